@@ -1,0 +1,12 @@
+export default {
+  roots: ['test'],
+  testMatch: ['**/*.test.ts'],
+  globalSetup: './test/support/install.ts',
+  extensionsToTreatAsEsm: ['.ts'],
+  moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
+  transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2023' } }] },
+  // Each sandbox suite runs a control plane of its own, and its tests mostly wait.
+  maxWorkers: 2,
+  maxConcurrency: 8,
+  testTimeout: 180_000,
+};

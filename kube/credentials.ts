@@ -1,0 +1,55 @@
+import type { Agent, OutgoingHttpHeaders } from 'node:http';
+import type { RequestOptions } from 'node:https';
+import { MINUTE } from '../model/duration.js';
+import { messageOf } from '../model/errors.js';
+import { fingerprint } from '../model/fingerprint.js';
+import { KubeError } from './errors.js';
+import type { KubeConfig } from './library.js';
+
+export interface Access {
+  agent: Agent;
+  headers: OutgoingHttpHeaders;
+  auth?: string | null;
+}
+
+/** Shares one run of the credential plugin, and one pool of connections, among all requests. */
+export class Credentials {
+  private access?: Promise<Access>;
+  private expiresAt = 0;
+  private pool?: { agent: Agent; identity: string };
+
+  constructor(private readonly config: KubeConfig) {}
+
+  get(): Promise<Access> {
+    if (!this.access || Date.now() > this.expiresAt) {
+      this.expiresAt = Date.now() + MINUTE;
+      this.access = this.load();
+    }
+    return this.access;
+  }
+
+  /** Call when the server has refused these credentials. */
+  expire(): void {
+    this.expiresAt = 0;
+  }
+
+  close(): void {
+    this.pool?.agent.destroy();
+  }
+
+  private async load(): Promise<Access> {
+    const options: RequestOptions = {};
+    try {
+      await this.config.applyToHTTPSOptions(options);
+    } catch (error) {
+      this.expire();
+      throw new KubeError(401, `cannot get credentials from the kubeconfig: ${messageOf(error)}`);
+    }
+    const identity = fingerprint([options.ca, options.cert]);
+    if (this.pool?.identity !== identity) {
+      // The library's agent knows about proxies and certificates, but would connect anew for every request.
+      this.pool = { agent: Object.assign(options.agent as Agent, { keepAlive: true, maxFreeSockets: 32 }), identity };
+    }
+    return { agent: this.pool.agent, headers: (options.headers ?? {}) as OutgoingHttpHeaders, auth: options.auth };
+  }
+}

@@ -1,0 +1,88 @@
+import { z } from 'zod';
+import { budgetSchema } from '../model/budget.js';
+import { PlainError } from '../model/errors.js';
+import { historySchema } from '../model/history.js';
+import { nodeSchema } from '../model/node.js';
+import { API_VERSION, metadataSchema, namespaceSchema } from '../model/object.js';
+import { podSchema } from '../model/pod.js';
+import { configSchema } from '../model/policy.js';
+import { recordSchema } from '../model/record.js';
+import type { SourceKind } from '../model/reference.js';
+import type { Digester, Source } from '../model/source.js';
+import { parseWorkload, type Workload } from '../model/workload.js';
+
+/** Where objects of one kind live on the API server. */
+export interface Endpoint {
+  apiVersion: string;
+  kind: string;
+  plural: string;
+  namespaced: boolean;
+}
+
+/** An endpoint, and how to boil its objects down to what we keep of them. */
+export interface Resource<T> extends Endpoint {
+  parse(raw: unknown): T;
+  metadataOnly?: boolean;
+}
+
+export function endpoint(apiVersion: string, kind: string, plural: string, namespaced = true): Endpoint {
+  return { apiVersion, kind, plural, namespaced };
+}
+
+export function resource<T>(at: Endpoint, schema: z.ZodType<T>): Resource<T> {
+  return { ...at, parse: (raw) => schema.parse(raw) };
+}
+
+export function workloads(at: Endpoint): Resource<Workload> {
+  return { ...at, parse: (raw) => parseWorkload(at.apiVersion, at.kind, raw) };
+}
+
+const identitySchema = z.object({ metadata: metadataSchema }).transform(({ metadata }) => metadata);
+
+/** Asks for metadata alone, whatever the kind. */
+export function metadataOf(at: Endpoint): Resource<z.output<typeof identitySchema>> {
+  return { ...resource(at, identitySchema), metadataOnly: true };
+}
+
+export const PODS = resource(endpoint('v1', 'Pod', 'pods'), podSchema);
+export const NODES = resource(endpoint('v1', 'Node', 'nodes', false), nodeSchema);
+export const NAMESPACES = resource(endpoint('v1', 'Namespace', 'namespaces', false), namespaceSchema);
+export const BUDGETS = resource(endpoint('policy/v1', 'PodDisruptionBudget', 'poddisruptionbudgets'), budgetSchema);
+export const DEPLOYMENTS = workloads(endpoint('apps/v1', 'Deployment', 'deployments'));
+export const STATEFUL_SETS = workloads(endpoint('apps/v1', 'StatefulSet', 'statefulsets'));
+export const DAEMON_SETS = workloads(endpoint('apps/v1', 'DaemonSet', 'daemonsets'));
+export const REPLICA_SETS = workloads(endpoint('apps/v1', 'ReplicaSet', 'replicasets'));
+export const WORKLOADS = [DEPLOYMENTS, STATEFUL_SETS, DAEMON_SETS, REPLICA_SETS];
+
+export const CONFIGS = resource(endpoint(API_VERSION, 'AutoApplyConfig', 'autoapplyconfigs', false), configSchema);
+export const HISTORIES = resource(endpoint(API_VERSION, 'ConfigHistory', 'confighistories'), historySchema);
+export const RECORDS = resource(endpoint(API_VERSION, 'RestartRecord', 'restartrecords'), recordSchema);
+
+export const CONFIG_MAPS = endpoint('v1', 'ConfigMap', 'configmaps');
+export const SECRETS = endpoint('v1', 'Secret', 'secrets');
+export const EVENTS = endpoint('v1', 'Event', 'events');
+export const LEASES = endpoint('coordination.k8s.io/v1', 'Lease', 'leases');
+export const CRDS = endpoint('apiextensions.k8s.io/v1', 'CustomResourceDefinition', 'customresourcedefinitions', false);
+
+export type Sources = Partial<Record<SourceKind, Resource<Source>>>;
+
+/** The kinds of source that are watched. Without `secrets`, no Secret is ever asked for. */
+export function sourcesOf(digester: Digester, secrets: boolean): Sources {
+  const configmap = { ...CONFIG_MAPS, parse: (raw: unknown) => digester.parse('configmap', raw) };
+  return secrets ? { configmap, secret: { ...SECRETS, parse: (raw) => digester.parse('secret', raw) } } : { configmap };
+}
+
+export function groupPath(apiVersion: string): string {
+  return `/${apiVersion.includes('/') ? 'apis' : 'api'}/${apiVersion.split('/').map(segment).join('/')}`;
+}
+
+export function pathOf(at: Endpoint, namespace: string, name?: string): string {
+  const scope = at.namespaced && namespace ? `/namespaces/${segment(namespace)}` : '';
+  return `${groupPath(at.apiVersion)}${scope}/${at.plural}${name === undefined ? '' : `/${segment(name)}`}`;
+}
+
+/** Escaping does not help with `.` and `..`, which a URL resolves even when they are escaped. */
+function segment(text: string): string {
+  if (/^\.{0,2}$/.test(text)) throw new PlainError(`${JSON.stringify(text)} is not a valid name.`);
+  return encodeURIComponent(text);
+}

@@ -1,0 +1,143 @@
+import http, { type IncomingMessage } from 'node:http';
+import https from 'node:https';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { SECOND } from '../model/duration.js';
+import { messageOf } from '../model/errors.js';
+import { loadConfig, type ClusterOptions } from './config.js';
+import { Credentials } from './credentials.js';
+import { hasCode, KubeError } from './errors.js';
+import { parseJson } from './json-stream.js';
+
+export interface Request {
+  method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  path: string;
+  query?: Record<string, string | undefined>;
+  body?: unknown;
+  headers?: Record<string, string>;
+  signal?: AbortSignal;
+  /** The longest silence to put up with, before or during the reply. */
+  patience?: number;
+}
+
+export interface TransportOptions extends ClusterOptions {
+  patience?: number;
+}
+
+const ATTEMPTS = 3;
+const LONGEST_PAUSE = 2 * SECOND;
+
+/** Sends raw JSON to the API server, so that no field is dropped, with a deadline on every request. */
+export class Transport {
+  private constructor(
+    readonly server: string,
+    /** The namespace of the current context. */
+    readonly namespace: string,
+    private readonly credentials: Credentials,
+    private readonly defaults: Pick<Request, 'headers' | 'signal' | 'patience'>,
+  ) {}
+
+  static open(options: TransportOptions): Transport {
+    const config = loadConfig(options);
+    const server = (config.getCurrentCluster()?.server ?? '').replace(/\/$/, '');
+    const namespace = config.getContextObject(config.currentContext)?.namespace ?? 'default';
+    return new Transport(server, namespace, new Credentials(config), { patience: options.patience ?? 15 * SECOND });
+  }
+
+  /** The same connections, with other defaults for every request. */
+  with(defaults: Transport['defaults']): Transport {
+    return new Transport(this.server, this.namespace, this.credentials, { ...this.defaults, ...defaults });
+  }
+
+  close(): void {
+    this.credentials.close();
+  }
+
+  json(request: Request): Promise<unknown> {
+    return this.send(request, async (chunks) => parseJson(await collect(chunks)));
+  }
+
+  /**
+   * Passes the body of a successful reply to `read`. A write is sent again only when the server is known
+   * to have turned it away: after a lost reply it may have taken effect, and the caller must look.
+   */
+  async send<T>(request: Request, read: (chunks: AsyncIterable<Buffer>) => Promise<T>): Promise<T> {
+    const full = { ...this.defaults, ...request, headers: { ...this.defaults.headers, ...request.headers } };
+    for (let attempt = 1; ; attempt++) {
+      let pause = 50 * 4 ** (attempt - 1);
+      try {
+        const response = await this.exchange(full);
+        const code = response.statusCode ?? 0;
+        if (code < 300) return await read(this.chunks(response, full));
+        pause = Math.min(Number(response.headers['retry-after']) * SECOND || pause, LONGEST_PAUSE);
+        throw KubeError.from(code, await collect(this.chunks(response, full)).then(parseJson).catch(String));
+      } catch (error) {
+        if (hasCode(error, 401)) this.credentials.expire();
+        if (attempt === ATTEMPTS || !mayRepeat(full, error)) throw error;
+        await sleep(pause, undefined, { signal: full.signal });
+      }
+    }
+  }
+
+  private async exchange(request: Request): Promise<IncomingMessage> {
+    const { agent, auth, headers: identity } = await this.credentials.get();
+    const url = new URL(this.server + request.path);
+    for (const [key, value] of Object.entries(request.query ?? {})) if (value) url.searchParams.set(key, value);
+    const body = request.body === undefined ? undefined : Buffer.from(JSON.stringify(request.body));
+    const headers = {
+      accept: 'application/json',
+      'user-agent': 'rollkeeper',
+      ...(body && { 'content-type': 'application/json', 'content-length': body.length }),
+      ...identity,
+      ...request.headers,
+    };
+    return new Promise((resolve, reject) => {
+      const { method, signal, patience: timeout } = request;
+      const outgoing = (url.protocol === 'http:' ? http : https).request(url, {
+        method,
+        agent,
+        auth,
+        headers,
+        signal,
+        timeout,
+      });
+      let response: IncomingMessage | undefined;
+      outgoing.on('response', (incoming) => resolve((response = incoming)));
+      outgoing.on('timeout', () =>
+        (response ?? outgoing).destroy(new KubeError(0, this.unreachable('no answer in time'), 'Timeout')),
+      );
+      outgoing.on('error', (error) => reject(this.failure(error, request)));
+      outgoing.end(body);
+    });
+  }
+
+  private async *chunks(response: IncomingMessage, request: Request): AsyncGenerator<Buffer> {
+    try {
+      yield* response as AsyncIterable<Buffer>;
+    } catch (error) {
+      throw this.failure(error, request);
+    }
+  }
+
+  private failure(error: unknown, { signal }: Request): Error {
+    if (signal?.aborted) return signal.reason as Error;
+    const cause = error instanceof AggregateError ? (error.errors[0] as unknown) : error;
+    return cause instanceof KubeError ? cause : new KubeError(0, this.unreachable(messageOf(cause)));
+  }
+
+  private unreachable(cause: string): string {
+    return `cannot reach the cluster at ${this.server}: ${cause}`;
+  }
+}
+
+function mayRepeat({ method, query }: Request, error: unknown): boolean {
+  // A watch has a loop of its own, which knows where to resume.
+  if (!(error instanceof KubeError) || query?.watch) return false;
+  const throttled = error.code === 429 && error.causes.every(({ reason }) => reason !== 'DisruptionBudget');
+  return throttled || error.code === 401 || (method === 'GET' && error.isTransient && error.reason !== 'Timeout');
+}
+
+async function collect(chunks: AsyncIterable<Buffer>): Promise<Buffer[]> {
+  const parts: Buffer[] = [];
+  for await (const chunk of chunks) parts.push(chunk);
+  return parts;
+}

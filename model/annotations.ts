@@ -1,0 +1,42 @@
+import { messageOf, PlainError } from './errors.js';
+import { GROUP, type Strings } from './object.js';
+
+/** Reads annotations one by one, and gathers what is wrong with them instead of stopping at the first. */
+export class AnnotationReader {
+  readonly problems: string[] = [];
+
+  constructor(private readonly annotations: Strings) {}
+
+  read<T>(key: string, parse: (text: string) => T): T | undefined {
+    const text = this.annotations[key];
+    if (text === undefined) return undefined;
+    try {
+      return parse(text.trim());
+    } catch (error) {
+      this.problems.push(`${key}: ${messageOf(error)}`);
+      return undefined;
+    }
+  }
+}
+
+/** The spellings that Go accepts, since Reloader's users write them. */
+export function parseBoolean(text: string): boolean {
+  if (/^(1|t|T|true|True|TRUE)$/.test(text)) return true;
+  if (/^(0|f|F|false|False|FALSE)$/.test(text)) return false;
+  throw new PlainError(`${JSON.stringify(text)} is neither "true" nor "false"`);
+}
+
+export function oneOf<const T extends string>(...choices: T[]): (text: string) => T {
+  return (text) => {
+    const choice = choices.find((candidate) => candidate === text);
+    if (choice === undefined) throw new PlainError(`${JSON.stringify(text)} is not one of ${choices.join(', ')}`);
+    return choice;
+  };
+}
+
+/** For a source or a namespace. A mistyped value ignores, as that is the reading that restarts nothing. */
+export function readIgnore(annotations: Strings = {}): { ignored: boolean; problems: string[] } {
+  const reader = new AnnotationReader(annotations);
+  const values = [`${GROUP}/ignore`, 'reloader.stakater.com/ignore'].map((key) => reader.read(key, parseBoolean));
+  return { ignored: values.includes(true) || reader.problems.length > 0, problems: reader.problems };
+}

@@ -1,0 +1,16 @@
+import { z } from 'zod';
+import { listOf, metadataSchema } from './object.js';
+
+export const nodeSchema = z
+  .object({
+    metadata: metadataSchema,
+    spec: z.object({ providerID: z.string().default('') }).prefault({}),
+    status: z.object({ conditions: listOf(z.object({ type: z.string(), status: z.string() })) }).prefault({}),
+  })
+  .transform(({ metadata, spec, status }) => ({
+    namespace: '',
+    name: metadata.name,
+    providerId: spec.providerID,
+    dead: status.conditions.some((condition) => condition.type === 'Ready' && condition.status !== 'True'),
+  }));
+export type Node = z.output<typeof nodeSchema>;
