@@ -1,0 +1,7 @@
+import type { Reason } from '../model/status.js';
+
+/** What activities count. */
+export interface Meter {
+  ended(kind: 'restart' | 'refresh' | 'apply', reason: Reason, duration: number): void;
+  evicted(result: 'evicted' | 'refused' | 'deleted', pods: number): void;
+}

@@ -1,0 +1,11 @@
+export { PlainError, UsageError } from '../model/errors.js';
+export type { Manifest } from '../model/manifest/objects.js';
+export type { Explanation } from '../model/restart/explanation.js';
+export type { Forecast } from '../model/restart/forecast.js';
+export { isOver, type Phase, type Reason, type Status } from '../model/status.js';
+export { statusQuery, taskQueue, workflowId, type Control } from '../workflows/contract.js';
+export type { Plan } from './inspector.js';
+export { readManifests } from './manifests.js';
+export { Rollkeeper, type RollkeeperOptions } from './rollkeeper.js';
+export { NoWorkerError, type Rollout } from './rollouts.js';
+export { temporalOptions, type TemporalOptions } from './temporal.js';

@@ -1,0 +1,200 @@
+import {
+  isGrpcDeadlineError,
+  isGrpcServiceError,
+  ServiceError,
+  WorkflowNotFoundError,
+  type Client,
+  type WorkflowExecutionInfo,
+  type WorkflowOptions,
+} from '@temporalio/client';
+import { NamespaceNotFoundError } from '@temporalio/common';
+import pMap from 'p-map';
+import { z } from 'zod';
+import { SECOND } from '../model/duration.js';
+import { PlainError } from '../model/errors.js';
+import { nameOf } from '../model/object.js';
+import { ALL_REASONS, PHASES, type Status } from '../model/status.js';
+import { escapeMarkdown } from '../model/text.js';
+import type { WorkloadRef } from '../model/workload.js';
+import {
+  lookAgainSignal,
+  RESTART,
+  restartSignal,
+  ROLLOUT_TYPES,
+  STATUS_MEMO,
+  statusQuery,
+  taskQueue,
+  workflowId,
+  type RestartInput,
+} from '../workflows/contract.js';
+import { rootCause } from './temporal.js';
+
+export interface Rollout extends Status {
+  id: string;
+  type: string;
+  startedAt: string;
+}
+
+type Info = Omit<WorkflowExecutionInfo, 'raw'>;
+
+export class NoWorkerError extends PlainError {}
+
+/** A later release may know more phases and reasons than this client does. */
+const word = <T extends string>(known: T[]): z.ZodType<T> =>
+  z.enum(known).or(z.custom<T>((value) => typeof value === 'string'));
+
+const statusSchema = z.looseObject({
+  target: z.string(),
+  namespace: z.string(),
+  phase: word(PHASES),
+  reason: word(ALL_REASONS),
+  message: z.string(),
+  progress: z.object({ done: z.number(), total: z.number() }),
+  until: z.string().optional(),
+});
+
+const DEADLINE = 7 * SECOND;
+const FAILED_PRECONDITION = 9;
+/** Of rollouts that have ended, a listing looks through this many of the latest. */
+const MOST_ENDED = 1000;
+
+/** The rollouts of one cluster, as Temporal knows them. Every call ends within seconds. */
+export class Rollouts {
+  constructor(
+    readonly temporal: Client,
+    readonly cluster: string,
+  ) {}
+
+  idOf(type: string, target: Parameters<typeof workflowId>[2]): string {
+    return workflowId(type, this.cluster, target);
+  }
+
+  /** What every workflow is started with. */
+  startOptions(id: string, summary: string): Pick<WorkflowOptions, 'workflowId' | 'taskQueue' | 'staticSummary'> {
+    return { workflowId: id, taskQueue: taskQueue(this.cluster), staticSummary: escapeMarkdown(summary) };
+  }
+
+  /** Starts a workload's rollout, or joins the one that runs. With a request, every pod is restarted. */
+  async startRestart(
+    { apiVersion, kind, namespace, name }: WorkloadRef,
+    request?: { id: string; yolo: boolean },
+  ): Promise<string> {
+    const input: RestartInput = { cluster: this.cluster, workload: { apiVersion, kind, namespace, name } };
+    const options = this.startOptions(
+      this.idOf(RESTART, input.workload),
+      `Restart ${nameOf(input.workload)} in ${namespace}`,
+    );
+    const signal = request
+      ? { signal: restartSignal.name, signalArgs: [request] }
+      : { signal: lookAgainSignal.name, signalArgs: [] };
+    await this.call(() => this.temporal.workflow.signalWithStart(RESTART, { ...options, ...signal, args: [input] }));
+    return options.workflowId;
+  }
+
+  /** False when no such workflow is running. */
+  async signal(id: string, name: string): Promise<boolean> {
+    const sent = this.call(() => this.temporal.workflow.getHandle(id).signal(name));
+    return (await sent.then(() => true, unlessNotFound)) ?? false;
+  }
+
+  async isRunning(id: string): Promise<boolean> {
+    return (await this.describe(id))?.status.name === 'RUNNING';
+  }
+
+  async status(id: string): Promise<Rollout | undefined> {
+    const info = await this.describe(id);
+    return info && this.statusOf(info);
+  }
+
+  /** The latest rollout of each target, running ones first. The namespace '' stands for all. */
+  async list(namespace: string): Promise<Rollout[]> {
+    const latest = new Map<string, Info>();
+    const types = ROLLOUT_TYPES.map((type) => `'${type}'`).join(', ');
+    for (const [test, most] of [
+      ['=', Infinity],
+      ['!=', MOST_ENDED],
+    ] as const) {
+      const query = `TaskQueue = '${taskQueue(this.cluster)}' AND WorkflowType IN (${types}) AND ExecutionStatus ${test} 'Running'`;
+      await this.call(async () => {
+        let seen = 0;
+        for await (const info of this.temporal.workflow.list({ query })) {
+          const isWanted = [namespace, ''].includes(info.workflowId.split(':')[2] ?? '') || namespace === '';
+          if (isWanted && !latest.has(info.workflowId) && info.status.name !== 'CONTINUED_AS_NEW')
+            latest.set(info.workflowId, info);
+          if (++seen >= most) break;
+        }
+      });
+    }
+    return pMap(latest.values(), (info) => this.statusOf(info), { concurrency: 16 });
+  }
+
+  /** Refuses when no worker has polled lately, before anything is started that would only sit there. */
+  async requireWorker(): Promise<void> {
+    const request = { namespace: this.temporal.options.namespace, taskQueue: { name: taskQueue(this.cluster) } };
+    const { pollers } = await this.call(() => this.temporal.workflowService.describeTaskQueue(request));
+    if (pollers.length === 0) throw this.noWorker();
+  }
+
+  /** Runs a call to Temporal under a deadline, and says in plain words why it failed. */
+  async call<T>(work: () => Promise<T>): Promise<T> {
+    try {
+      return await this.temporal.withDeadline(Date.now() + DEADLINE, work);
+    } catch (error) {
+      const { namespace } = this.temporal.options;
+      if (error instanceof NamespaceNotFoundError)
+        throw new PlainError(`Temporal has no namespace "${namespace}". Check TEMPORAL_NAMESPACE.`);
+      if (error instanceof ServiceError || isGrpcServiceError(error))
+        throw new PlainError(`Temporal: ${rootCause(error)}`, { cause: error });
+      throw error;
+    }
+  }
+
+  private describe(id: string): Promise<Info | undefined> {
+    return this.call(() => this.temporal.workflow.getHandle(id).describe()).catch(unlessNotFound);
+  }
+
+  private async statusOf(info: Info): Promise<Rollout> {
+    const { workflowId: id, type, startTime, status, memo } = info;
+    const known = status.name === 'RUNNING' ? await this.query(id) : memo?.[STATUS_MEMO];
+    return {
+      id,
+      type,
+      startedAt: startTime.toISOString(),
+      ...(statusSchema.safeParse(known).data ?? endedAbruptly(info)),
+    };
+  }
+
+  private async query(id: string): Promise<unknown> {
+    try {
+      return await this.call(() => this.temporal.workflow.getHandle(id).query(statusQuery));
+    } catch (error) {
+      const cause = error instanceof PlainError ? error.cause : undefined;
+      const grpc = cause instanceof ServiceError ? cause.cause : cause;
+      const isUnanswered =
+        isGrpcDeadlineError(grpc) || (isGrpcServiceError(grpc) && (grpc.code as number) === FAILED_PRECONDITION);
+      throw isUnanswered ? this.noWorker() : error;
+    }
+  }
+
+  private noWorker(): NoWorkerError {
+    return new NoWorkerError(`No worker is running for cluster "${this.cluster}". Start one with: rollkeeper worker`);
+  }
+}
+
+function unlessNotFound(error: unknown): undefined {
+  if (error instanceof WorkflowNotFoundError) return undefined;
+  throw error;
+}
+
+function endedAbruptly({ workflowId: id, status }: Info): Status {
+  const [, , namespace = '', kind = '', ...name] = id.split(':');
+  const message = `Temporal says that the workflow is ${status.name.toLowerCase().replaceAll('_', ' ')}.`;
+  return {
+    target: `${kind}/${name.join(':')}`,
+    namespace,
+    phase: 'Failed',
+    reason: 'WorkflowEnded',
+    message,
+    progress: { done: 0, total: 0 },
+  };
+}

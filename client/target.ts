@@ -1,0 +1,29 @@
+import { UsageError } from '../model/errors.js';
+
+/** Something that can have a rollout. The kind is in lower case. */
+export interface Target {
+  kind: string;
+  name: string;
+  namespace: string;
+}
+
+/** The kinds that need no look-up, with their short names. */
+const KINDS: Record<string, string[]> = {
+  deployment: ['deploy'],
+  statefulset: ['sts'],
+  daemonset: ['ds'],
+  replicaset: ['rs'],
+  configmap: ['cm'],
+  secret: [],
+};
+
+export function knownKind(spelling: string): string | undefined {
+  const word = spelling.toLowerCase().replace(/(\.v1)?\.apps$/, '');
+  return Object.entries(KINDS).find(([kind, short]) => [kind, `${kind}s`, ...short].includes(word))?.[0];
+}
+
+export function splitTarget(text: string): { kind: string; name: string } {
+  const [, kind, name] = /^([^/]+)\/(.+)$/s.exec(text) ?? [];
+  if (!kind || !name) throw new UsageError(`${JSON.stringify(text)} is not a KIND/NAME such as deployment/web.`);
+  return { kind, name };
+}

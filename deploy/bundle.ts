@@ -1,0 +1,31 @@
+/** The second half of `npm run build`, after tsc: the two bundles that keep start-up quick and small. */
+import { writeFile } from 'node:fs/promises';
+import { fileURLToPath } from 'node:url';
+import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
+import { build } from 'esbuild';
+
+const built = (path: string): string => fileURLToPath(new URL(`../${path}`, import.meta.url));
+
+const { code } = await bundleWorkflowCode({ workflowsPath: built('workflows/index.js'), logger: new DefaultLogger('ERROR') });
+await writeFile(built('workflows/bundle.js'), code);
+
+await build({
+  entryPoints: [built('../kube/library.ts')],
+  outfile: built('kube/library.js'),
+  bundle: true,
+  platform: 'node',
+  format: 'esm',
+  target: 'node20',
+  banner: { js: "import { createRequire } from 'node:module';\nconst require = createRequire(import.meta.url);" },
+  plugins: [
+    {
+      name: 'without-generated-clients',
+      setup(bundler) {
+        // KubeConfig imports these two only for `makeApiClient`.
+        bundler.onLoad({ filter: /client-node.dist.gen.index\.js$/ }, () => ({
+          contents: 'export const createConfiguration = undefined, ServerConfiguration = undefined;',
+        }));
+      },
+    },
+  ],
+});

@@ -1,0 +1,54 @@
+/** `npm run demo`: the main job, on the sandbox. With `--keep` it stays up afterwards. */
+import { execFile } from 'node:child_process';
+import { once } from 'node:events';
+import { relative } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
+import { Command } from 'commander';
+import { messageOf } from '../../model/errors.js';
+import { programPath } from './programs.js';
+import { Sandbox } from './sandbox.js';
+import { NAMESPACE, say, Tour } from './tour.js';
+
+const main = fileURLToPath(new URL('../../main.js', import.meta.url));
+const { keep } = new Command('npm run demo --')
+  .option('--keep', 'stay up afterwards, to try things by hand')
+  .parse()
+  .opts<{ keep?: true }>();
+
+async function demo(sandbox: Sandbox): Promise<void> {
+  await promisify(execFile)(process.execPath, [main, 'setup'], { env: sandbox.env });
+  await sandbox.startWorker({ flags: ['--debounce', '1s'] });
+  say(`The Temporal UI is at ${sandbox.temporal.ui}`);
+  await new Tour(sandbox).run();
+  if (!keep && !process.env.npm_config_keep)
+    return say('\nThat was the demo. To try things by hand: npm run demo -- --keep');
+
+  const [rollkeeper, kubectl] = [`node ${relative(process.cwd(), main)}`, await programPath('kubectl')];
+  say(`
+The sandbox stays up until Ctrl-C. The Temporal UI is at ${sandbox.temporal.ui}
+In another terminal:
+
+  export KUBECONFIG=${sandbox.controlPlane.kubeconfig} TEMPORAL_ADDRESS=${sandbox.temporal.address}
+  ${kubectl} -n ${NAMESPACE} patch configmap web -p '{"data":{"GREETING":"hi"}}'
+  ${rollkeeper} status deployment/web -n ${NAMESPACE} --watch
+  ${rollkeeper} explain deployment/web -n ${NAMESPACE}
+  ${rollkeeper} restart deployment/web -n ${NAMESPACE} --wait
+  ${rollkeeper} list -A
+
+The value "broken" keeps a pod unready, and "crash" makes it crash-loop.`);
+  await new Promise(() => undefined);
+}
+
+const interrupted = Promise.race(['SIGINT', 'SIGTERM', 'SIGHUP'].map((signal) => once(process, signal)));
+let sandbox: Sandbox | undefined;
+try {
+  say('Starting etcd, the Kubernetes control plane and Temporal on loopback. The kubelet and AWS are stand-ins.');
+  sandbox = await Sandbox.start(main);
+  await Promise.race([demo(sandbox), interrupted]);
+} catch (error) {
+  process.stderr.write(`error: ${messageOf(error)}\n`);
+  process.exitCode = 1;
+}
+await sandbox?.stop();
+process.exit();

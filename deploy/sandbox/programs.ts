@@ -1,0 +1,65 @@
+import { TEMPORAL } from '../../worker/dev-server.js';
+import { findProgram, isUnix, type Platform, type Program } from '../../worker/programs/find.js';
+
+const KUBERNETES = '1.34.3';
+const ETCD = 'v3.6.5';
+const KUSTOMIZE = 'v5.8.1';
+const HELM = 'v4.2.0';
+const COMPOSE = 'v5.5.1';
+
+const otherwise =
+  'Put it on PATH, or install micromamba, or use Linux (a VM or WSL 2 will do). ' +
+  'To try Rollkeeper on a cluster of your own, such as kind, run `rollkeeper setup` and `rollkeeper worker` instead.';
+
+function isLinux(platform: Platform): boolean {
+  return platform.os === 'linux' && isUnix(platform);
+}
+
+function program(
+  name: string,
+  conda: string,
+  has: (platform: Platform) => boolean,
+  urls: (platform: Platform) => [string, string],
+): Program {
+  const release: Program['release'] = (platform) => {
+    const [url, checksums] = urls(platform);
+    return has(platform) ? { url, checksums } : undefined;
+  };
+  return { name, conda, release, otherwise };
+}
+
+function kubernetes(name: string, part: 'server' | 'client'): Program {
+  return program(name, `kubernetes-${part}=${KUBERNETES}`, part === 'server' ? isLinux : isUnix, ({ os, arch }) => {
+    const url = `https://dl.k8s.io/release/v${KUBERNETES}/bin/${os}/${arch}/${name}`;
+    return [url, `${url}.sha256`];
+  });
+}
+
+export const PROGRAMS = {
+  // conda-forge's etcd is older than the one that is downloaded.
+  etcd: program('etcd', 'etcd>=3.4', isLinux, ({ arch }) => {
+    const base = `https://github.com/etcd-io/etcd/releases/download/${ETCD}`;
+    return [`${base}/etcd-${ETCD}-linux-${arch}.tar.gz`, `${base}/SHA256SUMS`];
+  }),
+  'kube-apiserver': kubernetes('kube-apiserver', 'server'),
+  'kube-controller-manager': kubernetes('kube-controller-manager', 'server'),
+  'kube-scheduler': kubernetes('kube-scheduler', 'server'),
+  kubectl: kubernetes('kubectl', 'client'),
+  temporal: TEMPORAL,
+  kustomize: program('kustomize', `kustomize=${KUSTOMIZE.slice(1)}`, isUnix, ({ os, arch }) => {
+    const base = `https://github.com/kubernetes-sigs/kustomize/releases/download/kustomize%2F${KUSTOMIZE}`;
+    return [`${base}/kustomize_${KUSTOMIZE}_${os}_${arch}.tar.gz`, `${base}/checksums.txt`];
+  }),
+  helm: program('helm', `kubernetes-helm=${HELM.slice(1)}`, isUnix, ({ os, arch }) => {
+    const url = `https://get.helm.sh/helm-${HELM}-${os}-${arch}.tar.gz`;
+    return [url, `${url}.sha256sum`];
+  }),
+  'docker-compose': program('docker-compose', `docker-compose=${COMPOSE.slice(1)}`, isUnix, ({ os, arch }) => {
+    const url = `https://github.com/docker/compose/releases/download/${COMPOSE}/docker-compose-${os}-${arch === 'amd64' ? 'x86_64' : 'aarch64'}`;
+    return [url, `${url}.sha256`];
+  }),
+};
+
+export function programPath(name: keyof typeof PROGRAMS): Promise<string> {
+  return findProgram(PROGRAMS[name], { onInstall: (message) => process.stderr.write(`${message}\n`) });
+}

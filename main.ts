@@ -1,0 +1,15 @@
+#!/usr/bin/env node
+import { run } from './client/commands/program.js';
+
+await run(
+  [
+    [['setup'], () => import('./client/commands/setup.js')],
+    [['worker'], () => import('./worker/command.js')],
+    [['restart'], () => import('./client/commands/restart.js')],
+    [['list', 'status'], () => import('./client/commands/status.js')],
+    [['cancel', 'yolo', 'pause', 'resume'], () => import('./client/commands/signals.js')],
+    [['plan'], () => import('./client/commands/plan.js')],
+    [['explain'], () => import('./client/commands/explain.js')],
+  ],
+  process.argv.slice(2),
+);

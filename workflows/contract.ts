@@ -1,0 +1,49 @@
+/** All that the world outside a workflow may know of it: its type, id, input, signals and queries. */
+import { defineQuery, defineSignal } from '@temporalio/workflow';
+import type { Memory } from '../model/restart/verdict.js';
+import type { Status } from '../model/status.js';
+import type { WorkloadRef } from '../model/workload.js';
+
+export const RESTART = 'restart';
+/** The workflows that people list and steer. */
+export const ROLLOUT_TYPES = [RESTART];
+
+export function taskQueue(cluster: string): string {
+  return `rollkeeper-${cluster}`;
+}
+
+/** `restart:default:shop:deployment:web`. The id is the lock: a target has one rollout at a time. */
+export function workflowId(
+  type: string,
+  cluster: string,
+  target: { namespace: string; kind: string; name: string },
+): string {
+  return [type, cluster, target.namespace, target.kind.toLowerCase(), target.name].join(':');
+}
+
+/** These take no payload, so that the Temporal UI and CLI can send them. */
+export const CONTROLS = ['cancel', 'yolo', 'pause', 'resume'] as const;
+export type Control = (typeof CONTROLS)[number];
+
+/** Something that the rollout depends on has changed. It carries nothing: the workflow rereads the cluster. */
+export const lookAgainSignal = defineSignal('lookAgain');
+/** Restart every pod that runs now, stale or not. */
+export const restartSignal = defineSignal<[{ id: string; yolo: boolean }]>('restart');
+export const statusQuery = defineQuery<Status>('status');
+
+/** A closed workflow keeps its last status under this key of its memo, for listings. */
+export const STATUS_MEMO = 'status';
+
+/** What the controls hand to the next run at continue-as-new. */
+export interface Carried {
+  status: Status;
+  paused: boolean;
+  rushed: boolean;
+}
+
+export interface RestartInput {
+  cluster: string;
+  workload: WorkloadRef;
+  carried?: Carried;
+  memory?: Memory;
+}

@@ -1,0 +1,1 @@
+export { restart } from './restart.js';
