@@ -1,0 +1,99 @@
+import { expect } from '@jest/globals';
+import { configMap, workload } from '../../deploy/sandbox/objects.js';
+import { eventually } from './process.js';
+
+/** One workload on the sandbox, with a record of all that its pods went through, kept apart from the product. */
+export class App {
+  /** Every pod that ever existed, by UID. */
+  seen = new Map();
+  /** The names of pods taken away. A new wave begins whenever a pod has become ready since the last. */
+  waves = [];
+  /** The fewest pods serving at any moment since `mark`. */
+  lowest = Infinity;
+  newWave = true;
+
+  constructor(space, kind, name, options = {}) {
+    Object.assign(this, { space, kind, name, options, target: `${kind.toLowerCase()}/${name}` });
+    this.id = `restart:default:${space.name}:${kind.toLowerCase()}:${name}`;
+    space.sandbox.kubelet.pods.observe((pod, { before, after }) => {
+      if (pod.namespace !== space.name || pod.labels.app !== name) return;
+      this.seen.set(pod.uid, pod);
+      this.lowest = Math.min(this.lowest, this.serving.length);
+      if (after?.serving && !before?.serving) this.newWave = true;
+      if (before && !before.terminating && (!after || after.terminating)) {
+        if (this.newWave) this.waves.push([]);
+        this.newWave = false;
+        this.waves.at(-1).push(pod.name);
+      }
+    });
+  }
+
+  get pods() {
+    const all = this.space.sandbox.kubelet.pods.list(this.space.name);
+    return all
+      .filter((pod) => pod.labels.app === this.name && !pod.terminating)
+      .sort((a, b) => a.name.localeCompare(b.name));
+  }
+
+  get serving() {
+    return this.pods.filter((pod) => pod.serving);
+  }
+
+  get uids() {
+    return this.pods.map((pod) => pod.uid).sort();
+  }
+
+  get removed() {
+    return this.waves.flat();
+  }
+
+  get batches() {
+    return this.waves.map((wave) => wave.length);
+  }
+
+  /** What each pod read for a key when it started, sorted. */
+  values(key = 'v', source = this.options.config ?? this.name) {
+    return this.pods.map((pod) => this.space.sandbox.kubelet.configs.get(pod.uid)?.[`${source}/${key}`]).sort();
+  }
+
+  mark() {
+    Object.assign(this, { waves: [], lowest: this.serving.length, newWave: true });
+  }
+
+  async apply(changes = {}) {
+    this.options = { ...this.options, ...changes };
+    await this.space.apply(workload(this.kind, this.name, this.options));
+  }
+
+  async settled(replicas = this.options.replicas ?? 4) {
+    await eventually(() => expect([this.pods.length, this.serving.length]).toEqual([replicas, replicas]));
+  }
+
+  edit(v, more = {}) {
+    return this.space.apply(configMap(this.options.config ?? this.name, { v, ...more }));
+  }
+
+  status() {
+    return this.space.client.status(this.id);
+  }
+
+  /** Waits until the rollout gives this reason, and returns its status. */
+  reaches(reason) {
+    return eventually(async () => {
+      const status = await this.status();
+      expect(status).toMatchObject({ reason });
+      return status;
+    });
+  }
+
+  /** Waits until every pod serves on this value and the rollout has ended well. */
+  async runs(value, replicas = this.options.replicas ?? 4) {
+    await eventually(() => expect(this.values()).toEqual(Array(replicas).fill(value)));
+    await this.settled(replicas);
+    await eventually(async () => expect(await this.status()).toMatchObject({ phase: 'Completed' }));
+  }
+
+  signal(name) {
+    return this.space.client.signal(this.id, name);
+  }
+}

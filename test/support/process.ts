@@ -1,0 +1,34 @@
+import { spawn } from 'node:child_process';
+import { resolve } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+
+export const MAIN = resolve('dist/main.js');
+export { sleep };
+
+/** Runs a program to its end. It gets the environment given and no other. */
+export function run([program, ...args], { env = { PATH: process.env.PATH }, input = '', cwd = undefined } = {}) {
+  const child = spawn(program, args, { env, cwd });
+  const [out, err] = [[], []];
+  child.stdout.on('data', (chunk) => out.push(chunk));
+  child.stderr.on('data', (chunk) => err.push(chunk));
+  child.stdin.on('error', () => {}).end(input);
+  return new Promise((resolve, reject) => {
+    child.on('error', reject);
+    child.on('close', (code) =>
+      resolve({ code, stdout: Buffer.concat(out).toString(), stderr: Buffer.concat(err).toString() }),
+    );
+  });
+}
+
+export const rollkeeper = (args, options) => run([process.execPath, MAIN, ...args], options);
+
+/** Repeats a check until it stops throwing. The limit only keeps a failing test from hanging. */
+export async function eventually(check, limit = 60_000) {
+  for (const deadline = Date.now() + limit; ; await sleep(150)) {
+    try {
+      return await check();
+    } catch (error) {
+      if (Date.now() > deadline) throw error;
+    }
+  }
+}

@@ -1,0 +1,63 @@
+import { readFileSync } from 'node:fs';
+import { afterAll, beforeAll, expect } from '@jest/globals';
+import { connectTemporal } from '../../client/temporal.js';
+import { programPath } from '../../deploy/sandbox/programs.js';
+import { Sandbox } from '../../deploy/sandbox/sandbox.js';
+import { MAIN, rollkeeper, run } from './process.js';
+import { Space } from './space.js';
+
+/** A sandbox and a worker for the tests of one file. */
+class World {
+  spaces = [];
+  workers = [];
+
+  async start({ flags = [], worker = true, install = true }) {
+    this.flags = ['--debounce', '200ms', ...flags];
+    this.sandbox = await Sandbox.start(MAIN);
+    this.temporal = await connectTemporal({ address: this.sandbox.temporal.address, namespace: 'default', tls: false });
+    if (install) expect(await this.cli(['setup'])).toMatchObject({ code: 0 });
+    if (worker) await this.startWorker();
+  }
+
+  async startWorker(flags = [], options = {}) {
+    this.worker = await this.sandbox.startWorker({ flags: [...this.flags, ...flags], ...options });
+    this.workers.push(this.worker);
+    return this.worker;
+  }
+
+  killWorker() {
+    return this.worker.daemon.stop('SIGKILL');
+  }
+
+  get logs() {
+    return this.workers.map(({ daemon }) => readFileSync(daemon.logFile, 'utf8')).join('');
+  }
+
+  async space(metadata = {}, name = `test-${this.spaces.length + 1}`) {
+    const space = new Space(this, name);
+    this.spaces.push(space);
+    if (name !== 'kube-system' && name !== 'rollkeeper-system') await this.sandbox.createNamespace(name, metadata);
+    return space;
+  }
+
+  cli(args, { env = {}, input = '' } = {}) {
+    return rollkeeper(args, { env: { ...this.sandbox.env, ...env }, input });
+  }
+
+  async tool(name, ...args) {
+    return run([await programPath(name), ...args], { env: this.sandbox.env });
+  }
+
+  async stop() {
+    if (process.env.SHOW_LOGS) process.stderr.write(this.logs);
+    await Promise.all([...this.spaces.map(({ client }) => client.close()), this.temporal?.connection.close()]);
+    await this.sandbox?.stop();
+  }
+}
+
+export function useWorld(options = {}) {
+  const world = new World();
+  beforeAll(() => world.start(options));
+  afterAll(() => world.stop());
+  return world;
+}
