@@ -3,21 +3,23 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Api } from '../kube/api.js';
 import type { ClusterOptions } from '../kube/config.js';
 import { WORKLOADS } from '../kube/resources.js';
-import { SECOND } from '../model/duration.js';
+import { MINUTE, SECOND } from '../model/duration.js';
 import { PlainError, UsageError } from '../model/errors.js';
 import type { Manifest } from '../model/manifest/objects.js';
 import { nameOf } from '../model/object.js';
 import { isSourceId } from '../model/reference.js';
+import type { RefreshPlan } from '../model/refresh/plan.js';
 import type { Explanation } from '../model/restart/explanation.js';
 import type { Forecast } from '../model/restart/forecast.js';
-import { isOver } from '../model/status.js';
+import { command, isOver, type State } from '../model/status.js';
 import type { WorkloadRef } from '../model/workload.js';
-import { RESTART, type Control } from '../workflows/contract.js';
+import { PREVIEW_REFRESH, type Control } from '../workflows/contract.js';
 import { DEFAULT_CLUSTER, DEFAULT_SYSTEM_NAMESPACE, parseLabel } from './defaults.js';
 import { Inspector, type Plan } from './inspector.js';
+import { refreshRequest, sortTags, type RefreshOptions } from './refresh-request.js';
 import { NoWorkerError, Rollouts, type Rollout } from './rollouts.js';
 import { setup } from './setup.js';
-import { knownKind, splitTarget, type Target } from './target.js';
+import { hasNamespace, knownKind, splitTarget, workflowTypeOf, type Target } from './target.js';
 import { connectTemporal, temporalOptions, type TemporalOptions } from './temporal.js';
 
 export interface RollkeeperOptions extends ClusterOptions {
@@ -75,6 +77,26 @@ export class Rollkeeper {
     return Promise.all(
       (await this.restartable(target)).map((workload) => this.inspector.forecastRestart(workload, yolo)),
     );
+  }
+
+  /** Refreshes the nodes of `asg/NAME`, `tag/KEY=VALUE` or one of Giant Swarm's AWS resources. */
+  async refreshNodes(target: string, options: RefreshOptions = {}): Promise<Rollout> {
+    const request = refreshRequest(await this.target(target), options);
+    const rollouts = await this.rollouts();
+    await rollouts.requireWorker();
+    if (await rollouts.startRefresh(request)) return this.confirm(await this.idOf(target), 'refresh');
+    const watch = command('status', nameOf(request.target), request.target.namespace);
+    throw new PlainError(`${target} is being refreshed already. Follow that with: ${watch} --watch`);
+  }
+
+  /** What `refreshNodes` would do. */
+  async previewRefresh(target: string, options: RefreshOptions = {}): Promise<RefreshPlan> {
+    const request = refreshRequest(await this.target(target), options);
+    const plan = await (
+      await this.rollouts()
+    ).ask<RefreshPlan | { state: State }>(PREVIEW_REFRESH, request, 2 * MINUTE);
+    if ('state' in plan) throw new PlainError(plan.state.message.replace(/^Trying again/, 'Cannot refresh now'));
+    return plan;
   }
 
   plan(manifests: readonly Manifest[]): Promise<Plan> {
@@ -160,12 +182,14 @@ export class Rollkeeper {
 
   private async idOf(text: string): Promise<string> {
     if (/^[^/]+:/.test(text)) return text;
-    return (await this.rollouts()).idOf(RESTART, await this.target(text));
+    const target = await this.target(text);
+    return (await this.rollouts()).idOf(workflowTypeOf(target), target);
   }
 
   private async target(text: string): Promise<Target> {
-    const { kind, name } = splitTarget(text);
-    return { kind: knownKind(kind) ?? (await this.workload(text)).kind.toLowerCase(), name, namespace: this.namespace };
+    const { kind: spelling, name } = splitTarget(text);
+    const kind = knownKind(spelling) ?? (await this.workload(text)).kind.toLowerCase();
+    return { kind, name: kind === 'tag' ? sortTags(name) : name, namespace: hasNamespace(kind) ? this.namespace : '' };
   }
 
   private async workload(text: string): Promise<WorkloadRef> {

@@ -1,7 +1,9 @@
+import { randomUUID } from 'node:crypto';
 import {
   isGrpcDeadlineError,
   isGrpcServiceError,
   ServiceError,
+  WorkflowExecutionAlreadyStartedError,
   WorkflowNotFoundError,
   type Client,
   type WorkflowExecutionInfo,
@@ -13,11 +15,13 @@ import { z } from 'zod';
 import { SECOND } from '../model/duration.js';
 import { PlainError } from '../model/errors.js';
 import { nameOf } from '../model/object.js';
+import type { RefreshRequest } from '../model/refresh/request.js';
 import { ALL_REASONS, PHASES, type Status } from '../model/status.js';
 import { escapeMarkdown } from '../model/text.js';
 import type { WorkloadRef } from '../model/workload.js';
 import {
   lookAgainSignal,
+  REFRESH,
   RESTART,
   restartSignal,
   ROLLOUT_TYPES,
@@ -25,6 +29,7 @@ import {
   statusQuery,
   taskQueue,
   workflowId,
+  type RefreshInput,
   type RestartInput,
 } from '../workflows/contract.js';
 import { rootCause } from './temporal.js';
@@ -51,6 +56,7 @@ const statusSchema = z.looseObject({
   message: z.string(),
   progress: z.object({ done: z.number(), total: z.number() }),
   until: z.string().optional(),
+  warnings: z.array(z.string()).optional(),
 });
 
 const DEADLINE = 7 * SECOND;
@@ -89,6 +95,42 @@ export class Rollouts {
       : { signal: lookAgainSignal.name, signalArgs: [] };
     await this.call(() => this.temporal.workflow.signalWithStart(RESTART, { ...options, ...signal, args: [input] }));
     return options.workflowId;
+  }
+
+  /** False when the target is being refreshed already. */
+  startRefresh(request: RefreshRequest): Promise<boolean> {
+    const input: RefreshInput = { cluster: this.cluster, request };
+    return this.start(
+      REFRESH,
+      this.idOf(REFRESH, request.target),
+      `Refresh the nodes of ${nameOf(request.target)}`,
+      input,
+    );
+  }
+
+  /** False when a workflow of this id is running already. */
+  async start(type: string, id: string, summary: string, input: object): Promise<boolean> {
+    try {
+      await this.call(() => this.temporal.workflow.start(type, { ...this.startOptions(id, summary), args: [input] }));
+      return true;
+    } catch (error) {
+      if (error instanceof WorkflowExecutionAlreadyStartedError) return false;
+      throw error;
+    }
+  }
+
+  /** Has a worker answer a question, with its own rights and flags, by a workflow that changes nothing. */
+  async ask<T>(type: string, input: object, limit: number): Promise<T> {
+    await this.requireWorker();
+    const options = this.startOptions(`${type}:${this.cluster}:${randomUUID()}`, 'A dry run');
+    const handle = await this.call(() =>
+      this.temporal.workflow.start(type, { ...options, args: [input], workflowExecutionTimeout: limit }),
+    );
+    // Temporal lists a worker for minutes after its death, but a dead one answers no query.
+    await this.query(handle.workflowId, '__stack_trace');
+    return (await handle.result().catch((error: unknown) => {
+      throw new PlainError(`The worker did not finish the dry run: ${rootCause(error)}`);
+    })) as T;
   }
 
   /** False when no such workflow is running. */
@@ -164,9 +206,9 @@ export class Rollouts {
     };
   }
 
-  private async query(id: string): Promise<unknown> {
+  private async query(id: string, name = statusQuery.name): Promise<unknown> {
     try {
-      return await this.call(() => this.temporal.workflow.getHandle(id).query(statusQuery));
+      return await this.call(() => this.temporal.workflow.getHandle(id).query(name));
     } catch (error) {
       const cause = error instanceof PlainError ? error.cause : undefined;
       const grpc = cause instanceof ServiceError ? cause.cause : cause;

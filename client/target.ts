@@ -1,4 +1,6 @@
 import { UsageError } from '../model/errors.js';
+import { isRefreshable, type RefreshRequest } from '../model/refresh/request.js';
+import { REFRESH, RESTART } from '../workflows/contract.js';
 
 /** Something that can have a rollout. The kind is in lower case. */
 export interface Target {
@@ -15,10 +17,15 @@ const KINDS: Record<string, string[]> = {
   replicaset: ['rs'],
   configmap: ['cm'],
   secret: [],
+  awscluster: [],
+  awscontrolplane: [],
+  awsmachinedeployment: [],
+  asg: ['autoscalinggroup'],
+  tag: [],
 };
 
 export function knownKind(spelling: string): string | undefined {
-  const word = spelling.toLowerCase().replace(/(\.v1)?\.apps$/, '');
+  const word = spelling.toLowerCase().replace(/(\.v1)?\.apps$|(\.v1alpha3)?\.infrastructure\.giantswarm\.io$/, '');
   return Object.entries(KINDS).find(([kind, short]) => [kind, `${kind}s`, ...short].includes(word))?.[0];
 }
 
@@ -26,4 +33,17 @@ export function splitTarget(text: string): { kind: string; name: string } {
   const [, kind, name] = /^([^/]+)\/(.+)$/s.exec(text) ?? [];
   if (!kind || !name) throw new UsageError(`${JSON.stringify(text)} is not a KIND/NAME such as deployment/web.`);
   return { kind, name };
+}
+
+export function hasNamespace(kind: string): boolean {
+  return kind !== 'asg' && kind !== 'tag';
+}
+
+export function isRefreshTarget(target: Target): target is RefreshRequest['target'] {
+  return isRefreshable(target.kind) || target.kind === 'asg' || target.kind === 'tag';
+}
+
+/** The type of workflow that rolls this target out. */
+export function workflowTypeOf(target: Target): string {
+  return isRefreshTarget(target) ? REFRESH : RESTART;
 }

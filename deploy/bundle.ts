@@ -6,7 +6,10 @@ import { build } from 'esbuild';
 
 const built = (path: string): string => fileURLToPath(new URL(`../${path}`, import.meta.url));
 
-const { code } = await bundleWorkflowCode({ workflowsPath: built('workflows/index.js'), logger: new DefaultLogger('ERROR') });
+const { code } = await bundleWorkflowCode({
+  workflowsPath: built('workflows/index.js'),
+  logger: new DefaultLogger('ERROR'),
+});
 await writeFile(built('workflows/bundle.js'), code);
 
 await build({

@@ -8,17 +8,19 @@ import type { Resource } from './resources.js';
 /** Answers from watches for the kinds that it was given, and from the API server for all others. */
 export class Cache implements Reader {
   readonly discovery: Discovery;
+  /** The namespaces that are watched, or [''] for all. */
+  readonly scopes: string[];
   private readonly informers: Map<Resource<Named>, Informer<Named>>;
 
   /** With no `namespaces`, all are watched. */
   constructor(
     private readonly api: Api,
     resources: Resource<Named>[],
-    private readonly namespaces: string[],
+    namespaces: string[],
     options: WatchOptions,
   ) {
-    const scopes = ({ namespaced }: Resource<Named>): string[] =>
-      namespaced && namespaces.length > 0 ? namespaces : [''];
+    this.scopes = namespaces.length > 0 ? namespaces : [''];
+    const scopes = ({ namespaced }: Resource<Named>): string[] => (namespaced ? this.scopes : ['']);
     this.discovery = api.discovery;
     this.informers = new Map(resources.map((one) => [one, new Informer(api, one, scopes(one), options)]));
   }
@@ -26,10 +28,6 @@ export class Cache implements Reader {
   /** One kind after another, which keeps the peak of memory low. */
   async start(signal: AbortSignal): Promise<void> {
     for (const informer of this.informers.values()) await informer.start(signal);
-  }
-
-  covers(namespace: string): boolean {
-    return this.namespaces.length === 0 || this.namespaces.includes(namespace);
   }
 
   all(): Informer<Named>[] {

@@ -17,6 +17,14 @@ export class AnnotationReader {
       return undefined;
     }
   }
+
+  /** For a setting with several spellings. Those that are present must agree. */
+  readAgreed<T>(keys: readonly string[], parse: (text: string) => T): T | undefined {
+    const present = keys.filter((key) => key in this.annotations);
+    const values = new Set(present.map((key) => this.read(key, parse)));
+    if (values.size > 1 && !values.has(undefined)) this.problems.push(`${present.join(' and ')} disagree`);
+    return values.size === 1 ? [...values][0] : undefined;
+  }
 }
 
 /** The spellings that Go accepts, since Reloader's users write them. */

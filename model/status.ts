@@ -1,8 +1,8 @@
 /** Every state that a rollout can be in, by phase. The query, the CLI, Events and metrics all use these words. */
 const REASONS = {
   Pending: ['Starting', 'Debouncing', 'Recording'],
-  Rolling: ['Replacing', 'AwaitingReplacements'],
-  Waiting: ['NativeRollout', 'ApiUnavailable'],
+  Rolling: ['Replacing', 'AwaitingReplacements', 'Refreshing', 'Draining', 'Cancelling'],
+  Waiting: ['NativeRollout', 'ApiUnavailable', 'AwsUnavailable', 'Cooldown', 'OtherRefresh', 'OutsideWindow'],
   Blocked: ['DisruptionBudget', 'OverlappingBudgets'],
   Held: [
     'InvalidPolicy',
@@ -15,9 +15,9 @@ const REASONS = {
   ],
   Paused: ['PauseRequested'],
   Halted: ['CrashLoop', 'HealthTimeout', 'Reverted', 'Refused'],
-  Completed: ['Restarted', 'Rushed', 'UpToDate', 'Excluded'],
-  Cancelled: ['CancelRequested', 'WorkloadDeleted'],
-  Failed: ['WorkflowEnded'],
+  Completed: ['Restarted', 'Rushed', 'UpToDate', 'Excluded', 'Refreshed'],
+  Cancelled: ['CancelRequested', 'WorkloadDeleted', 'CancelledOutside'],
+  Failed: ['WorkflowEnded', 'Rejected', 'RefreshFailed'],
 } as const;
 
 export type Phase = keyof typeof REASONS;
@@ -46,6 +46,8 @@ export interface Status extends State {
   namespace: string;
   phase: Phase;
   progress: Progress;
+  /** What a person should know, although it stops nothing. */
+  warnings?: string[];
 }
 
 const PHASE_OF = new Map(PHASES.flatMap((phase) => REASONS[phase].map((reason): [Reason, Phase] => [reason, phase])));

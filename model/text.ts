@@ -24,6 +24,11 @@ export function formatTime(time: number): string {
   return new Date(time).toISOString().replace(/\.\d+Z$/, 'Z');
 }
 
+/** Rounded up, so that a message never names a time at which the wait still goes on. */
+export function describeTime(time: number): string {
+  return formatTime(Math.ceil(time / 1000) * 1000);
+}
+
 /** Makes users' text inert where Markdown is rendered. */
 export function escapeMarkdown(text: string): string {
   return text.replace(/\s+/g, ' ').replace(/[\\`*_[\]<>#|~&!]|:(?=\/\/)/g, '\\$&');

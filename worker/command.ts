@@ -1,8 +1,9 @@
 import type { Command, Option } from 'commander';
+import type { RefreshFlags } from '../activities/refresh/tools.js';
 import { envOption, examples, parsed, withClusterFlags } from '../client/commands/flags.js';
 import { parseLabel } from '../client/defaults.js';
 import { parseBoolean } from '../model/annotations.js';
-import { formatDuration, parseDuration, SECOND } from '../model/duration.js';
+import { formatDuration, MINUTE, parseDuration, SECOND } from '../model/duration.js';
 import { PlainError } from '../model/errors.js';
 import { DEFAULT_TIMING, type Timing } from '../model/restart/verdict.js';
 import { parsePositiveDuration } from '../model/settings.js';
@@ -11,7 +12,7 @@ import { commaList } from '../model/text.js';
 /** `false` when the server is switched off. */
 export type BindAddress = { host?: string; port: number } | false;
 
-export interface WorkerFlags extends Timing {
+export interface WorkerFlags extends Timing, RefreshFlags {
   kubeconfig?: string;
   context?: string;
   cluster: string;
@@ -42,6 +43,14 @@ export function register(program: Command): void {
     ),
     duration('--flap-window', 'the period in which a fifth rollout of a workload is damped', DEFAULT_TIMING.flapWindow),
     toggle('--watch-secrets', 'restart for changes to Secrets too'),
+    toggle('--node-refresh', 'refresh EC2 Auto Scaling groups, on request or by annotation'),
+    duration('--aws-poll-interval', 'how often AWS is asked about a refresh', 30 * SECOND),
+    duration('--refresh-cooldown', 'the least time between two refreshes of a group', 30 * MINUTE, parseDuration),
+    envOption(
+      '--drain-hook <name>',
+      'drain nodes behind this termination lifecycle hook, unless a request names another',
+    ),
+    duration('--drain-timeout', 'how long a node may take to drain before it is let go', 15 * MINUTE),
     toggle('--dry-run', 'report what would be restarted, and restart nothing'),
     envOption('--namespaces <names>', 'watch only these namespaces, separated by commas')
       .argParser(parsed((text) => commaList(text).map(parseLabel)))

@@ -3,10 +3,12 @@ import type { Tools } from '../activities/restart/tools.js';
 import { emitEvent, type Notice } from '../kube/events.js';
 import { messageOf } from '../model/errors.js';
 import type { ObjectRef } from '../model/object.js';
+import type { WorkerFlags } from './command.js';
 import { WorkQueue } from './queue.js';
 
 /** What the leader's loops share. The signal aborts when they must stop. */
 export interface LoopContext extends Tools {
+  flags: WorkerFlags;
   log: Logger;
   signal: AbortSignal;
 }

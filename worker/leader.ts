@@ -4,6 +4,7 @@ import type { LoopContext } from './context.js';
 import { Dispatcher } from './dispatcher.js';
 import { dryRunLauncher, temporalLauncher } from './launchers.js';
 import { Recorder } from './recorder.js';
+import { triggerRefreshes } from './refresh-trigger.js';
 import { Usage } from './usage.js';
 import { validate } from './validator.js';
 
@@ -23,6 +24,7 @@ export function lead(
   const recorder = new Recorder(context, usage, digester, confirmKey);
   new Dispatcher(context, usage, rollouts ? temporalLauncher(rollouts) : dryRunLauncher(context));
   validate(context);
+  if (rollouts && context.flags.nodeRefresh) triggerRefreshes(context, rollouts);
   let caughtUp = false;
   return { isReady: () => (caughtUp ||= recorder.idle) };
 }

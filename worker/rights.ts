@@ -30,7 +30,7 @@ interface Need {
   namespaces?: string[];
 }
 
-function needs({ watchSecrets, leaderElect, dryRun, systemNamespace }: WorkerFlags): Need[] {
+function needs({ watchSecrets, leaderElect, dryRun, nodeRefresh, systemNamespace }: WorkerFlags): Need[] {
   const watched = [
     CONFIGS,
     NAMESPACES,
@@ -52,6 +52,7 @@ function needs({ watchSecrets, leaderElect, dryRun, systemNamespace }: WorkerFla
     { at: RECORDS, verbs: [...READ, 'create', 'update'] },
     { at: EVENTS, verbs: ['create'] },
     ...(dryRun ? [] : restarting),
+    ...(nodeRefresh ? [{ at: NODES, verbs: ['patch'] }] : []),
     ...(leaderElect ? [{ at: LEASES, verbs: ['get', 'create', 'update'], namespaces: [systemNamespace] }] : []),
   ];
 }

@@ -1,6 +1,5 @@
 import { once, setMaxListeners } from 'node:events';
 import { pino, type Logger } from 'pino';
-import { restartActivities } from '../activities/restart/index.js';
 import { Rollouts } from '../client/rollouts.js';
 import { connectTemporal, temporalOptions, type TemporalOptions } from '../client/temporal.js';
 import { Api } from '../kube/api.js';
@@ -20,6 +19,7 @@ import {
 import { SECOND } from '../model/duration.js';
 import { messageOf } from '../model/errors.js';
 import { Digester } from '../model/source.js';
+import { allActivities } from './activities.js';
 import type { WorkerFlags } from './command.js';
 import type { LoopContext } from './context.js';
 import { confirmDigestKey, KeyReplaced, loadDigestKey } from './digest-key.js';
@@ -55,6 +55,8 @@ class WorkerProcess {
       { level: flags.logLevel, base: undefined, timestamp: pino.stdTimeFunctions.isoTime, formatters },
       process.stderr,
     );
+    // Node would print a library's warning over several lines, in the midst of the JSON.
+    process.removeAllListeners('warning').on('warning', ({ message }) => this.log.warn(message));
     setMaxListeners(0, this.stopping.signal);
     for (const signal of ['SIGTERM', 'SIGINT']) process.once(signal, () => this.stop());
   }
@@ -114,7 +116,7 @@ class WorkerProcess {
         ? new Election(api, flags.systemNamespace, flags.cluster, log).run(signal, takeLead)
         : undefined,
       temporal &&
-        runTemporalWorker(temporal.options, flags.cluster, restartActivities(context), {
+        runTemporalWorker(temporal.options, flags.cluster, allActivities(context), {
           log,
           signal,
           onRunning: () => (polling = true),
@@ -194,6 +196,7 @@ class WorkerProcess {
       sources,
       systemNamespace: flags.systemNamespace,
       timing: flags,
+      flags,
       meter: this.metrics,
       log,
       signal,

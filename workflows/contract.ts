@@ -1,12 +1,17 @@
 /** All that the world outside a workflow may know of it: its type, id, input, signals and queries. */
 import { defineQuery, defineSignal } from '@temporalio/workflow';
+import type { RefreshPlan, Running } from '../model/refresh/plan.js';
+import type { RefreshRequest } from '../model/refresh/request.js';
 import type { Memory } from '../model/restart/verdict.js';
 import type { Status } from '../model/status.js';
 import type { WorkloadRef } from '../model/workload.js';
 
 export const RESTART = 'restart';
+export const REFRESH = 'refresh';
+export const START_REFRESH = 'startRefresh';
+export const PREVIEW_REFRESH = 'previewRefresh';
 /** The workflows that people list and steer. */
-export const ROLLOUT_TYPES = [RESTART];
+export const ROLLOUT_TYPES = [RESTART, REFRESH];
 
 export function taskQueue(cluster: string): string {
   return `rollkeeper-${cluster}`;
@@ -37,6 +42,7 @@ export const STATUS_MEMO = 'status';
 /** What the controls hand to the next run at continue-as-new. */
 export interface Carried {
   status: Status;
+  cancelled: boolean;
   paused: boolean;
   rushed: boolean;
 }
@@ -46,4 +52,20 @@ export interface RestartInput {
   workload: WorkloadRef;
   carried?: Carried;
   memory?: Memory;
+}
+
+/** How far a refresh has got. */
+export interface RefreshCourse {
+  startedAt: number;
+  plan?: RefreshPlan;
+  /** How many of the plan's groups have been refreshed. */
+  done: number;
+  running?: Running;
+}
+
+export interface RefreshInput {
+  cluster: string;
+  request: RefreshRequest;
+  carried?: Carried;
+  course?: RefreshCourse;
 }

@@ -14,11 +14,14 @@ import { CONTROLS, lookAgainSignal, STATUS_MEMO, statusQuery, type Carried, type
 
 const SHORTEST_NAP = 1000;
 const LONGEST_NAP = 60_000;
+/** In events. A worker that takes over replays them all first. */
+const LONGEST_HISTORY = 1000;
+const MOST_WARNINGS = 20;
 
 /** The side of a rollout that people see and steer: its status, and the four signals. */
 export class Controls {
   status: Status;
-  cancelled = false;
+  cancelled: boolean;
   paused: boolean;
   rushed: boolean;
   /** A signal has come that the workflow has not yet acted on. */
@@ -38,6 +41,7 @@ export class Controls {
       progress: { done: 0, total: 0 },
     } as const;
     this.status = carried?.status ?? { ...subject, ...starting };
+    this.cancelled = carried?.cancelled ?? false;
     this.paused = carried?.paused ?? false;
     this.rushed = carried?.rushed ?? false;
     setHandler(statusQuery, () => this.status, { description: 'Phase, progress and reason' });
@@ -79,10 +83,15 @@ export class Controls {
   show({ reason, message, until }: State, progress: Progress = this.status.progress, more = ''): void {
     const phase = phaseOf(reason);
     if (phase !== this.status.phase) this.phaseSince = Date.now();
-    const { target, namespace } = this.status;
-    this.status = { target, namespace, phase, reason, message, progress, until };
+    this.status = { ...this.status, phase, reason, message, progress, until };
     const heading = `**${phase}** (${reason}), ${progress.done} of ${progress.total} done`;
-    setCurrentDetails([heading, escapeMarkdown(message), more].filter(Boolean).join('\n\n'));
+    const warnings = (this.status.warnings ?? []).map((warning) => `Warning: ${escapeMarkdown(warning)}`);
+    setCurrentDetails([heading, escapeMarkdown(message), ...warnings, more].filter(Boolean).join('\n\n'));
+  }
+
+  warn(warnings: string[]): void {
+    if (warnings.length > 0)
+      this.status.warnings = [...(this.status.warnings ?? []), ...warnings].slice(-MOST_WARNINGS);
   }
 
   /**
@@ -92,7 +101,12 @@ export class Controls {
   async nap(longest = LONGEST_NAP): Promise<void> {
     const fallback = Math.min(Math.max((Date.now() - this.phaseSince) / 4, SHORTEST_NAP), longest);
     const { until } = this.status;
-    await condition(() => this.stirred, until === undefined ? fallback : Math.max(Date.parse(until) - Date.now(), 1));
+    await this.sleep(until === undefined ? fallback : Date.parse(until) - Date.now());
+  }
+
+  /** Waits this long, or until a signal comes. */
+  async sleep(time: number): Promise<void> {
+    await condition(() => this.stirred, Math.max(time, 1));
   }
 
   /** Runs work that `cancel`, `pause` and `yolo` cut short. Nothing comes back when one did. */
@@ -108,10 +122,10 @@ export class Controls {
     }
   }
 
-  /** What to hand to a new run, when it is time for one and no cancel would be lost. */
+  /** What to hand to a new run, when it is time for one. */
   handOver(): Carried | undefined {
     const { continueAsNewSuggested, historyLength } = workflowInfo();
-    if (this.cancelled || !(continueAsNewSuggested || historyLength > 2000)) return undefined;
-    return { status: this.status, paused: this.paused, rushed: this.rushed };
+    if (!continueAsNewSuggested && historyLength <= LONGEST_HISTORY) return undefined;
+    return { status: this.status, cancelled: this.cancelled, paused: this.paused, rushed: this.rushed };
   }
 }

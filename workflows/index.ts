@@ -1,1 +1,3 @@
 export { restart } from './restart.js';
+export { previewRefresh, refresh } from './refresh.js';
+export { startRefresh } from './start-refresh.js';

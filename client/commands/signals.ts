@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { Control } from '../../workflows/contract.js';
 import { examples, withClient, withClientFlags, type Flags } from './flags.js';
-import { print } from './print.js';
+import { print, tell } from './print.js';
 
 const DESCRIPTIONS: Record<Control, string> = {
   cancel: 'Stop a rollout; it stays stopped until the next change or restart',
@@ -19,6 +19,10 @@ export function register(program: Command): void {
       .action((target: string, flags: Flags) =>
         withClient(flags, async (rollkeeper) => {
           const rollout = await rollkeeper.signal(target, control);
+          if (control === 'yolo' && rollout.type === 'refresh')
+            tell(
+              "Yolo lifts neither the cooldown nor the order of the groups. It skips the windows and a drain's budgets.",
+            );
           print(flags, rollout, () => `Sent ${control} to ${rollout.target}.`);
         }),
       );

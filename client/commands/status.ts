@@ -58,7 +58,7 @@ function tabulate(rollouts: Rollout[]): string {
 }
 
 function describe(rollout: Rollout): string {
-  const { id, target, namespace, phase, reason, message, progress, until } = rollout;
+  const { id, target, namespace, phase, reason, message, progress, until, warnings = [] } = rollout;
   return columns([
     ['Target:', namespace ? `${target} in ${namespace}` : target],
     ['Phase:', `${phase} (${reason})`],
@@ -66,5 +66,5 @@ function describe(rollout: Rollout): string {
     ...(until ? [['Until:', until]] : []),
     ['Started:', `${age(rollout)} ago`],
     ['Workflow:', id],
-  ]).concat(`\n\n${message}`);
+  ]).concat(`\n\n${message}`, ...warnings.map((warning) => `\nWarning: ${warning}`));
 }

@@ -18,7 +18,7 @@ const { keep } = new Command('npm run demo --')
 
 async function demo(sandbox: Sandbox): Promise<void> {
   await promisify(execFile)(process.execPath, [main, 'setup'], { env: sandbox.env });
-  await sandbox.startWorker({ flags: ['--debounce', '1s'] });
+  await sandbox.startWorker({ flags: ['--debounce', '1s', '--node-refresh', '--aws-poll-interval', '500ms'] });
   say(`The Temporal UI is at ${sandbox.temporal.ui}`);
   await new Tour(sandbox).run();
   if (!keep && !process.env.npm_config_keep)

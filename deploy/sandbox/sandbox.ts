@@ -7,6 +7,7 @@ import { ignore } from '../../kube/errors.js';
 import { NAMESPACES } from '../../kube/resources.js';
 import { addresses, startDevServer } from '../../worker/dev-server.js';
 import { Daemon, freePort } from '../../worker/programs/daemon.js';
+import { Aws } from './aws/server.js';
 import { ControlPlane, SERVICE_ACCOUNTS } from './control-plane.js';
 import { Kubelet } from './kubelet.js';
 import { programPath } from './programs.js';
@@ -24,9 +25,10 @@ export interface WorkerOptions {
   detach?: boolean;
 }
 
-/** A cluster, a Temporal server and any number of workers, all on loopback and all in one temporary folder. */
+/** A cluster, a Temporal server, a stand-in for AWS and any number of workers, all on loopback and all in one temporary folder. */
 export class Sandbox {
   readonly kubelet: Kubelet;
+  readonly aws = new Aws();
   private temporalDaemon?: Daemon;
   private readonly workers: Daemon[] = [];
 
@@ -56,7 +58,7 @@ export class Sandbox {
     });
     try {
       await mkdir(join(folder, 'home'));
-      await Promise.all([sandbox.startTemporal(), sandbox.kubelet.start()]);
+      await Promise.all([sandbox.startTemporal(), sandbox.kubelet.start(), sandbox.aws.start()]);
       for (let node = 1; node <= nodes; node++) await sandbox.kubelet.addNode(`node-${node}`);
       return sandbox;
     } catch (error) {
@@ -81,7 +83,7 @@ export class Sandbox {
       AWS_ACCESS_KEY_ID: 'sandbox',
       AWS_SECRET_ACCESS_KEY: 'sandbox',
       AWS_REGION: 'eu-west-1',
-      AWS_ENDPOINT_URL: 'http://127.0.0.1:1',
+      AWS_ENDPOINT_URL: this.aws.endpoint,
       AWS_EC2_METADATA_DISABLED: 'true',
     };
   }
@@ -130,6 +132,7 @@ export class Sandbox {
 
   async stop(): Promise<void> {
     this.kubelet.stop();
+    this.aws.stop();
     await Promise.all([
       ...this.workers.map((worker) => worker.stop('SIGKILL')),
       this.killTemporal(),

@@ -4,6 +4,7 @@ import { Rollkeeper, type Phase } from '../../client/index.js';
 import { HISTORIES } from '../../kube/resources.js';
 import { MINUTE } from '../../model/duration.js';
 import { PlainError } from '../../model/errors.js';
+import { addNodePool, onPool } from './aws/node-pool.js';
 import type { SandboxPod } from './kubelet.js';
 import { budget, configMap, workload } from './objects.js';
 import type { Sandbox } from './sandbox.js';
@@ -27,7 +28,9 @@ export class Tour {
   async run(): Promise<void> {
     say('\n1. A Deployment of four pods reads a ConfigMap. [x] is a ready pod that started on x; (x) is not ready.');
     await this.sandbox.createNamespace(NAMESPACE);
-    await this.apply(configMap('web', { GREETING: 'v1' }), workload('Deployment', 'web', { readyAfter: '1500ms' }));
+    addNodePool(this.sandbox, 'workers', { size: 2, hook: 'drain' });
+    const web = workload('Deployment', 'web', { readyAfter: '1500ms', pod: onPool('workers') });
+    await this.apply(configMap('web', { GREETING: 'v1' }), web);
     await this.until(async () => this.allRun('v1') && (await this.sandbox.api.list(HISTORIES, NAMESPACE)).length > 0);
 
     say('\n2. Edit the ConfigMap: the pods are replaced half by half.');
@@ -44,6 +47,10 @@ export class Tour {
     await this.edit('crash', 'Halted');
     say('\n   Undo it: only the broken pods are replaced.');
     await this.edit('v3', 'Completed');
+
+    say('\n5. Refresh the two nodes that the pods run on. Each is drained within the budget before it goes.');
+    await this.rollkeeper.refreshNodes('asg/workers', { drainHook: 'drain' });
+    await this.until((phase) => phase === 'Completed' && this.allRun('v3'), 'asg/workers');
     await this.rollkeeper.close();
   }
 

@@ -1,7 +1,6 @@
 import { MINUTE, SECOND } from '../duration.js';
 import type { Pod } from '../pod.js';
 import type { Progress, Reason, State } from '../status.js';
-import { formatTime } from '../text.js';
 import type { Survey } from './survey.js';
 
 /** The worker's flags, which a workload's annotations can override. */
@@ -69,9 +68,4 @@ export function wait(reason: Reason, message: string, until?: number): Decision 
 
 export function finish(reason: Reason, message: string): Decision {
   return { step: { do: 'finish' }, reason, message };
-}
-
-/** Rounded up, so that a message never names a time at which the wait still goes on. */
-export function describeTime(time: number): string {
-  return formatTime(Math.ceil(time / 1000) * 1000);
 }

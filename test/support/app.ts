@@ -1,9 +1,10 @@
 import { expect } from '@jest/globals';
 import { configMap, workload } from '../../deploy/sandbox/objects.js';
 import { eventually } from './process.js';
+import { Rollout } from './rollout.js';
 
 /** One workload on the sandbox, with a record of all that its pods went through, kept apart from the product. */
-export class App {
+export class App extends Rollout {
   /** Every pod that ever existed, by UID. */
   seen = new Map();
   /** The names of pods taken away. A new wave begins whenever a pod has become ready since the last. */
@@ -13,8 +14,8 @@ export class App {
   newWave = true;
 
   constructor(space, kind, name, options = {}) {
-    Object.assign(this, { space, kind, name, options, target: `${kind.toLowerCase()}/${name}` });
-    this.id = `restart:default:${space.name}:${kind.toLowerCase()}:${name}`;
+    super(space, `restart:default:${space.name}:${kind.toLowerCase()}:${name}`);
+    Object.assign(this, { kind, name, options, target: `${kind.toLowerCase()}/${name}` });
     space.sandbox.kubelet.pods.observe((pod, { before, after }) => {
       if (pod.namespace !== space.name || pod.labels.app !== name) return;
       this.seen.set(pod.uid, pod);
@@ -73,27 +74,10 @@ export class App {
     return this.space.apply(configMap(this.options.config ?? this.name, { v, ...more }));
   }
 
-  status() {
-    return this.space.client.status(this.id);
-  }
-
-  /** Waits until the rollout gives this reason, and returns its status. */
-  reaches(reason) {
-    return eventually(async () => {
-      const status = await this.status();
-      expect(status).toMatchObject({ reason });
-      return status;
-    });
-  }
-
   /** Waits until every pod serves on this value and the rollout has ended well. */
   async runs(value, replicas = this.options.replicas ?? 4) {
     await eventually(() => expect(this.values()).toEqual(Array(replicas).fill(value)));
     await this.settled(replicas);
     await eventually(async () => expect(await this.status()).toMatchObject({ phase: 'Completed' }));
-  }
-
-  signal(name) {
-    return this.space.client.signal(this.id, name);
   }
 }

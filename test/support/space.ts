@@ -4,6 +4,7 @@ import { configMap } from '../../deploy/sandbox/objects.js';
 import { pathOf } from '../../kube/resources.js';
 import { App } from './app.js';
 import { eventually, sleep } from './process.js';
+import { Rollout } from './rollout.js';
 
 /** A namespace for one test. */
 export class Space {
@@ -79,6 +80,10 @@ export class Space {
     await sleep(1000);
     app.mark();
     return app;
+  }
+
+  rollout(id) {
+    return new Rollout(this, id);
   }
 
   /** A pod that is evicted by mistake goes within this time. */

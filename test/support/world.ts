@@ -33,6 +33,12 @@ class World {
     return this.workers.map(({ daemon }) => readFileSync(daemon.logFile, 'utf8')).join('');
   }
 
+  /** A workflow's history with its payloads readable, for looking for what must not be there. */
+  async historyText(id) {
+    const history = await this.temporal.workflow.getHandle(id).fetchHistory();
+    return history.events.map((event) => Buffer.from(event.constructor.encode(event).finish()).toString()).join('');
+  }
+
   async space(metadata = {}, name = `test-${this.spaces.length + 1}`) {
     const space = new Space(this, name);
     this.spaces.push(space);

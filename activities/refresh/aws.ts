@@ -1,0 +1,166 @@
+import {
+  AutoScalingClient,
+  CancelInstanceRefreshCommand,
+  CompleteLifecycleActionCommand,
+  DescribeLifecycleHooksCommand,
+  paginateDescribeAutoScalingGroups,
+  paginateDescribeInstanceRefreshes,
+  RecordLifecycleActionHeartbeatCommand,
+  StartInstanceRefreshCommand,
+  type AutoScalingClientConfig,
+} from '@aws-sdk/client-auto-scaling';
+import { AssumeRoleCommand, STSClient } from '@aws-sdk/client-sts';
+import { z } from 'zod';
+import { SECOND } from '../../model/duration.js';
+import { listOf, type Strings } from '../../model/object.js';
+import type { Group } from '../../model/refresh/group.js';
+import type { Preferences, Refresh } from '../../model/refresh/rules.js';
+import { AwsError } from './aws-error.js';
+
+const groupSchema = z
+  .object({
+    AutoScalingGroupName: z.string(),
+    Tags: listOf(z.object({ Key: z.string(), Value: z.string().default('') })),
+    Instances: listOf(
+      z.object({
+        InstanceId: z.string(),
+        LifecycleState: z.string(),
+        ProtectedFromScaleIn: z.boolean().default(false),
+      }),
+    ),
+    SuspendedProcesses: listOf(z.object({ ProcessName: z.string() })),
+  })
+  .transform((raw): Group => ({
+    name: raw.AutoScalingGroupName,
+    tags: Object.fromEntries(raw.Tags.map(({ Key, Value }) => [Key, Value])),
+    instances: raw.Instances.map((one) => ({
+      id: one.InstanceId,
+      state: one.LifecycleState,
+      isProtected: one.ProtectedFromScaleIn,
+    })),
+    suspended: raw.SuspendedProcesses.map(({ ProcessName }) => ProcessName),
+  }));
+
+const refreshSchema = z
+  .object({
+    InstanceRefreshId: z.string(),
+    AutoScalingGroupName: z.string(),
+    Status: z.string(),
+    StatusReason: z.string().optional(),
+    PercentageComplete: z.number().optional(),
+    StartTime: z.date().optional(),
+    EndTime: z.date().optional(),
+    Preferences: z.custom<Partial<Preferences>>().default({}),
+  })
+  .transform((raw): Refresh => ({
+    id: raw.InstanceRefreshId,
+    group: raw.AutoScalingGroupName,
+    status: raw.Status,
+    reason: raw.StatusReason,
+    percent: raw.PercentageComplete,
+    startedAt: raw.StartTime?.getTime() ?? 0,
+    endedAt: raw.EndTime?.getTime(),
+    preferences: raw.Preferences,
+  }));
+
+const credentialsSchema = z
+  .object({ AccessKeyId: z.string(), SecretAccessKey: z.string(), SessionToken: z.string(), Expiration: z.date() })
+  .transform((raw) => ({
+    accessKeyId: raw.AccessKeyId,
+    secretAccessKey: raw.SecretAccessKey,
+    sessionToken: raw.SessionToken,
+    expiration: raw.Expiration,
+  }));
+
+const requestHandler = { connectionTimeout: 3 * SECOND, requestTimeout: 10 * SECOND, throwOnRequestTimeout: true };
+
+/** EC2 Auto Scaling in one region, as one identity. Every failure is an AwsError. */
+export class AutoScaling {
+  private readonly client: AutoScalingClient;
+  /** Start has no idempotency token and Cancel takes no id, so neither is ever sent again unseen. */
+  private readonly once: AutoScalingClient;
+
+  constructor(
+    region: string | undefined,
+    private readonly role?: string,
+  ) {
+    const config: AutoScalingClientConfig = { region, requestHandler };
+    if (role !== undefined) {
+      const sts = new STSClient({ region, requestHandler });
+      // The SDK calls this again shortly before the credentials expire.
+      config.credentials = async () => {
+        const reply = await sts.send(new AssumeRoleCommand({ RoleArn: role, RoleSessionName: 'rollkeeper' }));
+        return credentialsSchema.parse(reply.Credentials);
+      };
+    }
+    this.client = new AutoScalingClient(config);
+    this.once = new AutoScalingClient({ ...config, maxAttempts: 1 });
+  }
+
+  groups(filter: { name: string } | { tags: Strings }): Promise<Group[]> {
+    const input =
+      'name' in filter
+        ? { AutoScalingGroupNames: [filter.name] }
+        : { Filters: Object.entries(filter.tags).map(([key, value]) => ({ Name: `tag:${key}`, Values: [value] })) };
+    return this.call(async () => {
+      const groups: Group[] = [];
+      for await (const page of paginateDescribeAutoScalingGroups({ client: this.client, pageSize: 100 }, input))
+        groups.push(...listOf(groupSchema).parse(page.AutoScalingGroups));
+      return groups;
+    });
+  }
+
+  refreshes(group: string, id?: string): Promise<Refresh[]> {
+    const input = { AutoScalingGroupName: group, InstanceRefreshIds: id === undefined ? undefined : [id] };
+    return this.call(async () => {
+      const refreshes: Refresh[] = [];
+      for await (const page of paginateDescribeInstanceRefreshes({ client: this.client, pageSize: 100 }, input))
+        refreshes.push(...listOf(refreshSchema).parse(page.InstanceRefreshes));
+      return refreshes;
+    });
+  }
+
+  async terminationHooks(group: string): Promise<string[]> {
+    const command = new DescribeLifecycleHooksCommand({ AutoScalingGroupName: group });
+    const { LifecycleHooks = [] } = await this.call(() => this.client.send(command));
+    return LifecycleHooks.filter((hook) => hook.LifecycleTransition === 'autoscaling:EC2_INSTANCE_TERMINATING').flatMap(
+      (hook) => hook.LifecycleHookName ?? [],
+    );
+  }
+
+  /** No DesiredConfiguration is sent: it would rewrite the group. */
+  start(group: string, Preferences: Preferences): Promise<string> {
+    const command = new StartInstanceRefreshCommand({ AutoScalingGroupName: group, Strategy: 'Rolling', Preferences });
+    return this.call(async () => z.string().parse((await this.once.send(command)).InstanceRefreshId));
+  }
+
+  async cancel(group: string): Promise<void> {
+    await this.call(() => this.once.send(new CancelInstanceRefreshCommand({ AutoScalingGroupName: group }))).catch(
+      unless('ActiveInstanceRefreshNotFound'),
+    );
+  }
+
+  /** Keeps an instance waiting behind a hook, or lets it go. Neither is an error once it has stopped waiting. */
+  async lifecycle(action: 'heartbeat' | 'complete', group: string, hook: string, instance: string): Promise<void> {
+    const input = { AutoScalingGroupName: group, LifecycleHookName: hook, InstanceId: instance };
+    await this.call<unknown>(() =>
+      action === 'heartbeat'
+        ? this.client.send(new RecordLifecycleActionHeartbeatCommand(input))
+        : this.client.send(new CompleteLifecycleActionCommand({ ...input, LifecycleActionResult: 'CONTINUE' })),
+    ).catch(unless('No active Lifecycle Action'));
+  }
+
+  private async call<T>(request: () => Promise<T>): Promise<T> {
+    try {
+      return await request();
+    } catch (error) {
+      throw AwsError.from(error, this.role);
+    }
+  }
+}
+
+function unless(words: string): (error: AwsError) => void {
+  return (error) => {
+    if (!error.message.includes(words)) throw error;
+  };
+}

@@ -1,0 +1,122 @@
+/** The calls of Auto Scaling that Rollkeeper makes. Each takes the form's fields and returns what goes in the XML. */
+import type { Group, Instance, Refresh } from './group.js';
+
+export type Form = Record<string, string>;
+
+export class Fault extends Error {
+  constructor(
+    readonly code: string,
+    message: string,
+    readonly status = 400,
+  ) {
+    super(message);
+  }
+}
+
+/** Far below AWS's 50, so that whoever does not page misses something. */
+const PAGE = 2;
+
+function page<T>(form: Form, items: T[]): [items: T[], NextToken: string | undefined] {
+  const from = Number(form.NextToken ?? 0);
+  return [items.slice(from, from + PAGE), from + PAGE < items.length ? `${from + PAGE}` : undefined];
+}
+
+function members(form: Form, list: string, field = ''): string[] {
+  const values: string[] = [];
+  for (let value; (value = form[`${list}.member.${values.length + 1}${field}`]) !== undefined;) values.push(value);
+  return values;
+}
+
+function groupOf(form: Form, groups: Map<string, Group>): Group {
+  const group = groups.get(form.AutoScalingGroupName ?? '');
+  if (!group)
+    throw new Fault('ValidationError', `AutoScalingGroup name not found - ${form.AutoScalingGroupName ?? ''}`);
+  return group;
+}
+
+function waitingInstance(form: Form, group: Group): Instance {
+  const instance = group.instances.find(({ id, state }) => id === form.InstanceId && state === 'Terminating:Wait');
+  if (instance && group.options.hook === form.LifecycleHookName) return instance;
+  throw new Fault('ValidationError', `No active Lifecycle Action found with instance ID ${form.InstanceId ?? ''}`);
+}
+
+function describeGroup({ name, instances, options: { tags = {}, suspended = [] } }: Group): object {
+  return {
+    AutoScalingGroupName: name,
+    Tags: Object.entries(tags).map(([Key, Value]) => ({ Key, Value })),
+    Instances: instances.map((one) => ({
+      InstanceId: one.id,
+      LifecycleState: one.state,
+      ProtectedFromScaleIn: one.isProtected ?? false,
+    })),
+    SuspendedProcesses: suspended.map((ProcessName) => ({ ProcessName })),
+  };
+}
+
+function describeRefresh(group: Group, refresh: Refresh): object {
+  const sent = Object.entries(refresh.parameters).filter(([key]) => key.startsWith('Preferences.'));
+  return {
+    InstanceRefreshId: refresh.id,
+    AutoScalingGroupName: group.name,
+    Status: refresh.status,
+    StatusReason: refresh.reason,
+    StartTime: refresh.startedAt.toISOString(),
+    EndTime: refresh.endedAt?.toISOString(),
+    PercentageComplete: Math.round(100 - (100 * refresh.old.length) / (refresh.total || 1)),
+    Preferences: { SkipMatching: false, ...Object.fromEntries(sent.map(([key, value]) => [key.slice(12), value])) },
+  };
+}
+
+export const ACTIONS: Record<string, (form: Form, groups: Map<string, Group>) => object> = {
+  DescribeAutoScalingGroups(form, groups) {
+    const names = members(form, 'AutoScalingGroupNames');
+    const filters = members(form, 'Filters', '.Name').map((name, index) => ({
+      key: name.replace(/^tag:/, ''),
+      values: members(form, `Filters.member.${index + 1}.Values`),
+    }));
+    const matching = [...groups.values()]
+      .filter(({ name }) => names.length === 0 || names.includes(name))
+      .filter(({ options }) => filters.every(({ key, values }) => values.some((one) => one === options.tags?.[key])));
+    const [items, NextToken] = page(form, matching);
+    return { AutoScalingGroups: items.map(describeGroup), NextToken };
+  },
+
+  DescribeInstanceRefreshes(form, groups) {
+    const [group, ids] = [groupOf(form, groups), members(form, 'InstanceRefreshIds')];
+    const [items, NextToken] = page(
+      form,
+      group.refreshes.filter(({ id }) => ids.length === 0 || ids.includes(id)),
+    );
+    return { InstanceRefreshes: items.map((refresh) => describeRefresh(group, refresh)), NextToken };
+  },
+
+  DescribeLifecycleHooks(form, groups) {
+    const { hook } = groupOf(form, groups).options;
+    const LifecycleTransition = 'autoscaling:EC2_INSTANCE_TERMINATING';
+    return { LifecycleHooks: hook ? [{ LifecycleHookName: hook, LifecycleTransition }] : [] };
+  },
+
+  StartInstanceRefresh(form, groups) {
+    const group = groupOf(form, groups);
+    if (group.active) throw new Fault('InstanceRefreshInProgress', 'An Instance Refresh is already in progress.');
+    return { InstanceRefreshId: group.start(form).id };
+  },
+
+  CancelInstanceRefresh(form, groups) {
+    const group = groupOf(form, groups);
+    if (!group.active) throw new Fault('ActiveInstanceRefreshNotFound', 'No in progress or pending Instance Refresh.');
+    group.set('Cancelling');
+    return { InstanceRefreshId: group.active.id };
+  },
+
+  RecordLifecycleActionHeartbeat(form, groups) {
+    waitingInstance(form, groupOf(form, groups)).heartbeats++;
+    return {};
+  },
+
+  CompleteLifecycleAction(form, groups) {
+    const group = groupOf(form, groups);
+    group.terminate(waitingInstance(form, group));
+    return {};
+  },
+};

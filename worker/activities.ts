@@ -1,0 +1,12 @@
+import { refreshActivities } from '../activities/refresh/index.js';
+import { awsClients } from '../activities/refresh/tools.js';
+import { restartActivities } from '../activities/restart/index.js';
+import type { LoopContext } from './context.js';
+
+/** Those of a feature that is switched off are there too, so that a request for it gets a clear refusal. */
+export function allActivities(context: LoopContext): object {
+  return {
+    ...restartActivities(context),
+    ...refreshActivities({ ...context, aws: awsClients(context.api, context.flags) }),
+  };
+}
