@@ -9,3 +9,6 @@ export { readManifests } from './manifests.js';
 export { Rollkeeper, type RollkeeperOptions } from './rollkeeper.js';
 export { NoWorkerError, type Rollout } from './rollouts.js';
 export { temporalOptions, type TemporalOptions } from './temporal.js';
+export type { RefreshPlan } from '../model/refresh/plan.js';
+export type { RefreshOptions } from './refresh-request.js';
+export { hashOf } from '../model/annotator/hash.js';

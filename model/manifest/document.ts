@@ -6,7 +6,7 @@ import {
   Lexer,
   parse,
   Parser,
-  type CST,
+  CST,
   type ParsedNode,
   type Scalar,
   type YAMLMap,
@@ -29,6 +29,8 @@ interface Anchor {
 /** One file of YAML or JSON. Its errors give the line, and never quote the text, which may be a Secret. */
 export class YamlFile {
   private anchors = new Map<string, Anchor>();
+  private readonly counted = new WeakSet<ParsedNode>();
+  private reading: Dialect = 'kubernetes';
   private weight = 0;
   private aliased = 0;
   private deepest = 0;
@@ -48,10 +50,22 @@ export class YamlFile {
     for (const { contents, errors } of composer.compose(this.tokens())) {
       const [error] = errors;
       if (error) this.fail(error.pos[0], describe(error.code, error.message));
-      this.anchors = new Map();
-      const value = this.convert(contents, 0);
+      const value = contents && this.read(contents, this.dialect);
       if (contents && value !== null) yield { node: contents, value };
     }
+  }
+
+  /** What one of this file's documents means in a dialect. */
+  read(root: ParsedNode, dialect: Dialect): Value {
+    this.anchors = new Map();
+    this.reading = dialect;
+    // A document that is read a second time has been counted already.
+    const { aliased } = this;
+    if (this.counted.has(root)) this.aliased = 0;
+    const value = this.convert(root, 0);
+    if (this.counted.has(root)) this.aliased = aliased;
+    this.counted.add(root);
+    return value;
   }
 
   place(offset: number): string {
@@ -67,7 +81,11 @@ export class YamlFile {
     // A separator that Go wrote is followed by indentation or by the next key. Swapping it keeps every offset.
     const asBreak = /[\u2028\u2029](?=[ \n\u2028\u2029]|$|---\n|[a-zA-Z]+:[ \n])/g;
     const parser = new Parser();
+    let closed = false;
     for (const lexeme of new Lexer().lex(this.isJson ? this.text : this.text.replace(asBreak, '\n'))) {
+      // JSON objects may simply follow one another, as jq prints them.
+      if (this.isJson && lexeme === '{' && closed) yield* [...parser.end(), ...parser.next(CST.DOCUMENT)];
+      if (lexeme.trim() !== '') closed = lexeme === '}';
       yield* parser.next(lexeme);
       if (parser.stack.length > MOST_DEPTH + 2) this.tooDeep(parser.offset);
     }
@@ -131,7 +149,7 @@ export class YamlFile {
     const tag = node.tag?.replace('tag:yaml.org,2002:', '');
     if (tag === 'binary') return Buffer.from(text, 'base64').toString();
     const isTyped = tag === undefined ? node.type === 'PLAIN' : ['int', 'float', 'bool', 'null'].includes(tag);
-    return isTyped ? resolvePlain(text, this.dialect) : text;
+    return isTyped ? resolvePlain(text, this.reading) : text;
   }
 }
 

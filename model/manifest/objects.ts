@@ -18,6 +18,9 @@ export interface Manifest {
   file: YamlFile;
   /** The object's own node, or the nearest around it when an alias stands for it. */
   node: ParsedNode;
+  /** Its document, and its place in that when it is an item of a list. */
+  root: ParsedNode;
+  path: (string | number)[];
 }
 
 const headerSchema = z.object({
@@ -35,21 +38,44 @@ export function manifestsIn(file: YamlFile): Manifest[] {
   return [...file.documents()].flatMap(({ node, value }) => unpack(file, node, value));
 }
 
-export function unpack(file: YamlFile, node: ParsedNode, value: Value): Manifest[] {
+export function unpack(
+  file: YamlFile,
+  node: ParsedNode,
+  value: Value,
+  root = node,
+  path: Manifest['path'] = [],
+): Manifest[] {
   if (Array.isArray(value)) {
-    return value.flatMap((item, index) => unpack(file, (isSeq(node) ? node.items[index] : undefined) ?? node, item));
+    return value.flatMap((item, index) =>
+      unpack(file, (isSeq(node) ? node.items[index] : undefined) ?? node, item, root, [...path, index]),
+    );
   }
   if (!isFields(value)) return file.fail(node.range[0], 'expected a Kubernetes object, with apiVersion and kind');
   const { kind, items } = value;
-  if (typeof kind === 'string' && kind.endsWith('List') && (Array.isArray(items) || (kind === 'List' && !items))) {
+  if (
+    typeof kind === 'string' &&
+    kind.endsWith('List') &&
+    (Array.isArray(items) || (/^(Resource)?List$/.test(kind) && !items))
+  ) {
     const list = isMap(node) ? (node.get('items', true) as ParsedNode | undefined) : undefined;
-    return unpack(file, list ?? node, items ?? []);
+    return unpack(file, list ?? node, items ?? [], root, [...path, 'items']);
   }
   const header = headerSchema.safeParse(value);
   if (header.error)
     return file.fail(node.range[0], `not a Kubernetes object: ${describeIssues(header.error).join('; ')}`);
   const { metadata, ...type } = header.data;
-  return [{ ...type, namespace: metadata?.namespace ?? '', name: metadata?.name ?? '', object: value, file, node }];
+  return [
+    {
+      ...type,
+      namespace: metadata?.namespace ?? '',
+      name: metadata?.name ?? '',
+      object: value,
+      file,
+      node,
+      root,
+      path,
+    },
+  ];
 }
 
 export function placeOf({ file, node }: Manifest): string {

@@ -17,7 +17,7 @@ export function resolvePlain(text: string, dialect: Dialect): Value {
   if (dialect === 'kubernetes' && /^(n|N|no|No|NO|off|Off|OFF)$/.test(text)) return false;
   if (dialect === 'kustomize' && isDate(text)) return `${text}T00:00:00Z`;
   return /^[-+.0-9]/.test(text) && text.length <= LONGEST_NUMBER
-    ? (resolveNumber(text.replaceAll('_', '')) ?? text)
+    ? (resolveNumber(text.startsWith('.') ? text : text.replaceAll('_', '')) ?? text)
     : text;
 }
 
