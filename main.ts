@@ -9,6 +9,7 @@ await run(
     [['list', 'status'], () => import('./client/commands/status.js')],
     [['cancel', 'yolo', 'pause', 'resume'], () => import('./client/commands/signals.js')],
     [['refresh-nodes'], () => import('./client/commands/refresh.js')],
+    [['apply'], () => import('./client/commands/apply.js')],
     [['plan'], () => import('./client/commands/plan.js')],
     [['annotate'], () => import('./client/commands/annotate.js')],
     [['hash'], () => import('./client/commands/hash.js')],

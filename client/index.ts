@@ -12,3 +12,5 @@ export { temporalOptions, type TemporalOptions } from './temporal.js';
 export type { RefreshPlan } from '../model/refresh/plan.js';
 export type { RefreshOptions } from './refresh-request.js';
 export { hashOf } from '../model/annotator/hash.js';
+export type { ObjectResult } from '../model/apply/result.js';
+export type { ApplyOptions } from './applier.js';

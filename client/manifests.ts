@@ -6,7 +6,7 @@ import { YamlFile } from '../model/manifest/document.js';
 import { decodeText, manifestsIn, type Manifest } from '../model/manifest/objects.js';
 import type { Dialect } from '../model/manifest/scalars.js';
 
-const MOST_MEGABYTES = 64;
+export const MOST_MEGABYTES = 64;
 
 /** Reads files, folders (with their subfolders, in name order) and, for `-`, standard input. */
 export async function readFiles(paths: readonly string[], dialect?: Dialect): Promise<YamlFile[]> {

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Api } from '../kube/api.js';
 import type { ClusterOptions } from '../kube/config.js';
 import { WORKLOADS } from '../kube/resources.js';
+import type { ObjectResult } from '../model/apply/result.js';
 import { MINUTE, SECOND } from '../model/duration.js';
 import { PlainError, UsageError } from '../model/errors.js';
 import type { Manifest } from '../model/manifest/objects.js';
@@ -13,7 +14,8 @@ import type { Explanation } from '../model/restart/explanation.js';
 import type { Forecast } from '../model/restart/forecast.js';
 import { command, isOver, type State } from '../model/status.js';
 import type { WorkloadRef } from '../model/workload.js';
-import { PREVIEW_REFRESH, type Control } from '../workflows/contract.js';
+import { objectsQuery, PREVIEW_REFRESH, type Control } from '../workflows/contract.js';
+import { Applier, type ApplyOptions } from './applier.js';
 import { DEFAULT_CLUSTER, DEFAULT_SYSTEM_NAMESPACE, parseLabel } from './defaults.js';
 import { Inspector, type Plan } from './inspector.js';
 import { refreshRequest, sortTags, type RefreshOptions } from './refresh-request.js';
@@ -99,6 +101,22 @@ export class Rollkeeper {
     return plan;
   }
 
+  /** Starts a durable apply. Objects that name no namespace go into this client's. */
+  async apply(manifests: readonly Manifest[], options: ApplyOptions): Promise<Rollout> {
+    return this.confirm(await (await this.applier()).start(manifests, options), 'apply');
+  }
+
+  /** What `apply` would do to each object. */
+  async previewApply(manifests: readonly Manifest[], options: ApplyOptions): Promise<ObjectResult[]> {
+    return (await this.applier()).preview(manifests, options);
+  }
+
+  /** What the latest apply of `apply/NAME` has done to each object so far. */
+  async applied(target: string): Promise<ObjectResult[]> {
+    const { id } = await this.status(target);
+    return (await (await this.rollouts()).query(id, objectsQuery.name)) as ObjectResult[];
+  }
+
   plan(manifests: readonly Manifest[]): Promise<Plan> {
     return this.inspector.plan(manifests, this.namespace);
   }
@@ -161,6 +179,10 @@ export class Rollkeeper {
 
   private get inspector(): Inspector {
     return new Inspector(this.api, this.systemNamespace);
+  }
+
+  private async applier(): Promise<Applier> {
+    return new Applier(this.api, await this.rollouts(), { current: this.namespace, system: this.systemNamespace });
   }
 
   private rollouts(): Promise<Rollouts> {

@@ -206,7 +206,7 @@ export class Rollouts {
     };
   }
 
-  private async query(id: string, name = statusQuery.name): Promise<unknown> {
+  async query(id: string, name = statusQuery.name): Promise<unknown> {
     try {
       return await this.call(() => this.temporal.workflow.getHandle(id).query(name));
     } catch (error) {

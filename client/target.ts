@@ -1,6 +1,6 @@
 import { UsageError } from '../model/errors.js';
 import { isRefreshable, type RefreshRequest } from '../model/refresh/request.js';
-import { REFRESH, RESTART } from '../workflows/contract.js';
+import { APPLY, REFRESH, RESTART } from '../workflows/contract.js';
 
 /** Something that can have a rollout. The kind is in lower case. */
 export interface Target {
@@ -22,6 +22,7 @@ const KINDS: Record<string, string[]> = {
   awsmachinedeployment: [],
   asg: ['autoscalinggroup'],
   tag: [],
+  apply: ['set'],
 };
 
 export function knownKind(spelling: string): string | undefined {
@@ -36,7 +37,7 @@ export function splitTarget(text: string): { kind: string; name: string } {
 }
 
 export function hasNamespace(kind: string): boolean {
-  return kind !== 'asg' && kind !== 'tag';
+  return !['asg', 'tag', APPLY].includes(kind);
 }
 
 export function isRefreshTarget(target: Target): target is RefreshRequest['target'] {
@@ -45,5 +46,5 @@ export function isRefreshTarget(target: Target): target is RefreshRequest['targe
 
 /** The type of workflow that rolls this target out. */
 export function workflowTypeOf(target: Target): string {
-  return isRefreshTarget(target) ? REFRESH : RESTART;
+  return isRefreshTarget(target) ? REFRESH : target.kind === APPLY ? APPLY : RESTART;
 }

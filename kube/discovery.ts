@@ -20,6 +20,8 @@ const groupsSchema = z.object({
   groups: listOf(z.object({ preferredVersion: z.object({ groupVersion: z.string() }) })),
 });
 
+const versionsSchema = z.object({ versions: listOf(z.object({ groupVersion: z.string() })) });
+
 /** Finds where a kind is served. Only hits are remembered, since a CRD may be installed at any time. */
 export class Discovery {
   private readonly known = new Map<string, Served[]>();
@@ -29,6 +31,18 @@ export class Discovery {
   async find(apiVersion: string, kind: string): Promise<Endpoint | undefined> {
     const among = (served: Served[] = []): Served | undefined => served.find((one) => one.kind === kind);
     return among(this.known.get(apiVersion)) ?? among(await this.load(apiVersion));
+  }
+
+  /** Where a kind is served now, under whichever version of its group. */
+  async preferred(group: string, kind: string): Promise<Endpoint | undefined> {
+    const reply = await this.transport
+      .json({ method: 'GET', path: `/apis/${encodeURIComponent(group)}` })
+      .catch(ignore(404));
+    for (const { groupVersion } of versionsSchema.parse(reply ?? {}).versions) {
+      const found = (await this.load(groupVersion)).find((one) => one.kind === kind);
+      if (found) return found;
+    }
+    return undefined;
   }
 
   /** By kind, plural or short name in any case, optionally followed by `.group`. */

@@ -12,6 +12,7 @@ export interface Request {
   method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   path: string;
   query?: Record<string, string | undefined>;
+  /** Sent as JSON, or as it is if it is a Buffer. */
   body?: unknown;
   headers?: Record<string, string>;
   signal?: AbortSignal;
@@ -56,6 +57,10 @@ export class Transport {
     return this.send(request, async (chunks) => parseJson(await collect(chunks)));
   }
 
+  text(request: Request): Promise<string> {
+    return this.send(request, async (chunks) => Buffer.concat(await collect(chunks)).toString());
+  }
+
   /**
    * Passes the body of a successful reply to `read`. A write is sent again only when the server is known
    * to have turned it away: after a lost reply it may have taken effect, and the caller must look.
@@ -82,7 +87,10 @@ export class Transport {
     const { agent, auth, headers: identity } = await this.credentials.get();
     const url = new URL(this.server + request.path);
     for (const [key, value] of Object.entries(request.query ?? {})) if (value) url.searchParams.set(key, value);
-    const body = request.body === undefined ? undefined : Buffer.from(JSON.stringify(request.body));
+    const body =
+      request.body === undefined || Buffer.isBuffer(request.body)
+        ? request.body
+        : Buffer.from(JSON.stringify(request.body));
     const headers = {
       accept: 'application/json',
       'user-agent': 'rollkeeper',

@@ -1,8 +1,16 @@
 /** Every state that a rollout can be in, by phase. The query, the CLI, Events and metrics all use these words. */
 const REASONS = {
   Pending: ['Starting', 'Debouncing', 'Recording'],
-  Rolling: ['Replacing', 'AwaitingReplacements', 'Refreshing', 'Draining', 'Cancelling'],
-  Waiting: ['NativeRollout', 'ApiUnavailable', 'AwsUnavailable', 'Cooldown', 'OtherRefresh', 'OutsideWindow'],
+  Rolling: ['Replacing', 'AwaitingReplacements', 'Applying', 'AwaitingReady', 'Refreshing', 'Draining', 'Cancelling'],
+  Waiting: [
+    'NativeRollout',
+    'ApiUnavailable',
+    'AwsUnavailable',
+    'Cooldown',
+    'OtherRefresh',
+    'OutsideWindow',
+    'Finalizers',
+  ],
   Blocked: ['DisruptionBudget', 'OverlappingBudgets'],
   Held: [
     'InvalidPolicy',
@@ -14,10 +22,10 @@ const REASONS = {
     'DeadNode',
   ],
   Paused: ['PauseRequested'],
-  Halted: ['CrashLoop', 'HealthTimeout', 'Reverted', 'Refused'],
-  Completed: ['Restarted', 'Rushed', 'UpToDate', 'Excluded', 'Refreshed'],
+  Halted: ['CrashLoop', 'HealthTimeout', 'Reverted', 'Refused', 'RestoreRefused'],
+  Completed: ['Restarted', 'Rushed', 'UpToDate', 'Excluded', 'Refreshed', 'Applied'],
   Cancelled: ['CancelRequested', 'WorkloadDeleted', 'CancelledOutside'],
-  Failed: ['WorkflowEnded', 'Rejected', 'RefreshFailed'],
+  Failed: ['WorkflowEnded', 'Rejected', 'RefreshFailed', 'ApplyFailed', 'NotReady'],
 } as const;
 
 export type Phase = keyof typeof REASONS;

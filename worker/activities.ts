@@ -1,3 +1,4 @@
+import { applyActivities } from '../activities/apply/index.js';
 import { refreshActivities } from '../activities/refresh/index.js';
 import { awsClients } from '../activities/refresh/tools.js';
 import { restartActivities } from '../activities/restart/index.js';
@@ -6,6 +7,7 @@ import type { LoopContext } from './context.js';
 /** Those of a feature that is switched off are there too, so that a request for it gets a clear refusal. */
 export function allActivities(context: LoopContext): object {
   return {
+    ...applyActivities(context),
     ...restartActivities(context),
     ...refreshActivities({ ...context, aws: awsClients(context.api, context.flags) }),
   };

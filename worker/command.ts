@@ -22,6 +22,7 @@ export interface WorkerFlags extends Timing, RefreshFlags {
   metricsBindAddress: BindAddress;
   leaderElect: boolean;
   watchSecrets: boolean;
+  manifestApply: boolean;
   dryRun: boolean;
   watchTimeout: number;
   logLevel: string;
@@ -43,6 +44,7 @@ export function register(program: Command): void {
     ),
     duration('--flap-window', 'the period in which a fifth rollout of a workload is damped', DEFAULT_TIMING.flapWindow),
     toggle('--watch-secrets', 'restart for changes to Secrets too'),
+    toggle('--manifest-apply', 'apply the sets that `rollkeeper apply` stages'),
     toggle('--node-refresh', 'refresh EC2 Auto Scaling groups, on request or by annotation'),
     duration('--aws-poll-interval', 'how often AWS is asked about a refresh', 30 * SECOND),
     duration('--refresh-cooldown', 'the least time between two refreshes of a group', 30 * MINUTE, parseDuration),

@@ -1,5 +1,7 @@
 /** All that the world outside a workflow may know of it: its type, id, input, signals and queries. */
 import { defineQuery, defineSignal } from '@temporalio/workflow';
+import type { ApplyPlan, StageRef } from '../activities/apply/index.js';
+import type { ObjectResult } from '../model/apply/result.js';
 import type { RefreshPlan, Running } from '../model/refresh/plan.js';
 import type { RefreshRequest } from '../model/refresh/request.js';
 import type { Memory } from '../model/restart/verdict.js';
@@ -10,8 +12,11 @@ export const RESTART = 'restart';
 export const REFRESH = 'refresh';
 export const START_REFRESH = 'startRefresh';
 export const PREVIEW_REFRESH = 'previewRefresh';
+export const APPLY = 'apply';
+export const CHECK_APPLY = 'checkApply';
+export const PREVIEW_APPLY = 'previewApply';
 /** The workflows that people list and steer. */
-export const ROLLOUT_TYPES = [RESTART, REFRESH];
+export const ROLLOUT_TYPES = [RESTART, REFRESH, APPLY];
 
 export function taskQueue(cluster: string): string {
   return `rollkeeper-${cluster}`;
@@ -35,6 +40,8 @@ export const lookAgainSignal = defineSignal('lookAgain');
 /** Restart every pod that runs now, stale or not. */
 export const restartSignal = defineSignal<[{ id: string; yolo: boolean }]>('restart');
 export const statusQuery = defineQuery<Status>('status');
+/** Of an apply. */
+export const objectsQuery = defineQuery<ObjectResult[]>('objects');
 
 /** A closed workflow keeps its last status under this key of its memo, for listings. */
 export const STATUS_MEMO = 'status';
@@ -68,4 +75,26 @@ export interface RefreshInput {
   request: RefreshRequest;
   carried?: Carried;
   course?: RefreshCourse;
+}
+
+/** How far an apply has got. */
+export interface ApplyCourse {
+  startedAt: number;
+  plan?: ApplyPlan;
+  /** How many of the plan's results have come true, from the first on. */
+  done: number;
+  /** By their place in the plan, the results that came true out of turn. */
+  early: Record<number, ObjectResult | undefined>;
+  /** Set from just before the next object's delete until its create. */
+  replacing?: { goneAt?: number };
+  /** Of the wait for readiness, and then of the wait for pruned objects. */
+  deadline?: number;
+  isHealthy?: boolean;
+}
+
+export interface ApplyInput {
+  cluster: string;
+  stage: StageRef;
+  carried?: Carried;
+  course?: ApplyCourse;
 }

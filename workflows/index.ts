@@ -1,3 +1,4 @@
 export { restart } from './restart.js';
 export { previewRefresh, refresh } from './refresh.js';
 export { startRefresh } from './start-refresh.js';
+export { apply, checkApply, previewApply } from './apply.js';

@@ -23,6 +23,7 @@ export function register(program: Command): void {
             tell(
               "Yolo lifts neither the cooldown nor the order of the groups. It skips the windows and a drain's budgets.",
             );
+          if (control === 'yolo' && rollout.type === 'apply') tell('Yolo lifts none of the checks of an apply.');
           print(flags, rollout, () => `Sent ${control} to ${rollout.target}.`);
         }),
       );

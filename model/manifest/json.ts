@@ -1,3 +1,7 @@
+import { isRecord } from '../collections.js';
+import { PlainError } from '../errors.js';
+import { YamlFile } from './document.js';
+import type { Fields } from './objects.js';
 import type { Value } from './scalars.js';
 
 /** Compact JSON as Go writes it: keys in the order of their UTF-8 bytes, HTML characters escaped, integers exact. */
@@ -15,4 +19,16 @@ function quote(text: string): string {
     /[<>&\u2028\u2029]/g,
     (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`,
   );
+}
+
+/** Reads a JSON object without rounding its integers. The slower reader is needed only where there are long ones. */
+export function parseExactly(json: string): Fields {
+  const [exact] = /[:,[]-?\d{16,}[,\]}]/.test(json) ? new YamlFile('an object', json).documents() : [];
+  try {
+    const value: unknown = exact?.value ?? JSON.parse(json);
+    if (isRecord(value)) return value as Fields;
+  } catch {
+    // The parser's own message quotes its input, which may be a Secret.
+  }
+  throw new PlainError('an object is not valid JSON');
 }

@@ -1,0 +1,50 @@
+import type { Api } from '../../kube/api.js';
+import type { Member, StagedSet } from '../../model/apply/set.js';
+import { MINUTE } from '../../model/duration.js';
+import { PlainError } from '../../model/errors.js';
+import { Inventory } from './inventory.js';
+import { Stage, type StageRef } from './stage.js';
+import { Subject } from './subject.js';
+import type { Meter } from '../meter.js';
+
+/** What the apply activities are built from. */
+export interface ApplyTools {
+  api: Api;
+  systemNamespace: string;
+  meter: Meter;
+  flags: { manifestApply: boolean };
+}
+
+/** A staged set, with the rights under which it is applied. Its stage and inventory are kept with the worker's own. */
+export interface Run {
+  set: StagedSet;
+  api: Api;
+  stage: Stage;
+  inventory: Inventory;
+}
+
+/** Opens stages. A set is kept in memory for a minute, as each step of an apply needs it. */
+export function opener({ api, systemNamespace, flags }: ApplyTools): (ref: StageRef) => Promise<Run> {
+  const loaded = new Map<string, StagedSet>();
+  return async (ref) => {
+    if (!flags.manifestApply) throw new PlainError('the worker runs without --manifest-apply');
+    const [stage, key] = [new Stage(api, ref), JSON.stringify(ref)];
+    const set = loaded.get(key) ?? (await stage.load());
+    if (!loaded.has(key)) setTimeout(() => loaded.delete(key), MINUTE).unref();
+    loaded.set(key, set);
+
+    const { serviceAccount } = set;
+    if (serviceAccount === undefined && ref.namespace !== systemNamespace)
+      throw new PlainError(`a set that names no service account must be staged in ${systemNamespace}`);
+    const user = `system:serviceaccount:${ref.namespace}:${serviceAccount ?? ''}`;
+    const acting = serviceAccount === undefined ? api : api.with({ headers: { 'impersonate-user': user } });
+    return { set, api: acting, stage, inventory: new Inventory(api, ref) };
+  };
+}
+
+export async function memberAt({ set, api }: Run, index: number): Promise<{ member: Member; subject: Subject }> {
+  const member = set.members[index];
+  const subject = member && (await Subject.find(api, member));
+  if (!subject) throw new PlainError(`the cluster does not serve ${member?.apiVersion ?? ''} ${member?.kind ?? ''}`);
+  return { member, subject };
+}

@@ -1,0 +1,82 @@
+import type { Api, DeleteOptions } from '../../kube/api.js';
+import { ignore, KubeError } from '../../kube/errors.js';
+import { pathOf, type Endpoint } from '../../kube/resources.js';
+import { refusedFields, wordsOf } from '../../model/apply/refusal.js';
+import { resultOf, type Identity, type ObjectResult } from '../../model/apply/result.js';
+import { parseExactly } from '../../model/manifest/json.js';
+import type { Fields } from '../../model/manifest/objects.js';
+
+/** Not the restarts' manager, or each would remove the other's fields. */
+const fieldManager = 'rollkeeper-apply';
+
+/** One object in the cluster, handled as raw JSON. The server's refusal is a value; trouble that may pass is thrown. */
+export class Subject implements Identity {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly namespace: string;
+  readonly name: string;
+
+  constructor(
+    private readonly api: Api,
+    private readonly at: Endpoint,
+    { namespace, name }: Pick<Identity, 'namespace' | 'name'>,
+  ) {
+    this.apiVersion = at.apiVersion;
+    this.kind = at.kind;
+    this.namespace = at.namespaced ? namespace : '';
+    this.name = name;
+  }
+
+  static async find(api: Api, identity: Identity): Promise<Subject | undefined> {
+    const at = await api.discovery.find(identity.apiVersion, identity.kind);
+    return at && new Subject(api, at, identity);
+  }
+
+  async get(): Promise<Fields | undefined> {
+    const text = await this.api.transport.text({ method: 'GET', path: this.path }).catch(ignore(404));
+    return text === undefined ? undefined : parseExactly(text);
+  }
+
+  apply(json: string, dryRun = false): Promise<Fields | KubeError> {
+    const headers = { 'content-type': 'application/apply-patch+yaml' };
+    const query = { fieldManager, force: 'true', fieldValidation: 'Strict', dryRun: dryRun ? 'All' : undefined };
+    return answer(
+      this.api.transport.text({ method: 'PATCH', path: this.path, headers, query, body: Buffer.from(json) }),
+    );
+  }
+
+  create(json: string, dryRun = false, namespace = this.namespace): Promise<Fields | KubeError> {
+    const query = { fieldManager, fieldValidation: 'Strict', dryRun: dryRun ? 'All' : undefined };
+    return answer(
+      this.api.transport.text({ method: 'POST', path: pathOf(this.at, namespace), query, body: Buffer.from(json) }),
+    );
+  }
+
+  /** Nothing comes back when the object of the preconditions is gone, or going. */
+  async delete(options: DeleteOptions, dryRun = false): Promise<KubeError | undefined> {
+    const body = { propagationPolicy: 'Background', ...options, dryRun: dryRun ? ['All'] : undefined };
+    const reply = await answer(this.api.transport.text({ method: 'DELETE', path: this.path, body }));
+    return reply instanceof KubeError && reply.code !== 404 && reply.code !== 409 ? reply : undefined;
+  }
+
+  /** `objects` are those whose values must not be quoted. */
+  failure(refusal: KubeError, objects: (Fields | undefined)[], before = '', after = ''): ObjectResult {
+    const message = [before, wordsOf(refusal, ...objects), after].filter(Boolean).join(' ');
+    return resultOf(this, { result: 'failed', fields: refusedFields(refusal), message });
+  }
+
+  private get path(): string {
+    return pathOf(this.at, this.namespace, this.name);
+  }
+}
+
+async function answer(reply: Promise<string>): Promise<Fields | KubeError> {
+  try {
+    return parseExactly(await reply);
+  } catch (error) {
+    // Server-side apply answers 500 to a manifest that does not fit the schema.
+    const isMalformed = error instanceof KubeError && error.message.startsWith('failed to create typed patch object');
+    if (error instanceof KubeError && (!error.isTransient || isMalformed)) return error;
+    throw error;
+  }
+}
