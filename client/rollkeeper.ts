@@ -6,6 +6,7 @@ import { WORKLOADS } from '../kube/resources.js';
 import type { ObjectResult } from '../model/apply/result.js';
 import { MINUTE, SECOND } from '../model/duration.js';
 import { PlainError, UsageError } from '../model/errors.js';
+import { knownKind } from '../model/kinds.js';
 import type { Manifest } from '../model/manifest/objects.js';
 import { nameOf } from '../model/object.js';
 import { isSourceId } from '../model/reference.js';
@@ -21,7 +22,7 @@ import { Inspector, type Plan } from './inspector.js';
 import { refreshRequest, sortTags, type RefreshOptions } from './refresh-request.js';
 import { NoWorkerError, Rollouts, type Rollout } from './rollouts.js';
 import { setup } from './setup.js';
-import { hasNamespace, knownKind, splitTarget, workflowTypeOf, type Target } from './target.js';
+import { hasNamespace, splitTarget, workflowTypeOf, type Target } from './target.js';
 import { connectTemporal, temporalOptions, type TemporalOptions } from './temporal.js';
 
 export interface RollkeeperOptions extends ClusterOptions {
@@ -71,6 +72,8 @@ export class Rollkeeper {
     await rollouts.requireWorker();
     const ids: string[] = [];
     for (const workload of workloads) ids.push(await rollouts.startRestart(workload, { id: randomUUID(), yolo }));
+    const source = nameOf(await this.target(target));
+    if (isSourceId(source)) await rollouts.joinChange(this.namespace, source, workloads);
     return Promise.all(ids.map((id) => this.confirm(id, 'restart')));
   }
 

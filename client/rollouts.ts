@@ -12,14 +12,18 @@ import {
 import { NamespaceNotFoundError } from '@temporalio/common';
 import pMap from 'p-map';
 import { z } from 'zod';
+import type { Member } from '../model/change.js';
 import { SECOND } from '../model/duration.js';
 import { PlainError } from '../model/errors.js';
 import { nameOf } from '../model/object.js';
+import { splitSource, type SourceId } from '../model/reference.js';
 import type { RefreshRequest } from '../model/refresh/request.js';
 import { ALL_REASONS, PHASES, type Status } from '../model/status.js';
 import { escapeMarkdown } from '../model/text.js';
 import type { WorkloadRef } from '../model/workload.js';
 import {
+  CHANGE,
+  joinSignal,
   lookAgainSignal,
   REFRESH,
   RESTART,
@@ -29,6 +33,7 @@ import {
   statusQuery,
   taskQueue,
   workflowId,
+  type ChangeInput,
   type RefreshInput,
   type RestartInput,
 } from '../workflows/contract.js';
@@ -56,6 +61,7 @@ const statusSchema = z.looseObject({
   message: z.string(),
   progress: z.object({ done: z.number(), total: z.number() }),
   until: z.string().optional(),
+  workloads: z.array(z.object({ target: z.string(), phase: word(PHASES), reason: word(ALL_REASONS) })).optional(),
   warnings: z.array(z.string()).optional(),
 });
 
@@ -95,6 +101,21 @@ export class Rollouts {
       : { signal: lookAgainSignal.name, signalArgs: [] };
     await this.call(() => this.temporal.workflow.signalWithStart(RESTART, { ...options, ...signal, args: [input] }));
     return options.workflowId;
+  }
+
+  changeId(namespace: string, source: SourceId): string {
+    return this.idOf(CHANGE, { namespace, ...splitSource(source) });
+  }
+
+  /** Starts the workflow that sums up a change, or adds these workloads to the one that runs. */
+  async joinChange(namespace: string, source: SourceId, members: Member[]): Promise<void> {
+    const input: ChangeInput = { cluster: this.cluster, namespace, source };
+    const options = this.startOptions(this.changeId(namespace, source), `Roll out ${source} in ${namespace}`);
+    const signal = {
+      signal: joinSignal.name,
+      signalArgs: [members.map(({ kind, name, revision }) => ({ kind, name, revision }))],
+    };
+    await this.call(() => this.temporal.workflow.signalWithStart(CHANGE, { ...options, ...signal, args: [input] }));
   }
 
   /** False when the target is being refreshed already. */
@@ -172,9 +193,14 @@ export class Rollouts {
 
   /** Refuses when no worker has polled lately, before anything is started that would only sit there. */
   async requireWorker(): Promise<void> {
+    if ((await this.lastPolls()).length === 0) throw this.noWorker();
+  }
+
+  /** When each worker that Temporal remembers last asked for work. */
+  private async lastPolls(): Promise<number[]> {
     const request = { namespace: this.temporal.options.namespace, taskQueue: { name: taskQueue(this.cluster) } };
     const { pollers } = await this.call(() => this.temporal.workflowService.describeTaskQueue(request));
-    if (pollers.length === 0) throw this.noWorker();
+    return pollers.map(({ lastAccessTime }) => Number(lastAccessTime?.seconds ?? 0) * SECOND);
   }
 
   /** Runs a call to Temporal under a deadline, and says in plain words why it failed. */
@@ -206,7 +232,8 @@ export class Rollouts {
     };
   }
 
-  async query(id: string, name = statusQuery.name): Promise<unknown> {
+  async query(id: string, name = statusQuery.name, retries = 1): Promise<unknown> {
+    const askedAt = Date.now();
     try {
       return await this.call(() => this.temporal.workflow.getHandle(id).query(name));
     } catch (error) {
@@ -214,7 +241,11 @@ export class Rollouts {
       const grpc = cause instanceof ServiceError ? cause.cause : cause;
       const isUnanswered =
         isGrpcDeadlineError(grpc) || (isGrpcServiceError(grpc) && (grpc.code as number) === FAILED_PRECONDITION);
-      throw isUnanswered ? this.noWorker() : error;
+      if (!isUnanswered) throw error;
+      // A worker that is there may still be taking this workflow over from one that died.
+      const isThere = (await this.lastPolls()).some((time) => time >= askedAt);
+      if (isThere && retries > 0) return this.query(id, name, retries - 1);
+      throw isThere ? new PlainError('The worker is too busy to answer. Try again.') : this.noWorker();
     }
   }
 

@@ -27,6 +27,12 @@ export function parseDuration(text: string): number {
   return Math.round(total);
 }
 
+export function parsePositiveDuration(text: string): number {
+  const duration = parseDuration(text);
+  if (duration === 0) throw new PlainError('the duration must be more than 0');
+  return duration;
+}
+
 export function formatDuration(milliseconds: number): string {
   let rest = Math.round(milliseconds);
   let text = '';

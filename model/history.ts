@@ -4,6 +4,7 @@ import { objectName } from './fingerprint.js';
 import { API_VERSION, listOf, metadataSchema, stringsSchema } from './object.js';
 import { isSourceId, type Read, type SourceId } from './reference.js';
 import { seenBy, type Content } from './source.js';
+import { trialSchema, type Trial } from './trial.js';
 
 /** Changes when digests made before can no longer be compared with those made now. */
 export const DIGEST_FORMAT = 1;
@@ -31,6 +32,7 @@ export interface History {
   unordered: Content;
   /** Whether the last change did no more than shuffle lines. */
   reordered: boolean;
+  trial?: Trial;
 }
 
 const contentSchema = stringsSchema.transform((map): Content => new Map(Object.entries(map)));
@@ -44,6 +46,7 @@ const specSchema = z.object({
   changes: z.number().default(0),
   unordered: contentSchema.prefault({}),
   reordered: z.boolean().default(false),
+  trial: trialSchema.optional().catch(undefined),
 });
 
 /** A history that cannot be read counts as one of an unknown format, and so becomes a new baseline. */

@@ -1,14 +1,36 @@
 import { z } from 'zod';
+import { MINUTE, parseDuration } from './duration.js';
 import { describeIssues } from './errors.js';
+import { NOTIFIED_EVENTS } from './notification.js';
 import { listOf, metadataSchema, parsedBy } from './object.js';
 import { unanchored, type Pattern } from './pattern.js';
 import { isMirror, isReplaceable, type Pod } from './pod.js';
+import type { State } from './status.js';
+import { enumerate } from './text.js';
+import { scheduleSchema, type Schedule } from './windows.js';
+
+const DEFAULT_CONCURRENCY = 50;
+
+const webhookSchema = z.object({
+  /** In the system namespace. */
+  secretName: z.string().regex(/^[a-z0-9][-.a-z0-9]*$/, "expected a Secret's name"),
+  key: z.string().default('url'),
+  format: z.enum(['json', 'slack']).default('json'),
+  events: z.array(z.enum(NOTIFIED_EVENTS)).default([...NOTIFIED_EVENTS]),
+  blockedAfter: parsedBy(parseDuration).default(10 * MINUTE),
+});
+export type Webhook = z.output<typeof webhookSchema>;
 
 const specSchema = z.object({
   excludePods: listOf(parsedBy(unanchored)),
   excludeNamespaces: listOf(z.string()),
   yoloMode: z.boolean().default(false),
   mode: z.enum(['OptOut', 'OptIn']).default('OptOut'),
+  canary: z.boolean().default(false),
+  canarySoak: parsedBy(parseDuration).default(0),
+  maxConcurrentRollouts: z.int().min(0).optional(),
+  windows: scheduleSchema.default([]),
+  webhook: webhookSchema.optional(),
 });
 
 const conditionSchema = z.object({ message: z.string().default(''), observedGeneration: z.number().default(0) });
@@ -41,6 +63,13 @@ export interface Policy {
   excludeNamespaces: string[];
   yolo: boolean;
   optIn: boolean;
+  canary: boolean;
+  canarySoak: number;
+  /** 0 is no limit. */
+  maxConcurrent: number;
+  /** All of them must be open. */
+  windows: Schedule[];
+  webhooks: Webhook[];
   /** While there is one, nothing is restarted: the unreadable part may be what protects a pod. */
   problems: string[];
 }
@@ -55,14 +84,30 @@ export function protectedNamespaces(systemNamespace: string): string[] {
   return ['kube-system', systemNamespace];
 }
 
+/** Where they disagree, the safer value wins. Yolo is the exception, as in the operator whose objects these are. */
 export function mergePolicy(configs: readonly Config[], systemNamespace: string): Policy {
   const specs = configs.flatMap(({ spec }) => spec ?? []);
+  const limits = specs.flatMap((spec) => spec.maxConcurrentRollouts ?? []);
+  const caps = limits.filter((limit) => limit > 0);
   return {
     excludePods: [...ALWAYS_EXCLUDED, ...specs.flatMap((spec) => spec.excludePods)],
     excludeNamespaces: [...protectedNamespaces(systemNamespace), ...specs.flatMap((spec) => spec.excludeNamespaces)],
     yolo: specs.some((spec) => spec.yoloMode),
     optIn: specs.some((spec) => spec.mode === 'OptIn'),
+    canary: specs.some((spec) => spec.canary),
+    canarySoak: Math.max(0, ...specs.map((spec) => spec.canarySoak)),
+    maxConcurrent: caps.length > 0 ? Math.min(...caps) : limits.length > 0 ? 0 : DEFAULT_CONCURRENCY,
+    windows: specs.map((spec) => spec.windows),
+    webhooks: specs.flatMap((spec) => spec.webhook ?? []),
     problems: configs.flatMap(({ name, problems }) => problems.map((problem) => `AutoApplyConfig ${name}: ${problem}`)),
+  };
+}
+
+export function whyInvalid({ problems }: Policy): State | undefined {
+  if (problems.length === 0) return undefined;
+  return {
+    reason: 'InvalidPolicy',
+    message: `${enumerate(problems, 3, '; ')}. Nothing is restarted until that is corrected.`,
   };
 }
 

@@ -1,8 +1,10 @@
 import { AnnotationReader, oneOf, parseBoolean } from './annotations.js';
-import { parseDuration } from './duration.js';
+import { parseDuration, parsePositiveDuration } from './duration.js';
 import { PlainError } from './errors.js';
+import { knownKind } from './kinds.js';
 import { GROUP, type Strings } from './object.js';
 import { readSelection, type Selection } from './selection.js';
+import { parseSchedule, type Schedule } from './windows.js';
 
 /** What a workload's annotations ask for. */
 export interface Settings {
@@ -14,13 +16,26 @@ export interface Settings {
   /** Reloader's pause period: gather changes for this long after the first. */
   gather?: number;
   healthTimeout?: number;
+  /** In place of the windows of the AutoApplyConfigs. */
+  windows?: Schedule;
+  /** The workloads that go first, as `statefulset/db`. */
+  after: string[];
   /** Mistyped values. While there is one, the workload is held. */
   problems: string[];
   /** Keys in our group that mean nothing, and are probably misspelt. */
   unknown: string[];
 }
 
-const OPTING_IN = ['strategy', 'max-unavailable', 'debounce', 'health-timeout', 'ignore-sources', 'extra-sources'];
+const OPTING_IN = [
+  'strategy',
+  'max-unavailable',
+  'debounce',
+  'health-timeout',
+  'ignore-sources',
+  'extra-sources',
+  'windows',
+  'after',
+];
 const KNOWN = [...OPTING_IN, 'enabled', 'ignore', 'config-digest', 'force', 'prune', 'set'];
 
 /** Each tool's annotations are taken from the workload, or from its pod template when the workload has none. */
@@ -41,6 +56,8 @@ export function readSettings(namespace: string, own: Strings, template: Strings)
     debounce: reader.read(`${GROUP}/debounce`, parseDuration),
     gather: reader.read('deployment.reloader.stakater.com/pause-period', parseDuration),
     healthTimeout: reader.read(`${GROUP}/health-timeout`, parsePositiveDuration),
+    windows: reader.read(`${GROUP}/windows`, parseSchedule),
+    after: reader.read(`${GROUP}/after`, parseAfter) ?? [],
     problems: reader.problems,
     unknown: names
       .filter((name) => !KNOWN.includes(name) && !name.startsWith('hash-'))
@@ -57,8 +74,13 @@ function parseMaxUnavailable(text: string): { amount: number; percent: boolean }
   return { amount, percent: Boolean(sign) };
 }
 
-export function parsePositiveDuration(text: string): number {
-  const duration = parseDuration(text);
-  if (duration === 0) throw new PlainError('the duration must be more than 0');
-  return duration;
+/** `statefulset/db`, or several of them with commas between. */
+function parseAfter(text: string): string[] {
+  return text.split(',').map((item) => {
+    const [, spelling = '', name] = /^([^/]+)\/([a-z0-9][-.a-z0-9]*)$/.exec(item.trim()) ?? [];
+    const kind = knownKind(spelling) ?? '';
+    if (!name || !/^(deployment|statefulset|daemonset|replicaset)$/.test(kind))
+      throw new PlainError(`${JSON.stringify(item.trim())} is not a workload such as statefulset/db`);
+    return `${kind}/${name}`;
+  });
 }

@@ -10,6 +10,9 @@ const REASONS = {
     'OtherRefresh',
     'OutsideWindow',
     'Finalizers',
+    'AwaitingCanary',
+    'AwaitingPredecessor',
+    'Queued',
   ],
   Blocked: ['DisruptionBudget', 'OverlappingBudgets'],
   Held: [
@@ -20,9 +23,10 @@ const REASONS = {
     'PendingTemplate',
     'Flapping',
     'DeadNode',
+    'InvalidOrder',
   ],
   Paused: ['PauseRequested'],
-  Halted: ['CrashLoop', 'HealthTimeout', 'Reverted', 'Refused', 'RestoreRefused'],
+  Halted: ['CrashLoop', 'HealthTimeout', 'Reverted', 'Refused', 'RestoreRefused', 'CanaryFailed'],
   Completed: ['Restarted', 'Rushed', 'UpToDate', 'Excluded', 'Refreshed', 'Applied'],
   Cancelled: ['CancelRequested', 'WorkloadDeleted', 'CancelledOutside'],
   Failed: ['WorkflowEnded', 'Rejected', 'RefreshFailed', 'ApplyFailed', 'NotReady'],
@@ -56,7 +60,11 @@ export interface Status extends State {
   progress: Progress;
   /** What a person should know, although it stops nothing. */
   warnings?: string[];
+  /** Of a change: its most urgent workloads. */
+  workloads?: Part[];
 }
+
+export type Part = Pick<Status, 'target' | 'phase' | 'reason'>;
 
 const PHASE_OF = new Map(PHASES.flatMap((phase) => REASONS[phase].map((reason): [Reason, Phase] => [reason, phase])));
 

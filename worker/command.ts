@@ -3,10 +3,9 @@ import type { RefreshFlags } from '../activities/refresh/tools.js';
 import { envOption, examples, parsed, withClusterFlags } from '../client/commands/flags.js';
 import { parseLabel } from '../client/defaults.js';
 import { parseBoolean } from '../model/annotations.js';
-import { formatDuration, MINUTE, parseDuration, SECOND } from '../model/duration.js';
+import { formatDuration, MINUTE, parseDuration, SECOND, parsePositiveDuration } from '../model/duration.js';
 import { PlainError } from '../model/errors.js';
 import { DEFAULT_TIMING, type Timing } from '../model/restart/verdict.js';
-import { parsePositiveDuration } from '../model/settings.js';
 import { commaList } from '../model/text.js';
 
 /** `false` when the server is switched off. */
@@ -26,6 +25,7 @@ export interface WorkerFlags extends Timing, RefreshFlags {
   dryRun: boolean;
   watchTimeout: number;
   logLevel: string;
+  temporalUiUrl?: string;
 }
 
 export function register(program: Command): void {
@@ -57,6 +57,10 @@ export function register(program: Command): void {
     envOption('--namespaces <names>', 'watch only these namespaces, separated by commas')
       .argParser(parsed((text) => commaList(text).map(parseLabel)))
       .default([], 'all'),
+    envOption(
+      '--temporal-ui-url <url>',
+      'where people reach the Temporal UI, for the links in notifications',
+    ).argParser(parsed((text) => new URL(text).href)),
     toggle('--leader-elect', 'let only the replica that holds the Lease record changes and start rollouts'),
     duration(
       '--watch-timeout',

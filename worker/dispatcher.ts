@@ -39,6 +39,8 @@ const CHECK_EVERY = 15 * SECOND;
 /** Sees to it that every workload with stale pods has a running rollout, and wakes those that sleep. */
 export class Dispatcher {
   private readonly tracked = new Map<string, Tracked>();
+  /** Those of the tracked that go after others, with the keys of these. */
+  private readonly followers = new Map<string, string[]>();
   private readonly queue: WorkQueue;
 
   constructor(
@@ -49,12 +51,13 @@ export class Dispatcher {
     this.queue = workQueue(context, 'dispatcher', 16, (key) => this.reconcile(key));
     const { cache, sources } = context;
     cache.of(HISTORIES).observe((history, { before }) => {
-      if (before && before.changes === history.changes && before.keyId === history.keyId) return;
+      if (before && gistOf(before) === gistOf(history)) return;
       void this.trackOwners([history, before].flatMap((one) => (one ? this.pinned(one) : [])));
     });
     cache.of(RECORDS).observe((record) => {
       const ref = { ...record.workload, namespace: record.namespace, uid: undefined };
       if (isOpen(record) || this.tracked.has(workloadKey(ref))) this.track(ref, NUDGE_AFTER);
+      for (const [key, after] of this.followers) if (after.includes(workloadKey(ref))) this.wake(key, true);
     });
     cache.of(PODS).subscribe((pod, { before }) => void this.onPod(pod, before?.uid !== pod.uid));
     for (const kind of WORKLOADS) cache.of(kind).subscribe((workload) => this.wake(workloadKey(workload), false));
@@ -121,11 +124,14 @@ export class Dispatcher {
     if (!facts || !needsRollout(facts)) {
       if (!facts && tracked.told !== undefined) await this.launcher.nudge(ref);
       Object.assign(tracked, { told: undefined, asleep: false });
+      this.followers.delete(key);
       // Pods that are spared or cancelled now may be due once a policy or an annotation changes.
       const isBehind = facts && facts.spared.size + facts.stale.length > 0;
       if (!isBehind && !this.tracked.get(key)?.stirred) this.tracked.delete(key);
       return;
     }
+    const after = facts.workload.settings.after.map((name) => `${ref.namespace}/${name}`);
+    if (after.length > 0) this.followers.set(key, after);
     tracked.asleep = facts.record.status?.phase !== 'Rolling';
     if (tracked.told !== facts.revision && facts.causes.length > 0) {
       await this.launcher.start(facts);
@@ -159,6 +165,11 @@ export class Dispatcher {
     const view = await look({ ...this.context, reader }, ref);
     return view && survey(view, Date.now());
   }
+}
+
+/** What of a history bears on its consumers. Pins that are tidied away do not. */
+function gistOf({ changes, keyId, trial }: History): string {
+  return JSON.stringify([changes, keyId, trial && { ...trial, canary: { ...trial.canary, triedAt: undefined } }]);
 }
 
 function needsRollout({ stale, record, revision }: Survey): boolean {

@@ -2,12 +2,14 @@ import type { Rollouts } from '../client/rollouts.js';
 import { describeCause } from '../model/restart/batch.js';
 import { count } from '../model/text.js';
 import { lookAgainSignal, RESTART } from '../workflows/contract.js';
+import { Changes } from './changes.js';
 import { announce, type LoopContext } from './context.js';
 import type { Launcher } from './dispatcher.js';
 
-export function temporalLauncher(rollouts: Rollouts): Launcher {
+export function temporalLauncher(context: LoopContext, rollouts: Rollouts): Launcher {
+  const changes = new Changes(context, rollouts);
   return {
-    start: (facts) => rollouts.startRestart(facts.workload),
+    start: (facts) => rollouts.startRestart(facts.workload).then(() => changes.join(facts)),
     nudge: (workload) => rollouts.signal(rollouts.idOf(RESTART, workload), lookAgainSignal.name),
     isRunning: (workload) => rollouts.isRunning(rollouts.idOf(RESTART, workload)),
   };

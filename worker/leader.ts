@@ -1,5 +1,6 @@
 import type { Rollouts } from '../client/rollouts.js';
 import type { Digester } from '../model/source.js';
+import { judgeCanaries } from './canaries.js';
 import type { LoopContext } from './context.js';
 import { Dispatcher } from './dispatcher.js';
 import { dryRunLauncher, temporalLauncher } from './launchers.js';
@@ -22,8 +23,9 @@ export function lead(
 ): Leadership {
   const usage = new Usage(context.cache);
   const recorder = new Recorder(context, usage, digester, confirmKey);
-  new Dispatcher(context, usage, rollouts ? temporalLauncher(rollouts) : dryRunLauncher(context));
+  new Dispatcher(context, usage, rollouts ? temporalLauncher(context, rollouts) : dryRunLauncher(context));
   validate(context);
+  if (rollouts) judgeCanaries(context, usage);
   if (rollouts && context.flags.nodeRefresh) triggerRefreshes(context, rollouts);
   let caughtUp = false;
   return { isReady: () => (caughtUp ||= recorder.idle) };

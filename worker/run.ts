@@ -116,7 +116,7 @@ class WorkerProcess {
         ? new Election(api, flags.systemNamespace, flags.cluster, log).run(signal, takeLead)
         : undefined,
       temporal &&
-        runTemporalWorker(temporal.options, flags.cluster, allActivities(context), {
+        runTemporalWorker(temporal.options, flags.cluster, allActivities(context, temporal.ui), {
           log,
           signal,
           onRunning: () => (polling = true),
@@ -148,8 +148,9 @@ class WorkerProcess {
     this.cleanups.push(() => exporter?.close().closeAllConnections());
   }
 
-  private async findTemporal(): Promise<{ options: TemporalOptions; rollouts: Rollouts }> {
+  private async findTemporal(): Promise<{ options: TemporalOptions; rollouts: Rollouts; ui: string }> {
     let options = temporalOptions();
+    let ui = this.flags.temporalUiUrl;
     if (options.address === undefined) {
       const { embedTemporal } = await import('./dev-server.js');
       const server = await embedTemporal({ onInstall: (message) => this.log.info(message) });
@@ -158,12 +159,13 @@ class WorkerProcess {
         { address: server.address, ui: server.ui },
         'No TEMPORAL_ADDRESS is set, so Temporal runs embedded',
       );
+      ui ??= server.ui;
       options = { address: server.address, namespace: 'default', tls: false };
     }
     const rollouts = new Rollouts(await connectTemporal(options), this.flags.cluster);
     this.cleanups.push(() => rollouts.temporal.connection.close());
     await rollouts.call(() => rollouts.temporal.workflow.count(`WorkflowId = '${this.flags.cluster}'`));
-    return { options, rollouts };
+    return { options, rollouts, ui: ui ?? 'http://localhost:8233' };
   }
 
   private async fillCache(api: Api, digester: Digester): Promise<LoopContext> {

@@ -52,11 +52,11 @@ export function apply(input: ApplyInput): Promise<Status> {
       controls.takeSignals();
       const state = await application.step();
       if (!state) continue;
-      if (isOver(phaseOf(state.reason))) {
-        await endApply(input.stage, state, Date.now() - course.startedAt);
-        return application.show(state);
-      }
+      const hasEnded = isOver(phaseOf(state.reason));
+      if (hasEnded) await endApply(input.stage, state, Date.now() - course.startedAt);
       application.show(state);
+      await controls.announce(input.cluster);
+      if (hasEnded) return;
       await controls.nap(state.reason === 'Finalizers' ? 10_000 : undefined);
     }
   });

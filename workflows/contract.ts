@@ -2,6 +2,7 @@
 import { defineQuery, defineSignal } from '@temporalio/workflow';
 import type { ApplyPlan, StageRef } from '../activities/apply/index.js';
 import type { ObjectResult } from '../model/apply/result.js';
+import type { Member } from '../model/change.js';
 import type { RefreshPlan, Running } from '../model/refresh/plan.js';
 import type { RefreshRequest } from '../model/refresh/request.js';
 import type { Memory } from '../model/restart/verdict.js';
@@ -15,8 +16,11 @@ export const PREVIEW_REFRESH = 'previewRefresh';
 export const APPLY = 'apply';
 export const CHECK_APPLY = 'checkApply';
 export const PREVIEW_APPLY = 'previewApply';
+export const CHANGE = 'change';
+export const SLOTS = 'slots';
+export const NOTIFY = 'notify';
 /** The workflows that people list and steer. */
-export const ROLLOUT_TYPES = [RESTART, REFRESH, APPLY];
+export const ROLLOUT_TYPES = [RESTART, CHANGE, REFRESH, APPLY];
 
 export function taskQueue(cluster: string): string {
   return `rollkeeper-${cluster}`;
@@ -39,6 +43,11 @@ export type Control = (typeof CONTROLS)[number];
 export const lookAgainSignal = defineSignal('lookAgain');
 /** Restart every pod that runs now, stale or not. */
 export const restartSignal = defineSignal<[{ id: string; yolo: boolean }]>('restart');
+/** A change has reached these workloads. */
+export const joinSignal = defineSignal<[Member[]]>('join');
+export const wantSlotSignal = defineSignal<[claim: SlotClaim, limit: number]>('wantSlot');
+export const freeSlotSignal = defineSignal<[id: string]>('freeSlot');
+export const slotGrantedSignal = defineSignal<[ticket: string]>('slotGranted');
 export const statusQuery = defineQuery<Status>('status');
 /** Of an apply. */
 export const objectsQuery = defineQuery<ObjectResult[]>('objects');
@@ -52,6 +61,8 @@ export interface Carried {
   cancelled: boolean;
   paused: boolean;
   rushed: boolean;
+  phaseSince: number;
+  announced?: string;
 }
 
 export interface RestartInput {
@@ -59,6 +70,28 @@ export interface RestartInput {
   workload: WorkloadRef;
   carried?: Carried;
   memory?: Memory;
+  claim?: SlotClaim;
+}
+
+export interface ChangeInput {
+  cluster: string;
+  namespace: string;
+  source: string;
+  carried?: Carried;
+  members?: Member[];
+}
+
+/** A rollout's place among those that want a slot. The ticket tells a grant from one that was given up. */
+export interface SlotClaim {
+  id: string;
+  firstRun: string;
+  ticket: string;
+  granted?: boolean;
+}
+
+export interface SlotsInput {
+  limit: number;
+  claims?: SlotClaim[];
 }
 
 /** How far a refresh has got. */

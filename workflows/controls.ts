@@ -3,19 +3,24 @@ import {
   condition,
   defineSignal,
   isCancellation,
+  ParentClosePolicy,
   setCurrentDetails,
   setHandler,
+  startChild,
   upsertMemo,
+  uuid4,
   workflowInfo,
 } from '@temporalio/workflow';
+import { eventOf, type Notification } from '../model/notification.js';
 import { phaseOf, type Progress, type State, type Status } from '../model/status.js';
 import { escapeMarkdown } from '../model/text.js';
-import { CONTROLS, lookAgainSignal, STATUS_MEMO, statusQuery, type Carried, type Control } from './contract.js';
+import { CONTROLS, lookAgainSignal, NOTIFY, STATUS_MEMO, statusQuery, type Carried, type Control } from './contract.js';
 
 const SHORTEST_NAP = 1000;
 const LONGEST_NAP = 60_000;
 /** In events. A worker that takes over replays them all first. */
 const LONGEST_HISTORY = 1000;
+const LONG_BLOCKED = 600_000;
 const MOST_WARNINGS = 20;
 
 /** The side of a rollout that people see and steer: its status, and the four signals. */
@@ -26,7 +31,9 @@ export class Controls {
   rushed: boolean;
   /** A signal has come that the workflow has not yet acted on. */
   stirred = false;
-  private phaseSince = Date.now();
+  private phaseSince: number;
+  /** What the webhooks were last told of, while that lasts. */
+  private announced?: string;
   private running?: CancellationScope;
 
   constructor(
@@ -42,6 +49,8 @@ export class Controls {
     } as const;
     this.status = carried?.status ?? { ...subject, ...starting };
     this.cancelled = carried?.cancelled ?? false;
+    this.phaseSince = carried?.phaseSince ?? Date.now();
+    this.announced = carried?.announced;
     this.paused = carried?.paused ?? false;
     this.rushed = carried?.rushed ?? false;
     setHandler(statusQuery, () => this.status, { description: 'Phase, progress and reason' });
@@ -124,8 +133,43 @@ export class Controls {
 
   /** What to hand to a new run, when it is time for one. */
   handOver(): Carried | undefined {
-    const { continueAsNewSuggested, historyLength } = workflowInfo();
-    if (!continueAsNewSuggested && historyLength <= LONGEST_HISTORY) return undefined;
-    return { status: this.status, cancelled: this.cancelled, paused: this.paused, rushed: this.rushed };
+    const { status, cancelled, paused, rushed, phaseSince, announced } = this;
+    return isHistoryLong() ? { status, cancelled, paused, rushed, phaseSince, announced } : undefined;
   }
+
+  /** Has the webhooks told of the status, if it is news to them. It does not wait for that. */
+  async announce(cluster: string, blockedAfter = LONG_BLOCKED): Promise<void> {
+    const { target, namespace, phase, reason, message, progress } = this.status;
+    const event = eventOf(this.status, Date.now() - this.phaseSince >= blockedAfter);
+    const isNews = event !== undefined && event !== this.announced;
+    // A look at a new edit comes between two holds for flapping, and does not make the second one news.
+    if (phase !== 'Pending') this.announced = event;
+    if (!isNews) return;
+    const { workflowId, runId } = workflowInfo();
+    const time = new Date().toISOString();
+    const notification: Notification = {
+      event,
+      cluster,
+      target,
+      namespace,
+      phase,
+      reason,
+      message,
+      progress,
+      workflowId,
+      runId,
+      time,
+    };
+    await startChild(NOTIFY, {
+      workflowId: `${NOTIFY}:${cluster}:${uuid4()}`,
+      args: [notification],
+      parentClosePolicy: ParentClosePolicy.ABANDON,
+      staticSummary: escapeMarkdown(`Tell the webhooks: ${target} ${event}`),
+    });
+  }
+}
+
+export function isHistoryLong(): boolean {
+  const { continueAsNewSuggested, historyLength } = workflowInfo();
+  return continueAsNewSuggested || historyLength > LONGEST_HISTORY;
 }

@@ -11,7 +11,7 @@ import { BRIEF, HEARTBEATING } from './options.js';
 import { startRefresh } from './start-refresh.js';
 
 const { planRefresh, followGroup } = proxyActivities<RefreshActivities>(HEARTBEATING);
-const { acceptRefresh, reportRefresh, endRefresh } = proxyActivities<RefreshActivities>(BRIEF);
+const { acceptRefresh, checkWindows, reportRefresh, endRefresh } = proxyActivities<RefreshActivities>(BRIEF);
 
 /** A lifecycle hook may time out after 30 s without a heartbeat. */
 const DRAIN_POLL = 10_000;
@@ -58,7 +58,9 @@ export function refresh(input: RefreshInput): Promise<Status> {
   }
 
   async function start(task: GroupTask): Promise<State | undefined> {
-    const started = await startUnderLock(input.cluster, task);
+    const closed = controls.rushed ? undefined : await checkWindows(command('yolo', controls.status.target, namespace));
+    if (controls.stirred) return undefined;
+    const started = closed ?? (await startUnderLock(input.cluster, task));
     if ('state' in started) {
       const { reason } = started.state;
       const isDeferred = reason === 'Cooldown' || reason === 'OtherRefresh' || reason === 'OutsideWindow';
@@ -101,14 +103,13 @@ export function refresh(input: RefreshInput): Promise<Status> {
       const state = await step();
       if (!state) continue;
       const progress = { done: course.done, total: course.plan?.groups.length ?? 0 };
-      if (isOver(phaseOf(state.reason)))
-        return controls.show(
-          await endRefresh(request, state, firstExecutionRunId, Date.now() - course.startedAt),
-          progress,
-        );
-      controls.show(state, progress);
+      const hasEnded = isOver(phaseOf(state.reason));
+      const duration = Date.now() - course.startedAt;
+      controls.show(hasEnded ? await endRefresh(request, state, firstExecutionRunId, duration) : state, progress);
+      await controls.announce(input.cluster);
+      if (hasEnded) return;
       failures = /Unavailable$|^Refused$/.test(state.reason) ? failures + 1 : 0;
-      await (state.until !== undefined || controls.status.phase === 'Paused'
+      await (state.reason === 'Cooldown' || state.reason === 'PauseRequested'
         ? controls.nap()
         : controls.sleep(pause(course, failures)));
     }

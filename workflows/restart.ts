@@ -4,6 +4,7 @@ import type { Status } from '../model/status.js';
 import { restartSignal, type RestartInput } from './contract.js';
 import { Controls } from './controls.js';
 import { BRIEF, HEARTBEATING, LOCAL } from './options.js';
+import { Slot } from './slot.js';
 
 const { assess } = proxyLocalActivities<RestartActivities>(LOCAL);
 const { advance } = proxyActivities<RestartActivities>({
@@ -12,9 +13,13 @@ const { advance } = proxyActivities<RestartActivities>({
 });
 const { requestRestart, recordCancel, forgetFlapping } = proxyActivities<RestartActivities>(BRIEF);
 
+/** These waits end with a signal, and there may be hundreds of them at once. */
+const WOKEN = ['Queued', 'AwaitingCanary', 'CanaryFailed'];
+const IN_CASE = 30_000;
+
 /** Replaces the stale pods of one workload, a health-checked batch at a time. */
 export function restart(input: RestartInput): Promise<Status> {
-  const { workload } = input;
+  const { workload, cluster } = input;
   const subject = { target: `${workload.kind.toLowerCase()}/${workload.name}`, namespace: workload.namespace };
   // What people ask for goes on the workload's record, in the order asked, so that it outlasts this workflow.
   const errands: (() => Promise<void>)[] = [];
@@ -22,6 +27,7 @@ export function restart(input: RestartInput): Promise<Status> {
     if (control === 'cancel') errands.push(() => recordCancel(workload));
     if (control === 'resume' && controls.status.reason === 'Flapping') errands.push(() => forgetFlapping(workload));
   });
+  const slot = new Slot(cluster, controls, input.claim);
   setHandler(restartSignal, (request?: { id?: unknown; yolo?: unknown }) => {
     const id = typeof request?.id === 'string' ? request.id : String(Date.now());
     errands.push(() => requestRestart(workload, id));
@@ -35,26 +41,31 @@ export function restart(input: RestartInput): Promise<Status> {
     for (;;) {
       if (controls.takeSignals()) known = undefined;
       for (let errand; (errand = errands.shift());) await errand();
-      controls.cancelled = false;
       const carried = controls.handOver();
-      if (carried) await continueAsNew<typeof restart>({ ...input, carried, memory });
+      if (carried) await continueAsNew<typeof restart>({ ...input, carried, memory, claim: slot.claim });
 
       const { rushed, paused } = controls;
-      const assessment = known ?? (await assess({ workload, memory, rushed, paused }));
+      const queued = slot.isQueued;
+      const { next, state, progress, limit, blockedAfter, ...learnt } =
+        known ?? (await assess({ workload, memory, rushed, paused, queued }));
       known = undefined;
-      memory = assessment.memory ?? memory;
+      memory = learnt.memory ?? memory;
       // A look that a signal has overtaken is no ground for ending, nor for acting if a person sent the signal.
-      const overruled = errands.length > 0 || controls.paused !== paused || controls.rushed !== rushed;
-      if (overruled || (controls.stirred && assessment.next === 'finish')) continue;
-      controls.show(assessment.state, assessment.progress);
+      const isOverruled = (): boolean => errands.length > 0 || controls.paused !== paused || controls.rushed !== rushed;
+      if (isOverruled() || queued !== slot.isQueued || (controls.stirred && next === 'finish')) continue;
 
-      // Nothing is awaited between the check for signals above and this return, so none can be lost.
-      if (assessment.next === 'finish') return;
-      if (assessment.next === 'wait') await controls.nap();
-      else
-        known = await controls.interruptibly(() =>
-          advance({ workload, memory, rushed, paused }, assessment.next === 'act'),
-        );
+      if (next === 'act' && limit > 0 && (!(await slot.take(limit)) || isOverruled())) continue;
+      controls.show(state, progress);
+      if (state.reason === 'Queued') await slot.take(limit);
+      else if (next === 'finish' || slot.isQueued || (next === 'wait' && state.reason !== 'ApiUnavailable'))
+        await slot.free();
+      if (blockedAfter !== undefined) await controls.announce(cluster, blockedAfter);
+
+      // Nothing is awaited between this check for signals and the return, so none can be lost.
+      if (isOverruled() || (controls.stirred && next === 'finish')) continue;
+      if (next === 'finish') return;
+      if (next === 'wait') await (WOKEN.includes(state.reason) ? controls.sleep(IN_CASE) : controls.nap());
+      else known = await controls.interruptibly(() => advance({ workload, memory, rushed, paused }, next === 'act'));
       memory = known?.memory ?? memory;
     }
   });

@@ -2,6 +2,7 @@ import { Context, log } from '@temporalio/activity';
 import { ignore } from '../../kube/errors.js';
 import type { Notice } from '../../kube/events.js';
 import { nameOf } from '../../model/object.js';
+import { whyInvalid } from '../../model/policy.js';
 import type { GroupTask, RefreshPlan, Running } from '../../model/refresh/plan.js';
 import {
   ACCEPTED_ANNOTATION,
@@ -11,7 +12,9 @@ import {
   type RefreshRequest,
 } from '../../model/refresh/request.js';
 import type { State } from '../../model/status.js';
+import { whyClosed } from '../../model/windows.js';
 import { heartbeating } from '../heartbeat.js';
+import { readPolicy } from '../restart/look.js';
 import { followGroup, type Orders, type Sighting } from './follow.js';
 import { planRefresh } from './plan.js';
 import { clearGroup, startGroup, type Attempt, type Clearance } from './start.js';
@@ -20,6 +23,8 @@ import { troubleOf, type RefreshTools } from './tools.js';
 
 export interface RefreshActivities {
   planRefresh(request: RefreshRequest): Promise<RefreshPlan | { state: State }>;
+  /** `yolo` is the command that skips them. */
+  checkWindows(yolo: string): Promise<{ state: State } | undefined>;
   clearGroup(task: GroupTask): Promise<Clearance | { state: State }>;
   startGroup(task: GroupTask, clearance: Clearance, inDoubt: boolean): Promise<Attempt>;
   followGroup(task: GroupTask, running: Running, orders: Orders): Promise<Sighting>;
@@ -45,6 +50,11 @@ export function refreshActivities(tools: RefreshTools): RefreshActivities {
 
   return {
     planRefresh: (request) => heartbeating(() => planRefresh(tools, request).catch(troubleOf)),
+    async checkWindows(yolo) {
+      const policy = await readPolicy({ ...tools, reader: api });
+      const state = whyInvalid(policy) ?? (policy.yolo ? undefined : whyClosed(policy.windows, Date.now(), yolo));
+      return state && { state };
+    },
     clearGroup: (task) => heartbeating(() => clearGroup(tools, task).catch(troubleOf)),
     startGroup: (task, clearance, inDoubt) =>
       // The attempt before a retry may have died with its Start under way.

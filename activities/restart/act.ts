@@ -1,10 +1,13 @@
 import type { Api } from '../../kube/api.js';
-import { WORKLOADS } from '../../kube/resources.js';
+import { HISTORIES, WORKLOADS } from '../../kube/resources.js';
+import { historyManifest } from '../../model/history.js';
 import { nameOf } from '../../model/object.js';
 import { STAMP_ANNOTATION, type Pod } from '../../model/pod.js';
+import { ownTrials } from '../../model/restart/gates.js';
 import { isDown } from '../../model/restart/survey.js';
 import { wait, type Decision, type Situation, type Step } from '../../model/restart/verdict.js';
 import { command } from '../../model/status.js';
+import { currentTrial } from '../../model/trial.js';
 import type { Workload } from '../../model/workload.js';
 import { deletePods, evictPod, evictPods, type Refusal } from '../eviction.js';
 import { saveRecord } from './journal.js';
@@ -14,6 +17,7 @@ import type { Tools } from './tools.js';
 export async function act(tools: Tools, situation: Situation, step: Step): Promise<Pod[] | Refusal> {
   const { api, meter } = tools;
   const { workload, record, revision } = situation;
+  if (step.do !== 'delete') await stakeCanary(api, situation);
   switch (step.do) {
     case 'evict': {
       const { evicted, refusals } = await evictPods(api, step.pods, { stopAtRefusal: true });
@@ -32,6 +36,15 @@ export async function act(tools: Tools, situation: Situation, step: Step): Promi
       return [];
     default:
       return [];
+  }
+}
+
+/** Fails with a conflict if another canary has been chosen since the look. */
+async function stakeCanary(api: Api, situation: Situation): Promise<void> {
+  for (const history of ownTrials(situation)) {
+    const { canary, ...rest } = currentTrial(history);
+    const trial = { ...rest, canary: canary && { ...canary, triedAt: new Date().toISOString() } };
+    await api.save(HISTORIES, history, historyManifest({ ...history, trial }));
   }
 }
 

@@ -59,7 +59,7 @@ function recordAfter(situation: Situation, decision: Decision): RestartRecord {
 function isNews({ record: { status }, revision }: Situation, { reason, message }: State): boolean {
   const phase = phaseOf(reason);
   if (status?.phase !== phase) return true;
-  if (phase === 'Held') return status.message !== message;
+  if (phase === 'Held' || phase === 'Waiting') return status.message !== message;
   return status.revision !== revision || (phase !== 'Rolling' && status.reason !== reason);
 }
 

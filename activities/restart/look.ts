@@ -10,6 +10,7 @@ import { splitSource, type SourceId } from '../../model/reference.js';
 import type { SourceView, View } from '../../model/restart/survey.js';
 import { asksFor } from '../../model/selection.js';
 import type { Workload, WorkloadRef } from '../../model/workload.js';
+import { readOrder } from './order.js';
 import { podsOf, readWorkload } from './owners.js';
 
 /** Where and at what to look. */
@@ -21,6 +22,12 @@ export interface Lens {
 
 /** Reads all that bears on a workload's restart. Nothing comes back when the workload is gone. */
 export async function look(lens: Lens, ref: WorkloadRef): Promise<View | undefined> {
+  const view = await lookAlone(lens, ref);
+  if (!view || view.workload.settings.after.length === 0) return view;
+  return { ...view, order: await readOrder(lens, view.workload, (other) => lookAlone(lens, other)) };
+}
+
+async function lookAlone(lens: Lens, ref: WorkloadRef): Promise<View | undefined> {
   const { reader } = lens;
   // The workload is read before its pods: a finished update must never be seen beside the pods it replaced.
   const [workload, policy, namespace, stored] = await Promise.all([
@@ -33,7 +40,16 @@ export async function look(lens: Lens, ref: WorkloadRef): Promise<View | undefin
   const pods = await podsOf(reader, workload);
   const [sources, deadNodes] = await Promise.all([readSources(lens, workload, pods), findDeadNodes(reader, pods)]);
   const record = recordOf(workload, stored);
-  return { workload, pods, deadNodes, sources, policy, namespaceAnnotations: namespace?.annotations ?? {}, record };
+  return {
+    workload,
+    pods,
+    deadNodes,
+    sources,
+    policy,
+    namespaceAnnotations: namespace?.annotations ?? {},
+    record,
+    order: {},
+  };
 }
 
 export async function readPolicy({ reader, systemNamespace }: Omit<Lens, 'sources'>): Promise<Policy> {

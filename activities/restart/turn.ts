@@ -4,7 +4,9 @@ import { KubeError } from '../../kube/errors.js';
 import { SECOND } from '../../model/duration.js';
 import { nameOf } from '../../model/object.js';
 import type { Pod } from '../../model/pod.js';
+import type { Policy } from '../../model/policy.js';
 import { decide, situate } from '../../model/restart/decide.js';
+import { queued } from '../../model/restart/gates.js';
 import { finish, wait, type Decision, type Memory, type Situation, type Verdict } from '../../model/restart/verdict.js';
 import { command, type Progress, type State } from '../../model/status.js';
 import type { WorkloadRef } from '../../model/workload.js';
@@ -19,6 +21,8 @@ export interface TurnRequest {
   memory?: Memory;
   rushed: boolean;
   paused: boolean;
+  /** It has asked for a slot, and has none yet. */
+  queued?: boolean;
 }
 
 /** A verdict as the workflow gets it: without the pods, so that history does not grow with them. */
@@ -27,6 +31,10 @@ export interface Assessment {
   state: State;
   progress?: Progress;
   memory?: Memory;
+  /** Acting takes one of this many slots. 0 means that it takes none. */
+  limit: number;
+  /** Set when there is a webhook: how long a block must last to be told of. */
+  blockedAfter?: number;
 }
 
 interface Judged {
@@ -45,6 +53,7 @@ const BUDGET_LAG = 500;
 export class Turn {
   private memory?: Memory;
   private progress?: Progress;
+  private policy?: Policy;
 
   constructor(
     private readonly tools: Tools,
@@ -58,7 +67,9 @@ export class Turn {
     return this.guard(async () => {
       const judged = await this.judge();
       const refusal = judged && (await probe(this.tools.api, judged.verdict.step));
-      return this.report(judged, refusal && blocked(judged.situation, refusal));
+      if (refusal) return this.report(judged, blocked(judged.situation, refusal));
+      const mustQueue = judged && nextOf(judged.verdict) === 'act' && this.request.queued && this.limit > 0;
+      return this.report(judged, mustQueue ? queued(judged.situation) : undefined);
     });
   }
 
@@ -127,7 +138,7 @@ export class Turn {
       Object.assign(verdict, wait('PauseRequested', `Paused by request. Go on with: ${resume}`));
       verdict.memory.health = undefined;
     }
-    if (!cache) [this.memory, this.progress] = [verdict.memory, verdict.progress];
+    if (!cache) [this.memory, this.progress, this.policy] = [verdict.memory, verdict.progress, view.policy];
     return { situation, verdict };
   }
 
@@ -142,7 +153,14 @@ export class Turn {
 
   private assessment(decision: Decision): Assessment {
     const { reason, message, until } = decision;
-    return { next: nextOf(decision), state: { reason, message, until }, progress: this.progress, memory: this.memory };
+    const { progress, memory, limit } = this;
+    const waits = this.policy?.webhooks.map(({ blockedAfter }) => blockedAfter) ?? [];
+    const blockedAfter = waits.length > 0 ? Math.min(...waits) : undefined;
+    return { next: nextOf(decision), state: { reason, message, until }, progress, memory, limit, blockedAfter };
+  }
+
+  private get limit(): number {
+    return this.request.rushed || this.policy?.yolo ? 0 : (this.policy?.maxConcurrent ?? 0);
   }
 
   /** Trouble with the API server is an outcome like any other: it shows in the status and holds no activity slot. */

@@ -2,7 +2,7 @@ import { Option, type Command } from 'commander';
 import { describeObject, type ObjectResult } from '../../model/apply/result.js';
 import { UsageError } from '../../model/errors.js';
 import type { Manifest } from '../../model/manifest/objects.js';
-import { parsePositiveDuration } from '../../model/settings.js';
+import { parsePositiveDuration } from '../../model/duration.js';
 import { isOver } from '../../model/status.js';
 import { enumerate } from '../../model/text.js';
 import type { ApplyOptions } from '../applier.js';

@@ -58,7 +58,10 @@ function tabulate(rollouts: Rollout[]): string {
 }
 
 function describe(rollout: Rollout): string {
-  const { id, target, namespace, phase, reason, message, progress, until, warnings = [] } = rollout;
+  const { id, target, namespace, phase, reason, message, progress, until, warnings = [], workloads } = rollout;
+  const parts =
+    workloads &&
+    columns([['WORKLOAD', 'PHASE', 'REASON'], ...workloads.map((one) => [one.target, one.phase, one.reason])]);
   return columns([
     ['Target:', namespace ? `${target} in ${namespace}` : target],
     ['Phase:', `${phase} (${reason})`],
@@ -66,5 +69,5 @@ function describe(rollout: Rollout): string {
     ...(until ? [['Until:', until]] : []),
     ['Started:', `${age(rollout)} ago`],
     ['Workflow:', id],
-  ]).concat(`\n\n${message}`, ...warnings.map((warning) => `\nWarning: ${warning}`));
+  ]).concat(`\n\n${message}`, ...warnings.map((warning) => `\nWarning: ${warning}`), parts ? `\n\n${parts}` : '');
 }

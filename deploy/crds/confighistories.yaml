@@ -63,3 +63,22 @@ spec:
                 reordered:
                   description: Whether the last change did no more than shuffle lines.
                   type: boolean
+                trial:
+                  description: How far a change has been tried on canaries.
+                  type: object
+                  required: [change]
+                  properties:
+                    change: { type: integer, description: Which change it is of. }
+                    proven: { type: array, items: { type: string }, description: The keys that a canary has run on. }
+                    passed: { type: boolean }
+                    canary:
+                      type: object
+                      properties:
+                        apiVersion: { type: string }
+                        kind: { type: string }
+                        name: { type: string }
+                        pod: { type: string, description: The UID of the pod that may be replaced. }
+                        pods: { type: integer, description: How many pods the workload had. }
+                        keys: { type: array, items: { type: string } }
+                        triedAt: { type: string, format: date-time }
+                        failure: { type: string }

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { AnnotationReader, parseBoolean } from '../annotations.js';
 import { PlainError } from '../errors.js';
 import { GROUP, metadataSchema, type Strings } from '../object.js';
-import { parsePositiveDuration } from '../settings.js';
+import { parsePositiveDuration } from '../duration.js';
 
 export const GIANT_SWARM = 'infrastructure.giantswarm.io/v1alpha3';
 export const CLUSTER_TAG = 'giantswarm.io/cluster';

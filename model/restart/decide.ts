@@ -5,6 +5,7 @@ import { count, enumerate } from '../text.js';
 import { hasPendingTemplate } from '../workload.js';
 import { brokenPods, describeCause, evict, isBehindDeadNode, nextBatch } from './batch.js';
 import { dampFlapping } from './flapping.js';
+import { awaitCanary, awaitPredecessor, awaitWindow } from './gates.js';
 import { awaitHealth, halt, isFailing, isSettled, missingPods } from './health.js';
 import { hold } from './holds.js';
 import { followStamp, usesStamp } from './stamping.js';
@@ -29,7 +30,7 @@ export function decide(situation: Situation): Verdict {
   const decision = choose(situation);
   const { memory, stale } = situation;
   const { step, reason } = decision;
-  const halted = phaseOf(reason) === 'Halted';
+  const halted = phaseOf(reason) === 'Halted' && reason !== 'CanaryFailed';
   return {
     ...decision,
     progress: { done: memory.total - stale.length, total: memory.total },
@@ -75,7 +76,9 @@ function choose(situation: Situation): Decision {
     const message = `Yolo: deleting ${count(stale.length, 'pod')} at once ${describeCause(situation)}.`;
     return { step: { do: 'delete', pods: stale }, reason: 'Replacing', message };
   }
-  return roll(situation);
+  const turn = awaitPredecessor(situation);
+  if (turn) return record.active ? mendOnly(situation, turn) : turn;
+  return awaitWindow(situation) ?? awaitCanary(situation) ?? roll(situation);
 }
 
 function roll(situation: Situation): Decision {
@@ -104,7 +107,7 @@ function roll(situation: Situation): Decision {
   );
 }
 
-/** Broken pods may be replaced however much the config flaps. */
+/** Broken pods may be replaced whatever else the rollout waits for. */
 function mendOnly(situation: Situation, otherwise: Decision): Decision {
   const failing = brokenPods(situation).filter((pod) => isFailing(situation, pod));
   return failing.length > 0 ? evict(situation, failing) : otherwise;

@@ -1,6 +1,7 @@
 import { covering, type Budget } from '../budget.js';
 import { nameOf } from '../object.js';
 import { batchSize, inEvictionOrder, nextBatch } from './batch.js';
+import { awaitPredecessor, awaitWindow } from './gates.js';
 import { hold } from './holds.js';
 import { usesStamp } from './stamping.js';
 import type { Situation } from './verdict.js';
@@ -34,9 +35,14 @@ export function forecast(situation: Situation, budgets: readonly Budget[]): Fore
     batches:
       strategy === 'evict' ? batches(situation, most) : strategy === 'yolo' && stale.length > 0 ? [stale.length] : [],
     blockedBy: binding.filter(({ allowed }) => allowed === 0).map(({ name }) => name),
-    heldBecause: stale.length > 0 ? hold({ ...situation, rushed: true })?.message : undefined,
+    heldBecause: stale.length > 0 ? whyWaiting(situation, strategy === 'yolo') : undefined,
     excluded: [...spared].map(([pod, why]) => ({ pod: pod.name, why })),
   };
+}
+
+function whyWaiting(situation: Situation, isYolo: boolean): string | undefined {
+  const held = hold({ ...situation, rushed: true });
+  return (held ?? (isYolo ? undefined : (awaitPredecessor(situation) ?? awaitWindow(situation))))?.message;
 }
 
 function batches(situation: Situation, most: number): number[] {

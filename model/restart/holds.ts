@@ -1,5 +1,6 @@
 import { sortedUnique } from '../collections.js';
 import { nameOf } from '../object.js';
+import { whyInvalid } from '../policy.js';
 import { changedKeys, lacking } from '../source.js';
 import { enumerate } from '../text.js';
 import { hasPendingTemplate } from '../workload.js';
@@ -22,9 +23,9 @@ export function hold(situation: Situation): Decision | undefined {
   );
 }
 
-function invalidPolicy({ policy: { problems } }: Situation): Decision | undefined {
-  if (problems.length === 0) return undefined;
-  return wait('InvalidPolicy', `${enumerate(problems, 3, '; ')}. Nothing is restarted until that is corrected.`);
+function invalidPolicy({ policy }: Situation): Decision | undefined {
+  const state = whyInvalid(policy);
+  return state && wait(state.reason, state.message);
 }
 
 function invalidAnnotation({ workload }: Situation): Decision | undefined {
@@ -47,7 +48,7 @@ function unrecordedEdit({ sources }: Situation): Decision | undefined {
   return edited && wait('Recording', `Waiting for the latest edit of ${edited.id} to be recorded.`);
 }
 
-function isAheadOfHistory({ source, history }: SourceView): boolean {
+export function isAheadOfHistory({ source, history }: SourceView): boolean {
   if (!history || source === 'unreadable' || (source && source.keyId !== history.keyId)) return false;
   return changedKeys(history.content ?? new Map(), source?.content ?? new Map()).length > 0;
 }

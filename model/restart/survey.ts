@@ -18,6 +18,14 @@ export interface SourceView {
   history: History | undefined;
 }
 
+/** What `autoapply.io/after` comes to. */
+export interface Order {
+  /** A cycle, or a name that is unknown. */
+  problem?: string;
+  /** The workload that has to go first, and why. */
+  busy?: string;
+}
+
 /** All that the cluster says about one workload at one moment. */
 export interface View {
   workload: Workload;
@@ -27,6 +35,7 @@ export interface View {
   policy: Policy;
   namespaceAnnotations: Strings;
   record: RestartRecord;
+  order: Order;
 }
 
 /** A source, with the keys that changed under the stale pods. */

@@ -1,16 +1,10 @@
-import { afterEach, expect, test } from '@jest/globals';
+import { expect, test } from '@jest/globals';
 import { budget, policy } from '../../deploy/sandbox/objects.js';
-import { CONFIGS } from '../../kube/resources.js';
 import { eventually } from '../support/process.js';
-import { useWorld } from '../support/world.js';
+import { clearPoliciesAfterEach, useWorld } from '../support/world.js';
 
-// A policy governs the whole cluster, so these run one at a time.
 const world = useWorld({ flags: ['--flap-window', '40s'] });
-
-afterEach(async () => {
-  const { api } = world.sandbox;
-  for (const config of await api.list(CONFIGS, '')) await api.delete(CONFIGS, config, { preconditions: {} });
-});
+clearPoliciesAfterEach(world);
 
 const condition = async (space, name) =>
   (await space.get('autoapply.io/v1alpha1', 'AutoApplyConfig', name)).status?.conditions[0];

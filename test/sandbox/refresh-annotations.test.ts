@@ -4,7 +4,7 @@ import { GIANT_SWARM_CRDS, giantSwarmCluster } from '../support/giant-swarm.js';
 import { eventually } from '../support/process.js';
 import { useWorld } from '../support/world.js';
 
-const world = useWorld({ flags: ['--node-refresh', '--aws-poll-interval', '300ms'] });
+const world = useWorld({ flags: ['--node-refresh', '--aws-poll-interval', '300ms'], values: { nodeRefresh: { enabled: true, credentialSecrets: ['giantswarm/credential'] } } });
 const REFRESH = 'alpha.giantswarm.io/instance-refresh';
 const CANCEL = 'alpha.giantswarm.io/cancel-instance-refresh';
 const POOL = 'AWSMachineDeployment';
@@ -162,7 +162,6 @@ test.concurrent("the Secret's role is assumed and renewed, and appears nowhere",
     metadata: { name: 'credential' },
     stringData: { 'aws.awsoperator.arn': arn },
   });
-  await world.sandbox.createNamespace('giantswarm').catch(() => {});
   await world.sandbox.apply('giantswarm', secret(role));
   aws.session = 2000;
   await annotate(POOL, 'a', { [REFRESH]: 'true' });

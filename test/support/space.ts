@@ -82,6 +82,17 @@ export class Space {
     return app;
   }
 
+  /** Deploys workloads that all read the ConfigMap `shared`. Each is given by its options, with its name among them. */
+  deployAll(apps) {
+    return Promise.all(
+      apps.map(({ name, ...options }) => this.deploy(name, { config: 'shared', replicas: 2, ...options })),
+    );
+  }
+
+  change(name = 'shared') {
+    return this.rollout(`change:default:${this.name}:configmap:${name}`);
+  }
+
   rollout(id) {
     return new Rollout(this, id);
   }

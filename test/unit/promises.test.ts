@@ -79,6 +79,7 @@ class Simulation {
       sources,
       policy: mergePolicy([], 'own'),
       namespaceAnnotations: {},
+      order: {},
       record,
     };
     const situation = situate(view, { now, timing, memory });
