@@ -14,6 +14,8 @@ await run(
     [['annotate'], () => import('./client/commands/annotate.js')],
     [['hash'], () => import('./client/commands/hash.js')],
     [['explain'], () => import('./client/commands/explain.js')],
+    // It describes all the others, so naming none here has them all loaded.
+    [[], () => import('./client/commands/completion.js')],
   ],
   process.argv.slice(2),
 );

@@ -66,7 +66,8 @@ const statusSchema = z.looseObject({
 });
 
 const DEADLINE = 7 * SECOND;
-const FAILED_PRECONDITION = 9;
+/** Besides a deadline, gRPC's codes for a query that no worker took: CANCELLED and FAILED_PRECONDITION. */
+const UNANSWERED = [1, 9];
 /** Of rollouts that have ended, a listing looks through this many of the latest. */
 const MOST_ENDED = 1000;
 
@@ -239,8 +240,7 @@ export class Rollouts {
     } catch (error) {
       const cause = error instanceof PlainError ? error.cause : undefined;
       const grpc = cause instanceof ServiceError ? cause.cause : cause;
-      const isUnanswered =
-        isGrpcDeadlineError(grpc) || (isGrpcServiceError(grpc) && (grpc.code as number) === FAILED_PRECONDITION);
+      const isUnanswered = isGrpcDeadlineError(grpc) || (isGrpcServiceError(grpc) && UNANSWERED.includes(grpc.code));
       if (!isUnanswered) throw error;
       // A worker that is there may still be taking this workflow over from one that died.
       const isThere = (await this.lastPolls()).some((time) => time >= askedAt);

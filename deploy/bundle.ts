@@ -1,10 +1,12 @@
 /** The second half of `npm run build`, after tsc: the two bundles that keep start-up quick and small. */
-import { writeFile } from 'node:fs/promises';
+import { chmod, writeFile } from 'node:fs/promises';
 import { fileURLToPath } from 'node:url';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 import { build } from 'esbuild';
 
 const built = (path: string): string => fileURLToPath(new URL(`../${path}`, import.meta.url));
+
+await chmod(built('main.js'), 0o755);
 
 const { code } = await bundleWorkflowCode({
   workflowsPath: built('workflows/index.js'),

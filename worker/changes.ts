@@ -52,8 +52,10 @@ export class Changes {
     const source = key.slice(namespace.length + 1) as SourceId;
     const members = this.joining.get(key);
     this.joining.delete(key);
-    if (!members)
-      return void (await this.rollouts.signal(this.rollouts.changeId(namespace, source), lookAgainSignal.name));
+    if (!members) {
+      await this.rollouts.signal(this.rollouts.changeId(namespace, source), lookAgainSignal.name);
+      return;
+    }
     await this.rollouts.joinChange(namespace, source, members).catch((error: unknown) => {
       this.enlist(key, members);
       throw error;

@@ -41,7 +41,10 @@ export async function startDevServer(
     ...['--dynamic-config-value', 'history.timerProcessorMaxTimeShift="10ms"'],
   ];
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('TEMPORAL_')));
-  const daemon = new Daemon(await findProgram(TEMPORAL, surroundings), args, join(folder, 'temporal.log'), env);
+  const daemon = new Daemon(await findProgram(TEMPORAL, surroundings), args, join(folder, 'temporal.log'), {
+    GOGC: '300',
+    ...env,
+  });
   return daemon.ready(() => ping(addresses(ports).address));
 }
 

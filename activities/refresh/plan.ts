@@ -33,7 +33,8 @@ export async function planRefresh(tools: RefreshTools, request: RefreshRequest):
   if (settings.error) throw new PlainError(describeIssues(settings.error).join('; '));
   const { minHealthy = DEFAULT_MIN_HEALTHY, drainHook = flags.drainHook, ...rest } = settings.data;
 
-  if (drainHook && !cache.scopes.includes('')) throw new PlainError('a worker that is limited to some namespaces cannot drain nodes');
+  if (drainHook && !cache.scopes.includes(''))
+    throw new PlainError('a worker that is limited to some namespaces cannot drain nodes');
 
   const aws = await tools.aws(account);
   const found = inRefreshOrder(await aws.groups(filter));

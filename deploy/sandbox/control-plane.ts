@@ -8,6 +8,14 @@ import { programPath } from './programs.js';
 
 type Component = 'etcd' | 'kube-apiserver' | 'kube-controller-manager' | 'kube-scheduler';
 
+/** Those that rollouts meet. The node lifecycle controller is not among them, so the stand-in nodes need no heartbeat. */
+const CONTROLLERS = [
+  ...['deployment', 'replicaset', 'replicationcontroller', 'statefulset', 'daemonset', 'job', 'cronjob', 'disruption'],
+  ...['garbage-collector', 'pod-garbage-collector', 'namespace', 'resourcequota', 'serviceaccount'],
+  ...['root-ca-certificate-publisher', 'clusterrole-aggregation'],
+  ...['persistentvolume-binder', 'persistentvolume-protection', 'persistentvolumeclaim-protection'],
+];
+
 export const SERVICE_ACCOUNTS = metadataOf(endpoint('v1', 'ServiceAccount', 'serviceaccounts'));
 
 /** Real etcd, API server, controller manager and scheduler, on loopback, with their files in one folder. */
@@ -55,8 +63,7 @@ export class ControlPlane {
     await this.launch('kube-scheduler', client);
     const manager = await this.launch('kube-controller-manager', {
       ...client,
-      // Without this controller, the stand-in nodes need no heartbeat.
-      controllers: '*,-node-lifecycle-controller',
+      controllers: CONTROLLERS.map((name) => `${name}-controller`).join(','),
       'root-ca-file': this.certificate,
       'service-account-private-key-file': join(folder, 'accounts.key'),
       'flex-volume-plugin-dir': join(folder, 'volume-plugins'),
@@ -121,7 +128,8 @@ export class ControlPlane {
 
   private async launch(component: Component, flags: Record<string, string>): Promise<Daemon> {
     const args = Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`);
-    const env = { ETCD_UNSUPPORTED_ARCH: process.arch };
+    // A sandbox is shorter of CPU than of memory.
+    const env = { ETCD_UNSUPPORTED_ARCH: process.arch, GOGC: '400', GOMEMLIMIT: '3GiB' };
     const daemon = new Daemon(await programPath(component), args, join(this.folder, `${component}.log`), env);
     this.daemons.set(component, daemon);
     return daemon;

@@ -5,6 +5,7 @@ const KUBERNETES = '1.34.3';
 const ETCD = 'v3.6.5';
 const KUSTOMIZE = 'v5.8.1';
 const HELM = 'v4.2.0';
+const NODE_LTS = '26.10.0';
 const COMPOSE = 'v5.5.1';
 
 const otherwise =
@@ -60,6 +61,19 @@ export const PROGRAMS = {
   }),
 };
 
+/** The current LTS, which the image runs on. It is never taken from PATH, where there is the Node that runs us. */
+export function ltsNodePath(): Promise<string> {
+  const node = program('node', `nodejs=${NODE_LTS}`, isUnix, ({ os, arch }) => {
+    const base = `https://nodejs.org/dist/v${NODE_LTS}`;
+    return [`${base}/node-v${NODE_LTS}-${os}-${arch === 'amd64' ? 'x64' : arch}.tar.gz`, `${base}/SHASUMS256.txt`];
+  });
+  return findProgram({ ...node, exact: true }, { onInstall });
+}
+
+function onInstall(message: string): void {
+  process.stderr.write(`${message}\n`);
+}
+
 export function programPath(name: keyof typeof PROGRAMS): Promise<string> {
-  return findProgram(PROGRAMS[name], { onInstall: (message) => process.stderr.write(`${message}\n`) });
+  return findProgram(PROGRAMS[name], { onInstall });
 }

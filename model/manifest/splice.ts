@@ -82,7 +82,7 @@ class Splicer {
       } else if (!node.flow && change instanceof Map && change.size > 0 && isEmpty(entry.value, before)) {
         const [start, end] = entry.value.range;
         if (end > start) this.edits.push({ start: this.skipBlanksBefore(start), end, text: '' });
-        this.insertLines(entry, Object.entries(patched(before, change) ?? {}), indent + 2);
+        this.insertLines(entry, Object.entries<Value>(patched(before, change) as Record<string, Value>), indent + 2);
       } else {
         this.change(entry.value, before, change);
       }
@@ -125,7 +125,9 @@ class Splicer {
     const anchors = new Map<string, unknown>();
     const edits = [...this.edits];
     visit(root, {
-      Value: (_, node) => void (node.anchor && anchors.set(node.anchor, node)),
+      Value: (_, node) => {
+        if (node.anchor) anchors.set(node.anchor, node);
+      },
       Alias: (_, alias) => {
         const value = this.disturbed.get(anchors.get(alias.source));
         const [at = 0] = alias.range ?? [];

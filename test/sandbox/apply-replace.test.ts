@@ -4,7 +4,7 @@ import { CONFIG_MAPS } from '../../kube/resources.js';
 import { crd } from '../support/giant-swarm.js';
 import { eventually } from '../support/process.js';
 import { annotated, ManifestSet, object, refuse } from '../support/sets.js';
-import { useWorld } from '../support/world.js';
+import { useWorld } from '../support/hooks.js';
 
 const world = useWorld({ flags: ['--manifest-apply'] });
 const RBAC = 'rbac.authorization.k8s.io';

@@ -10,7 +10,7 @@ import { folderOf } from '../support/files.js';
 import { crd } from '../support/giant-swarm.js';
 import { eventually } from '../support/process.js';
 import { annotated, ManifestSet, object, yamlOf } from '../support/sets.js';
-import { useWorld } from '../support/world.js';
+import { useWorld } from '../support/hooks.js';
 
 const world = useWorld({ flags: ['--manifest-apply'] });
 const RBAC = 'rbac.authorization.k8s.io';

@@ -1,7 +1,7 @@
 import { beforeAll, expect, test } from '@jest/globals';
 import { budget, configMap, policy } from '../../deploy/sandbox/objects.js';
 import { eventually } from '../support/process.js';
-import { useWorld } from '../support/world.js';
+import { useWorld } from '../support/hooks.js';
 
 const world = useWorld();
 beforeAll(() =>

@@ -2,7 +2,7 @@ import { expect, test } from '@jest/globals';
 import { configMap, podTemplate } from '../../deploy/sandbox/objects.js';
 import { App } from '../support/app.js';
 import { eventually, sleep } from '../support/process.js';
-import { useWorld } from '../support/world.js';
+import { useWorld } from '../support/hooks.js';
 
 const MARKER = 'marker-0f3c9a7d51';
 const world = useWorld({ flags: ['--watch-secrets', '--log-level', 'debug'] });

@@ -3,7 +3,7 @@ import { expect, test } from '@jest/globals';
 import { budget, configMap } from '../../deploy/sandbox/objects.js';
 import { SECRETS } from '../../kube/resources.js';
 import { eventually } from '../support/process.js';
-import { useWorld } from '../support/world.js';
+import { useWorld } from '../support/hooks.js';
 
 // Each test kills something that the others need, so these run one at a time.
 const world = useWorld({ worker: false });

@@ -4,7 +4,7 @@ import { describe, expect, test } from '@jest/globals';
 import { budget } from '../../deploy/sandbox/objects.js';
 import { freePort } from '../../worker/programs/daemon.js';
 import { eventually } from '../support/process.js';
-import { useWorld } from '../support/world.js';
+import { useWorld } from '../support/hooks.js';
 
 const world = useWorld({ worker: false, install: false });
 const WORKER = ['worker', '--health-probe-bind-address', '0', '--metrics-bind-address', '0'];

@@ -5,7 +5,7 @@ import { expect, test } from '@jest/globals';
 import { budget, policy } from '../../deploy/sandbox/objects.js';
 import { eventually } from '../support/process.js';
 import { object } from '../support/sets.js';
-import { clearPoliciesAfterEach, useWorld } from '../support/world.js';
+import { clearPoliciesAfterEach, useWorld } from '../support/hooks.js';
 
 const world = useWorld({
   flags: ['--node-refresh', '--aws-poll-interval', '300ms', '--temporal-ui-url', 'https://temporal.example.com'],

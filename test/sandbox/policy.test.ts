@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { budget, policy } from '../../deploy/sandbox/objects.js';
 import { eventually } from '../support/process.js';
-import { clearPoliciesAfterEach, useWorld } from '../support/world.js';
+import { clearPoliciesAfterEach, useWorld } from '../support/hooks.js';
 
 const world = useWorld({ flags: ['--flap-window', '40s'] });
 clearPoliciesAfterEach(world);

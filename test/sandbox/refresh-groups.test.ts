@@ -3,7 +3,7 @@ import { Fault } from '../../deploy/sandbox/aws/actions.js';
 import { addNodePool, onPool } from '../../deploy/sandbox/aws/node-pool.js';
 import { budget } from '../../deploy/sandbox/objects.js';
 import { eventually, sleep } from '../support/process.js';
-import { useWorld } from '../support/world.js';
+import { useWorld } from '../support/hooks.js';
 
 // No Giant Swarm CRD is installed here.
 const world = useWorld({ flags: ['--node-refresh', '--aws-poll-interval', '300ms'] });

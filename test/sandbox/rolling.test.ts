@@ -4,7 +4,7 @@ import { budget, configMap, podTemplate } from '../../deploy/sandbox/objects.js'
 import { PODS } from '../../kube/resources.js';
 import { App } from '../support/app.js';
 import { eventually } from '../support/process.js';
-import { useWorld } from '../support/world.js';
+import { useWorld } from '../support/hooks.js';
 
 const world = useWorld();
 const it = test.concurrent;

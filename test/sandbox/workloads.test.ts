@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { configMap } from '../../deploy/sandbox/objects.js';
 import { eventually, sleep } from '../support/process.js';
-import { useWorld } from '../support/world.js';
+import { useWorld } from '../support/hooks.js';
 
 const world = useWorld();
 const it = test.concurrent;

@@ -1,4 +1,4 @@
-import { expect } from '@jest/globals';
+import { expect } from 'expect';
 import { configMap, workload } from '../../deploy/sandbox/objects.js';
 import { eventually } from './process.js';
 import { Rollout } from './rollout.js';

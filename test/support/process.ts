@@ -24,9 +24,12 @@ export const rollkeeper = (args, options) => run([process.execPath, MAIN, ...arg
 
 /** Repeats a check until it stops throwing. The limit only keeps a failing test from hanging. */
 export async function eventually(check, limit = 60_000) {
-  for (const deadline = Date.now() + limit; ; await sleep(150)) {
+  for (let pause = 100, deadline = Date.now() + limit; ; await sleep(pause)) {
     try {
-      return await check();
+      const result = check();
+      // A check that asks a server costs the CPU that the test is waiting for, so it is repeated ever less often.
+      if (result instanceof Promise) pause = Math.min(pause * 1.6, 1000);
+      return await result;
     } catch (error) {
       if (Date.now() > deadline) throw error;
     }

@@ -1,4 +1,4 @@
-import { expect } from '@jest/globals';
+import { expect } from 'expect';
 import { eventually } from './process.js';
 
 /** A workflow of any kind, as the typed client shows it. */

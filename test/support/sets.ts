@@ -2,7 +2,7 @@ import { stringify } from 'yaml';
 import { manifestsIn } from '../../model/manifest/objects.js';
 import { YamlFile } from '../../model/manifest/document.js';
 import { eventually } from './process.js';
-import { expect } from '@jest/globals';
+import { expect } from 'expect';
 
 export const object = (apiVersion, kind, name, fields = {}, metadata = {}) => ({
   apiVersion,

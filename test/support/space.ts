@@ -1,4 +1,4 @@
-import { expect } from '@jest/globals';
+import { expect } from 'expect';
 import { Rollkeeper } from '../../client/index.js';
 import { configMap } from '../../deploy/sandbox/objects.js';
 import { pathOf } from '../../kube/resources.js';

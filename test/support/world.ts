@@ -1,26 +1,28 @@
 import { readFileSync } from 'node:fs';
-import { afterAll, beforeAll, expect } from '@jest/globals';
 import { connectTemporal } from '../../client/temporal.js';
 import { programPath } from '../../deploy/sandbox/programs.js';
 import { Sandbox } from '../../deploy/sandbox/sandbox.js';
+import { installRoles, valuesFor } from './chart.js';
 import { MAIN, rollkeeper, run } from './process.js';
 import { Space } from './space.js';
 
-/** A sandbox and a worker for the tests of one file. */
-class World {
+/** A sandbox and a worker for the tests of one file, a chaos run or a benchmark. */
+export class World {
   spaces = [];
   workers = [];
 
-  async start({ flags = [], worker = true, install = true }) {
+  async start({ flags = [], worker = true, install = true, values = {} }) {
     this.flags = ['--debounce', '200ms', ...flags];
     this.sandbox = await Sandbox.start(MAIN);
     this.temporal = await connectTemporal({ address: this.sandbox.temporal.address, namespace: 'default', tls: false });
-    if (install) expect(await this.cli(['setup'])).toMatchObject({ code: 0 });
+    if (install) this.kubeconfig = await installRoles(this.sandbox, { ...valuesFor(flags), ...values });
     if (worker) await this.startWorker();
   }
 
+  /** It runs as the chart's service account, so a right that the chart lacks fails the test that needs it. */
   async startWorker(flags = [], options = {}) {
-    this.worker = await this.sandbox.startWorker({ flags: [...this.flags, ...flags], ...options });
+    const env = { ...(this.kubeconfig && { KUBECONFIG: this.kubeconfig }), ...options.env };
+    this.worker = await this.sandbox.startWorker({ flags: [...this.flags, ...flags], ...options, env });
     this.workers.push(this.worker);
     return this.worker;
   }
@@ -59,11 +61,4 @@ class World {
     await Promise.all([...this.spaces.map(({ client }) => client.close()), this.temporal?.connection.close()]);
     await this.sandbox?.stop();
   }
-}
-
-export function useWorld(options = {}) {
-  const world = new World();
-  beforeAll(() => world.start(options));
-  afterAll(() => world.stop());
-  return world;
 }

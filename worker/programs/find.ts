@@ -20,6 +20,8 @@ export interface Program {
   conda: string;
   /** Nothing for a platform that the maker has no build for. */
   release(platform: Platform): Release | undefined;
+  /** Only this version will do, so one on PATH is passed over. */
+  exact?: boolean;
   /** What to do when it cannot be had. */
   otherwise: string;
 }
@@ -39,7 +41,7 @@ export async function findProgram(program: Program, surroundings: Surroundings =
   const onPath = (name: string): string | null => which.sync(name, { nothrow: true, path });
   const home = join(cache, program.conda.replace(/[^\w.-]+/g, '-'));
   const cached = join(home, 'bin', program.name);
-  const found = onPath(program.name) ?? (existsSync(cached) ? cached : undefined);
+  const found = (program.exact ? undefined : onPath(program.name)) ?? (existsSync(cached) ? cached : undefined);
   if (found) return found;
 
   const conda = platform.os === 'win32' ? undefined : ['micromamba', 'mamba', 'conda'].map(onPath).find(Boolean);

@@ -1,0 +1,19 @@
+{{- if .Values.prometheusOperator }}
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: rollkeeper
+  namespace: {{ quote .Release.Namespace }}
+spec:
+  selector:
+    matchLabels: {{- include "rollkeeper.labels" "worker" | nindent 6 }}
+  podMetricsEndpoints:
+    - port: metrics
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: rollkeeper
+  namespace: {{ quote .Release.Namespace }}
+spec: {{- .Files.Get "monitoring/alerts.yaml" | nindent 2 }}
+{{- end }}

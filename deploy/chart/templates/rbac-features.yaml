@@ -1,0 +1,39 @@
+{{- if .Values.nodeRefresh.enabled }}
+{{- range .Values.nodeRefresh.credentialSecrets }}
+{{- $name := print $.Release.Name "-reads-" (base .) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}
+  namespace: {{ quote (dir .) }}
+rules:
+  - apiGroups: ['']
+    resources: [secrets]
+    resourceNames: [{{ quote (base .) }}]
+    verbs: [get]
+{{ include "rollkeeper.binding" (dict "root" $ "kind" "Role" "name" $name "namespace" (dir .)) }}
+{{- end }}
+{{- end }}
+
+{{- if .Values.manifestApply.enabled }}
+{{- range .Values.manifestApply.serviceAccounts }}
+{{- $name := print $.Release.Name "-applies-as-" (base .) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}
+  namespace: {{ quote (dir .) }}
+rules:
+  - apiGroups: ['']
+    resources: [serviceaccounts]
+    resourceNames: [{{ quote (base .) }}]
+    verbs: [impersonate]
+  {{- include "rollkeeper.stagingRules" . | nindent 2 }}
+{{ include "rollkeeper.binding" (dict "root" $ "kind" "Role" "name" $name "namespace" (dir .)) }}
+{{- end }}
+{{- with .Values.manifestApply.clusterRole }}
+{{ include "rollkeeper.binding" (dict "root" $ "kind" "ClusterRole" "name" (print $.Release.Name "-applies") "role" .) }}
+{{- end }}
+{{- end }}

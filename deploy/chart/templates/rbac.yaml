@@ -1,0 +1,95 @@
+{{- $name := .Release.Name }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: rollkeeper
+  namespace: {{ quote .Release.Namespace }}
+  {{- with .Values.serviceAccountAnnotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-cluster
+rules:
+  - apiGroups: ['']
+    resources: [namespaces, nodes]
+    verbs: [get, list, watch]
+  - apiGroups: [autoapply.io]
+    resources: [autoapplyconfigs]
+    verbs: [get, list, watch]
+  - apiGroups: [autoapply.io]
+    resources: [autoapplyconfigs/status]
+    verbs: [patch]
+  - apiGroups: ['']
+    resources: [events]
+    verbs: [create]
+  {{- if .Values.nodeRefresh.enabled }}
+  # To cordon.
+  - apiGroups: ['']
+    resources: [nodes]
+    verbs: [patch]
+  {{- end }}
+{{ include "rollkeeper.binding" (dict "root" $ "kind" "ClusterRole" "name" (print $name "-cluster")) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-workloads
+rules:
+  - apiGroups: ['']
+    resources: [pods, configmaps{{ if .Values.watchSecrets }}, secrets{{ end }}]
+    verbs: [get, list, watch]
+  - apiGroups: ['']
+    resources: [replicationcontrollers]
+    verbs: [get]
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets, daemonsets, replicasets]
+    verbs: [get, list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [get, list, watch]
+  - apiGroups: ['']
+    resources: [pods/eviction]
+    verbs: [create]
+  # For yolo.
+  - apiGroups: ['']
+    resources: [pods]
+    verbs: [delete]
+  # For the rollout strategy.
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets, daemonsets]
+    verbs: [patch]
+  - apiGroups: [autoapply.io]
+    resources: [confighistories, restartrecords]
+    verbs: [get, list, watch, create, update, delete]
+  {{- if .Values.nodeRefresh.enabled }}
+  - apiGroups: [infrastructure.giantswarm.io]
+    resources: [awsclusters, awscontrolplanes, awsmachinedeployments]
+    verbs: [get, list, watch, patch]
+  {{- end }}
+  {{- with .Values.extraRules }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+{{- range .Values.namespaces | default (list "") }}
+{{ include "rollkeeper.binding" (dict "root" $ "kind" "ClusterRole" "name" (print $name "-workloads") "namespace" .) }}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}
+  namespace: {{ quote .Release.Namespace }}
+rules:
+  # The digest key, and the URLs of webhooks.
+  - apiGroups: ['']
+    resources: [secrets]
+    verbs: [get, create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, update]
+  {{- if .Values.manifestApply.enabled }}
+  {{- include "rollkeeper.stagingRules" . | nindent 2 }}
+  {{- end }}
+{{ include "rollkeeper.binding" (dict "root" $ "kind" "Role" "name" $name "namespace" .Release.Namespace) }}

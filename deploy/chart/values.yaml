@@ -1,0 +1,73 @@
+image:
+  # No image is published. docs/operations.md says how to build and push one.
+  repository: rollkeeper
+  # The chart's appVersion if empty.
+  tag: ''
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# One replica leads, and all of them run workflows.
+replicas: 1
+# Names the task queue. Clusters that share a Temporal namespace need different names.
+cluster: default
+# Limits the worker, and its rights to pods and config, to these namespaces. All of them if empty.
+namespaces: []
+# Makes the release's namespace, at the restricted Pod Security level. For `helm template`.
+createNamespace: false
+
+# Restarts for changes to Secrets too. Grants the right to read them.
+watchSecrets: false
+
+nodeRefresh:
+  # Grants the right to cordon nodes, and to read and annotate Giant Swarm's AWS resources.
+  enabled: false
+  # The termination lifecycle hook behind which nodes are drained, unless a request names another.
+  drainHook: ''
+  # NAMESPACE/NAME of each credentialSecret of an AWSCluster. Grants the right to read just those.
+  credentialSecrets: []
+
+manifestApply:
+  # Grants the right to keep stages and inventories in the release's namespace.
+  enabled: false
+  # NAMESPACE/NAME of each account that `apply --service-account` may name. Grants the right to
+  # impersonate it, and to keep stages (Secrets) and inventories (ConfigMaps) in its namespace.
+  serviceAccounts: []
+  # A ClusterRole for the worker itself, which is what an apply without --service-account runs as.
+  clusterRole: ''
+
+temporal:
+  # HOST:PORT of a Temporal cluster or of Temporal Cloud. If empty, a single-node server is installed.
+  address: ''
+  namespace: default
+  # A Secret with the key `key`.
+  apiKeySecret: ''
+  # A Secret with tls.crt and tls.key, for mutual TLS.
+  clientCertSecret: ''
+  # A Secret with ca.crt, for a server whose certificate is not publicly trusted.
+  caSecret: ''
+  serverName: ''
+  # Where people reach the Temporal UI, for the links in notifications.
+  uiUrl: ''
+  bundled:
+    image: temporalio/temporal:1.7.0
+    storage: 2Gi
+    storageClassName: ''
+    resources:
+      requests: { cpu: 100m, memory: 384Mi }
+      limits: { memory: 1536Mi }
+
+# docs/performance.md has the figures behind these.
+resources:
+  requests: { cpu: 100m, memory: 256Mi }
+  limits: { memory: 1Gi }
+
+# Installs the alerts and a PodMonitor, for the Prometheus Operator.
+prometheusOperator: false
+# Such as eks.amazonaws.com/role-arn.
+serviceAccountAnnotations: {}
+# More rules for the worker's ClusterRole, such as the right to get a custom controller's resources.
+extraRules: []
+extraArgs: []
+extraEnv: []
+nodeSelector: {}
+tolerations: []

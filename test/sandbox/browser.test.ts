@@ -1,0 +1,46 @@
+import { expect, test } from '@jest/globals';
+import { budget } from '../../deploy/sandbox/objects.js';
+import { withPage } from '../support/browser.js';
+import { useWorld } from '../support/hooks.js';
+
+const world = useWorld();
+
+/** Opens the tab with the live status, and returns the frame that it is shown in. */
+async function details(page) {
+  await page.getByRole('tab', { name: 'User Metadata' }).click();
+  return page.frameLocator('iframe[src*="done"]');
+}
+
+test('in the Temporal UI, one gets from a change to a blocked rollout, reads why, and rushes it', async () => {
+  const space = await world.space({}, 'shop');
+  const app = await space.deploy('web');
+  await space.apply(budget('web', { minAvailable: 4 }));
+  await app.edit('2');
+  await space.change('web').reaches('DisruptionBudget');
+
+  await withPage(async (first) => {
+    const workflows = `${world.sandbox.temporal.ui}/namespaces/default/workflows`;
+    await first.goto(`${workflows}/${encodeURIComponent(space.change('web').id)}`);
+    const link = (await details(first)).getByRole('link', { name: 'deployment/web' });
+    const [page] = await Promise.all([first.context().waitForEvent('page'), link.click({ button: 'middle' })]);
+    await first.close();
+
+    expect(await (await details(page)).locator('body').innerText()).toMatch(
+      /Blocked \(DisruptionBudget\), 0 of 4 done\s+The disruption budget web needs 4 .* rollkeeper yolo deployment\/web -n shop/,
+    );
+    if (process.env.SCREENSHOT) await page.screenshot({ path: process.env.SCREENSHOT });
+
+    await page.getByRole('button', { name: 'More Actions' }).click();
+    await page.getByRole('menuitem', { name: 'Send a Signal' }).click();
+    const dialog = page.locator('dialog[open]');
+    await page.waitForTimeout(2000);
+    await page.screenshot({ path: '/tmp/s3.png' });
+    console.log(await dialog.ariaSnapshot());
+    await dialog.getByLabel('Signal name').click();
+    await page.getByRole('option', { name: 'yolo' }).click();
+    await dialog.getByRole('button', { name: 'Submit' }).click();
+    await page.getByTestId('workflow-status').getByText('Completed').first().waitFor();
+  });
+  await app.runs('2');
+  expect([app.batches, (await app.status()).reason]).toEqual([[4], 'Rushed']);
+});

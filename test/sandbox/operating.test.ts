@@ -1,0 +1,157 @@
+import { X509Certificate } from 'node:crypto';
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { connect, createSecureServer } from 'node:http2';
+import { expect, test } from '@jest/globals';
+import { parse } from 'yaml';
+import { budget } from '../../deploy/sandbox/objects.js';
+import { eventually } from '../support/process.js';
+import { loopbackCertificate, Proxy } from '../support/proxy.js';
+import { useWorld } from '../support/hooks.js';
+
+// Each test brings its own workers, so these run one at a time.
+const world = useWorld({ worker: false });
+
+const scrape = async ({ metrics }) => (await fetch(`${metrics}/metrics`)).text();
+const leads = async (worker) => (await scrape(worker)).includes('rollkeeper_leader 1');
+const lease = () =>
+  world.sandbox.api.transport.json({
+    method: 'GET',
+    path: '/apis/coordination.k8s.io/v1/namespaces/rollkeeper-system/leases/rollkeeper',
+  });
+
+test('one replica leads; SIGTERM releases the Lease, and an edit during either kind of handover is rolled out once', async () => {
+  const first = await world.startWorker(['--leader-elect']);
+  await eventually(async () => expect(await leads(first)).toBe(true));
+  const standbys = await Promise.all([world.startWorker(['--leader-elect']), world.startWorker(['--leader-elect'])]);
+  const app = await (await world.space()).deploy('web');
+  expect(await Promise.all(standbys.map(leads))).toEqual([false, false]);
+
+  const { holderIdentity } = (await lease()).spec;
+  await Promise.all([first.daemon.stop(), app.edit('2')]);
+  expect([first.daemon.exitCode, (await lease()).spec.holderIdentity === holderIdentity]).toEqual([0, false]);
+  await app.runs('2');
+
+  const leading = await Promise.all(standbys.map(leads));
+  expect(leading.toSorted()).toEqual([false, true]);
+  await standbys[leading.indexOf(true)].daemon.stop('SIGKILL');
+  await app.edit('3');
+  await app.runs('3');
+  expect([app.batches, app.lowest]).toEqual([[2, 2, 2, 2], 2]);
+  await standbys[leading.indexOf(false)].daemon.stop();
+});
+
+test('a silently dead watch shows in readiness and metrics, and is replaced; every metric in use exists', async () => {
+  const proxy = await Proxy.start(world.sandbox);
+  try {
+    const worker = await world.startWorker(['--watch-timeout', '1s'], { env: { KUBECONFIG: proxy.kubeconfig } });
+    const space = await world.space();
+    const app = await space.deploy('web');
+    await space.apply(budget('web', { minAvailable: 4 }));
+    proxy.stalling = true;
+    proxy.stall();
+    await app.edit('2');
+    await eventually(async () =>
+      expect(await (await fetch(`${worker.probes}/readyz`)).text()).toContain('the watch of configmaps is down'),
+    );
+    expect(await scrape(worker)).toMatch(
+      /rollkeeper_watch_errors_total\{resource="configmaps"\} [1-9][^]*rollkeeper_watch_up\{resource="configmaps"\} 0/,
+    );
+
+    proxy.stalling = false;
+    await eventually(async () =>
+      expect(await scrape(worker)).toMatch(/rollkeeper_stale_pods 4\n[^]*rollkeeper_restarts\{phase="Blocked"\} 1\n/),
+    );
+    await space.delete('policy/v1', 'PodDisruptionBudget', 'web');
+    await app.runs('2');
+    await eventually(async () => expect((await fetch(`${worker.probes}/readyz`)).ok).toBe(true));
+    const metrics = await scrape(worker);
+    expect(metrics).toMatch(
+      /rollouts_total\{kind="restart",outcome="Completed"\} 1\n[^]*evictions_total\{result="evicted"\} 4\n/,
+    );
+    expect([
+      metrics.includes(space.name),
+      proxy.requests.filter((line) => /secrets/.test(line) && !/rollkeeper-digest-key/.test(line)),
+    ]).toEqual([false, []]);
+    expect(world.logs).toContain(`"workflowId":"${app.id}","workload":"${space.name}/Deployment/web"`);
+
+    const rules = parse(readFileSync('deploy/chart/monitoring/alerts.yaml', 'utf8')).groups.flatMap(
+      ({ rules }) => rules,
+    );
+    const panels = JSON.parse(readFileSync('deploy/chart/monitoring/dashboard.json', 'utf8')).panels.flatMap(
+      ({ targets }) => targets,
+    );
+    const named = [...rules, ...panels].flatMap(({ expr }) => [
+      ...expr.matchAll(/\b([a-z]+_\w+)\b(?!\()(?:\{(\w+)=~?"([^"]+)"\})?/g),
+    ]);
+    const series = named.flatMap(([, name, label, values]) =>
+      label ? values.split('|').map((value) => `${name}\\{.*${label}="${value}"`) : `${name}[ {]`,
+    );
+    expect([series.length > 12, series.filter((one) => !new RegExp(`^${one}`, 'm').test(metrics))]).toEqual([true, []]);
+    await worker.daemon.stop();
+  } finally {
+    proxy.stop();
+  }
+});
+
+/** Passes gRPC on to Temporal for callers that `admits` accepts. */
+async function tlsFront(admits) {
+  const upstream = connect(`http://${world.sandbox.temporal.address}`);
+  const server = createSecureServer({
+    ...loopbackCertificate(world.sandbox),
+    requestCert: true,
+    rejectUnauthorized: false,
+  });
+  server.on('stream', (stream, headers) => {
+    stream.on('error', () => {});
+    if (!admits(headers, stream.session.socket.getPeerCertificate()))
+      return stream.respond(
+        { 'content-type': 'application/grpc', 'grpc-status': '16', 'grpc-message': 'not admitted' },
+        { endStream: true },
+      );
+    const call = upstream.request({ ...headers, ':scheme': 'http' }).on('error', () => {});
+    let trailers = {};
+    call.on('trailers', (sent) => (trailers = sent));
+    call.on('response', (reply) => {
+      if (stream.destroyed) return;
+      stream.respond(reply, 'grpc-status' in reply ? { endStream: true } : { waitForTrailers: true });
+      if (!('grpc-status' in reply)) call.pipe(stream);
+    });
+    stream
+      .on('wantTrailers', () => stream.sendTrailers(trailers))
+      .on('close', () => call.close(8))
+      .pipe(call);
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  return { address: `127.0.0.1:${server.address().port}`, stop: () => [server.close(), upstream.destroy()] };
+}
+
+test('the worker and the CLI reach Temporal over TLS, with a client certificate and an API key', async () => {
+  const { cert, key } = loopbackCertificate(world.sandbox);
+  const { fingerprint256 } = new X509Certificate(cert);
+  const front = await tlsFront(
+    (headers, peer) => headers.authorization === 'Bearer the-key' && peer.fingerprint256 === fingerprint256,
+  );
+  const trusting = {
+    TEMPORAL_ADDRESS: front.address,
+    TEMPORAL_TLS_SERVER_NAME: 'kubernetes',
+    TEMPORAL_TLS_SERVER_CA_CERT_PATH: world.sandbox.controlPlane.certificate,
+    TEMPORAL_API_KEY: 'the-key',
+  };
+  const env = { ...trusting, TEMPORAL_TLS_CLIENT_CERT_DATA: `${cert}`, TEMPORAL_TLS_CLIENT_KEY_DATA: `${key}` };
+  try {
+    const worker = await world.startWorker([], { env });
+    const app = await (await world.space()).deploy('web', { replicas: 2 });
+    expect(await world.cli(['restart', 'deploy/web', '-n', app.space.name, '--wait'], { env })).toMatchObject({
+      code: 0,
+    });
+    expect(app.removed).toHaveLength(2);
+    expect(await world.cli(['list'], { env: trusting })).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('not admitted'),
+    });
+    await worker.daemon.stop();
+  } finally {
+    front.stop();
+  }
+});

@@ -1,0 +1,18 @@
+import { afterAll, afterEach, beforeAll } from '@jest/globals';
+import { CONFIGS } from '../../kube/resources.js';
+import { World } from './world.js';
+
+/** An AutoApplyConfig governs the whole cluster, so the tests of such a file run one at a time. */
+export function clearPoliciesAfterEach(world) {
+  afterEach(async () => {
+    const { api } = world.sandbox;
+    for (const config of await api.list(CONFIGS, '')) await api.delete(CONFIGS, config, { preconditions: {} });
+  });
+}
+
+export function useWorld(options = {}) {
+  const world = new World();
+  beforeAll(() => world.start(options));
+  afterAll(() => world.stop());
+  return world;
+}
