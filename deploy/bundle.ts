@@ -12,7 +12,12 @@ const { code } = await bundleWorkflowCode({
   workflowsPath: built('workflows/index.js'),
   logger: new DefaultLogger('ERROR'),
 });
-await writeFile(built('workflows/bundle.js'), code);
+// The source map quotes every source in full, and the worker would hold several copies of that.
+const slim = code.replace(/(?<=sourceMappingURL=data:application\/json;charset=utf-8;base64,).*/, (map) => {
+  const parsed = JSON.parse(Buffer.from(map, 'base64').toString()) as object;
+  return Buffer.from(JSON.stringify({ ...parsed, sourcesContent: undefined })).toString('base64');
+});
+await writeFile(built('workflows/bundle.js'), slim);
 
 await build({
   entryPoints: [built('../kube/library.ts')],

@@ -1,5 +1,6 @@
 import type { Agent, OutgoingHttpHeaders } from 'node:http';
-import type { RequestOptions } from 'node:https';
+import type { Agent as HttpsAgent, RequestOptions } from 'node:https';
+import { createSecureContext } from 'node:tls';
 import { MINUTE } from '../model/duration.js';
 import { messageOf } from '../model/errors.js';
 import { fingerprint } from '../model/fingerprint.js';
@@ -41,15 +42,19 @@ export class Credentials {
     const options: RequestOptions = {};
     try {
       await this.config.applyToHTTPSOptions(options);
+      const identity = fingerprint([options.ca, options.cert]);
+      if (this.pool?.identity !== identity) this.pool = { agent: pooled(options.agent as HttpsAgent), identity };
     } catch (error) {
       this.expire();
       throw new KubeError(401, `cannot get credentials from the kubeconfig: ${messageOf(error)}`);
     }
-    const identity = fingerprint([options.ca, options.cert]);
-    if (this.pool?.identity !== identity) {
-      // The library's agent knows about proxies and certificates, but would connect anew for every request.
-      this.pool = { agent: Object.assign(options.agent as Agent, { keepAlive: true, maxFreeSockets: 32 }), identity };
-    }
     return { agent: this.pool.agent, headers: (options.headers ?? {}) as OutgoingHttpHeaders, auth: options.auth };
   }
+}
+
+/** The library's agent knows about proxies and certificates, but would connect, and parse them, anew for every request. */
+function pooled(agent: HttpsAgent): Agent {
+  const { ca, cert, key, pfx, ...rest } = agent.options;
+  const secureContext = createSecureContext({ ca, cert, key, pfx });
+  return Object.assign(agent, { keepAlive: true, options: { ...rest, secureContext } });
 }

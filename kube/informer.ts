@@ -48,8 +48,8 @@ export class Informer<T extends Named> {
   }
 
   list(namespace = ''): T[] {
-    const groups = namespace ? [this.objects.get(namespace)] : [...this.objects.values()];
-    return groups.flatMap((group) => [...(group?.values() ?? [])]);
+    if (namespace) return [...(this.objects.get(namespace)?.values() ?? [])];
+    return [...this.objects.values()].flatMap((group) => [...group.values()]);
   }
 
   /** Returns the function that ends the subscription. */

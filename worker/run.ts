@@ -16,6 +16,7 @@ import {
   sourcesOf,
   WORKLOADS,
 } from '../kube/resources.js';
+import { SharedReader } from '../kube/shared-reader.js';
 import { SECOND } from '../model/duration.js';
 import { messageOf } from '../model/errors.js';
 import { Digester } from '../model/source.js';
@@ -194,6 +195,7 @@ class WorkerProcess {
     await cache.start(signal);
     return {
       api,
+      live: new SharedReader(api),
       cache,
       sources,
       systemNamespace: flags.systemNamespace,

@@ -16,6 +16,8 @@ import { podsOf, readWorkload } from './owners.js';
 /** Where and at what to look. */
 export interface Lens {
   reader: Reader;
+  /** Spares the reader the question of who owns a ReplicaSet. */
+  cache?: Reader;
   sources: Sources;
   systemNamespace: string;
 }
@@ -37,7 +39,7 @@ async function lookAlone(lens: Lens, ref: WorkloadRef): Promise<View | undefined
     reader.get(RECORDS, ref.namespace, recordName(ref)),
   ]);
   if (!workload || workload.deleting) return undefined;
-  const pods = await podsOf(reader, workload);
+  const pods = await podsOf(reader, workload, lens.cache);
   const [sources, deadNodes] = await Promise.all([readSources(lens, workload, pods), findDeadNodes(reader, pods)]);
   const record = recordOf(workload, stored);
   return {

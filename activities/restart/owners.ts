@@ -1,6 +1,8 @@
+import pMap from 'p-map';
 import type { Reader } from '../../kube/api.js';
 import { hasCode } from '../../kube/errors.js';
 import { PODS, REPLICA_SETS, WORKLOADS, workloads } from '../../kube/resources.js';
+import { sortedUnique } from '../../model/collections.js';
 import type { Owner } from '../../model/object.js';
 import type { Pod } from '../../model/pod.js';
 import { isReplicaSet, parseWorkload, refOf, type Workload, type WorkloadRef } from '../../model/workload.js';
@@ -27,16 +29,15 @@ export async function readWorkload(reader: Reader, ref: WorkloadRef): Promise<Wo
 }
 
 /** Selectors may overlap, so ownership decides. */
-export async function podsOf(reader: Reader, workload: Workload): Promise<Pod[]> {
+export async function podsOf(reader: Reader, workload: Workload, cache?: Reader): Promise<Pod[]> {
   const { namespace, selector } = workload;
-  const [pods, replicaSets] = await Promise.all([
-    reader.list(PODS, namespace, selector),
-    workload.apiVersion === 'apps/v1' && workload.kind !== 'Deployment'
-      ? []
-      : reader.list(REPLICA_SETS, namespace, selector),
-  ]);
   const isWorkload = (owner: Owner | undefined): boolean =>
     owner?.kind === workload.kind && owner.name === workload.name;
-  const between = new Set(replicaSets.filter(({ owner }) => isWorkload(owner)).map(({ name }) => name));
-  return pods.filter(({ owner }) => isWorkload(owner) || (owner && isReplicaSet(owner) && between.has(owner.name)));
+  const pods = await reader.list(PODS, namespace, selector);
+  const between = sortedUnique(pods.flatMap(({ owner }) => (owner && isReplicaSet(owner) ? owner.name : [])));
+  const find = async (name: string): Promise<Workload | undefined> =>
+    (await cache?.get(REPLICA_SETS, namespace, name)) ?? reader.get(REPLICA_SETS, namespace, name);
+  const replicaSets = await pMap(between, find, { concurrency: 8 });
+  const owned = new Set(replicaSets.filter((one) => isWorkload(one?.owner)).map((one) => one?.name));
+  return pods.filter(({ owner }) => isWorkload(owner) || (owner && isReplicaSet(owner) && owned.has(owner.name)));
 }

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { retryConflicts, type Reader } from '../../kube/api.js';
 import { KubeError } from '../../kube/errors.js';
+import { BUDGETS } from '../../kube/resources.js';
 import { SECOND } from '../../model/duration.js';
 import { nameOf } from '../../model/object.js';
 import type { Pod } from '../../model/pod.js';
@@ -42,9 +43,10 @@ interface Judged {
   verdict: Verdict;
 }
 
-/** The API server is asked this often during a wait, in case the cache has gone deaf. */
-const DISTRUST_AFTER = 5 * SECOND;
-/** With no progress for this long, the workflow is told what it is waiting for. */
+/**
+ * The API server is asked this often during a wait, in case the cache has gone deaf. With no progress in
+ * that time, the workflow is told what it is waiting for.
+ */
 const REPORT_AFTER = 10 * SECOND;
 /** A budget's status trails its pods by a moment. */
 const BUDGET_LAG = 500;
@@ -65,8 +67,10 @@ export class Turn {
   /** Says what is next, and disrupts nothing. */
   assess(): Promise<Assessment> {
     return this.guard(async () => {
-      const judged = await this.judge();
-      const refusal = judged && (await probe(this.tools.api, judged.verdict.step));
+      const hint = this.isOpening ? await this.judge(this.tools.cache) : undefined;
+      const judged = hint && nextOf(hint.verdict) === 'act' ? this.trust(hint) : await this.judge();
+      const hasBudgets = this.tools.cache.of(BUDGETS).list(this.request.workload.namespace).length > 0;
+      const refusal = hasBudgets && judged && (await probe(this.tools.api, judged.verdict.step));
       if (refusal) return this.report(judged, blocked(judged.situation, refusal));
       const mustQueue = judged && nextOf(judged.verdict) === 'act' && this.request.queued && this.limit > 0;
       return this.report(judged, mustQueue ? queued(judged.situation) : undefined);
@@ -109,7 +113,9 @@ export class Turn {
         cost = Math.min(performance.now() - start, 20);
         const isQuiet =
           hint && (hint.verdict.step.do === 'watch' || hint.situation.live.some(({ uid }) => gone.has(uid)));
-        if (isQuiet && Date.now() - asked < DISTRUST_AFTER) continue;
+        if (isQuiet && Date.now() - asked < REPORT_AFTER) continue;
+        if (!isQuiet && hint?.verdict.step.do === 'evict' && taken.length > 0)
+          return await this.report(this.trust(hint));
 
         asked = Date.now();
         const judged = await this.judge();
@@ -124,7 +130,7 @@ export class Turn {
   /** A look at the cache is only a hint, and leaves no trace in the memory. */
   private async judge(cache?: Reader): Promise<Judged | undefined> {
     const { tools, request } = this;
-    const view = await look({ ...tools, reader: cache ?? tools.api }, request.workload);
+    const view = await look({ ...tools, reader: cache ?? tools.live }, request.workload);
     if (!view) return undefined;
     const situation = situate(view, {
       now: Date.now(),
@@ -140,6 +146,18 @@ export class Turn {
     }
     if (!cache) [this.memory, this.progress, this.policy] = [verdict.memory, verdict.progress, view.policy];
     return { situation, verdict };
+  }
+
+  /** A hint that a batch is due is enough to ask for one, since the turn that takes it looks for itself. */
+  private trust(hint: Judged): Judged {
+    [this.progress, this.policy] = [hint.verdict.progress, hint.situation.policy];
+    return hint;
+  }
+
+  /** Nothing has happened yet but the debounce. */
+  private get isOpening(): boolean {
+    const { memory, queued } = this.request;
+    return !queued && (!memory || memory.gatheringSince !== undefined);
   }
 
   private async report(judged: Judged | undefined, instead?: Decision): Promise<Assessment> {

@@ -56,6 +56,8 @@ export class Kubelet {
   readonly pods: Informer<SandboxPod>;
   /** By UID, what each pod read when it started. */
   readonly configs = new Map<string, Record<string, string>>();
+  /** By UID, what was last reported of each pod. The API server may not have heard it yet. */
+  readonly health = new Map<string, Health>();
   readyAfter = 200;
   private readonly handled = new Set<string>();
   private readonly dead = new Set<string>();
@@ -108,6 +110,7 @@ export class Kubelet {
   }
 
   async setHealth(pod: SandboxPod, health: Health): Promise<void> {
+    this.health.set(pod.uid, health);
     const now = formatTime(Date.now());
     const ready = health === 'ready';
     const waiting = { crashing: 'CrashLoopBackOff', unstarted: 'CreateContainerConfigError' }[health as string];

@@ -33,10 +33,7 @@ test('in the Temporal UI, one gets from a change to a blocked rollout, reads why
     await page.getByRole('button', { name: 'More Actions' }).click();
     await page.getByRole('menuitem', { name: 'Send a Signal' }).click();
     const dialog = page.locator('dialog[open]');
-    await page.waitForTimeout(2000);
-    await page.screenshot({ path: '/tmp/s3.png' });
-    console.log(await dialog.ariaSnapshot());
-    await dialog.getByLabel('Signal name').click();
+    await dialog.getByRole('button', { name: 'Select a signal' }).click();
     await page.getByRole('option', { name: 'yolo' }).click();
     await dialog.getByRole('button', { name: 'Submit' }).click();
     await page.getByTestId('workflow-status').getByText('Completed').first().waitFor();

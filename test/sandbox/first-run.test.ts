@@ -98,6 +98,8 @@ test('with no address the worker embeds Temporal, which the CLI finds and which 
     await world.startWorker([], { env });
     await eventually(async () => expect((await status()).stdout).toContain('Paused'));
   } finally {
+    // Only a worker that is stopped in good order stops the server.
     await world.worker.daemon.stop();
+    if (world.worker.daemon.exitCode !== 0) process.kill(note().pid);
   }
 });

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { Agent, createServer, request as forward } from 'node:https';
+import { buffer } from 'node:stream/consumers';
 import { workerToken } from './chart.js';
 
 /** The API server's own certificate, which is good for 127.0.0.1 and serves as its own CA. */
@@ -14,6 +15,8 @@ export function loopbackCertificate({ controlPlane: { certificate } }) {
  */
 export class Proxy {
   meddle = () => undefined;
+  /** Each hears what the API server answered, whether or not the worker does. */
+  listeners = new Set();
   /** While set, watches are accepted and then carry nothing. */
   stalling = false;
   watches = new Set();
@@ -57,9 +60,11 @@ export class Proxy {
     this.agent.destroy();
   }
 
-  serve(port, request, response) {
+  async serve(port, request, response) {
     const { method, url: path, headers } = request;
     const isWatch = path.includes('watch=1');
+    const body = await buffer(request).catch(() => undefined);
+    if (!body) return;
     if (!isWatch) this.requests.push(`${method} ${path}`);
     const mishap = this.meddle({ method, path, isWatch });
     if (typeof mishap === 'number')
@@ -69,6 +74,7 @@ export class Proxy {
     if (isWatch && this.stalling) return void response.writeHead(200).flushHeaders();
 
     const outgoing = forward({ host: '127.0.0.1', port, method, path, headers, agent: this.agent }, (upstream) => {
+      for (const listener of this.listeners) listener({ method, path, body, status: upstream.statusCode });
       if (mishap === 'lose') return void [upstream.resume(), response.destroy()];
       const watch = { upstream, response };
       if (isWatch) this.watches.add(watch);
@@ -77,6 +83,6 @@ export class Proxy {
       upstream.on('error', () => {}).on('close', () => upstream.complete || response.destroy());
       response.on('close', () => this.watches.delete(watch) && upstream.destroy());
     });
-    request.pipe(outgoing.on('error', () => response.headersSent || response.destroy()));
+    outgoing.on('error', () => response.headersSent || response.destroy()).end(body);
   }
 }

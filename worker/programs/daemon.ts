@@ -40,17 +40,17 @@ export class Daemon {
     return this.child.pid ?? 0;
   }
 
+  get isRunning(): boolean {
+    return running.has(this.child);
+  }
+
   get exitCode(): number | null {
     return this.child.exitCode;
   }
 
   /** Waits until `probe` stops throwing. */
   async ready(probe: () => Promise<unknown>): Promise<this> {
-    for (
-      const deadline = Date.now() + 90 * SECOND;
-      running.has(this.child) && Date.now() < deadline;
-      await sleep(100)
-    ) {
+    for (const deadline = Date.now() + 90 * SECOND; this.isRunning && Date.now() < deadline; await sleep(100)) {
       if (
         await probe().then(
           () => true,

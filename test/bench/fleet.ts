@@ -1,0 +1,101 @@
+import { randomUUID } from 'node:crypto';
+import { expect } from 'expect';
+import pMap from 'p-map';
+import { configMap, workload } from '../../deploy/sandbox/objects.js';
+import { pathOf, PODS, WORKLOADS } from '../../kube/resources.js';
+import { eventually, sleep } from '../support/process.js';
+
+/** Workloads of one size that share a ConfigMap, and the three ways to restart them. */
+export class Fleet {
+  /** By workload, the UIDs of the pods that serve. */
+  serving = new Map();
+  waiters = new Set();
+
+  constructor(world, namespace, { kind = 'Deployment', count = 1, replicas }) {
+    Object.assign(this, { world, sandbox: world.sandbox, namespace, kind, replicas });
+    this.names = Array.from({ length: count }, (_, n) => `app-${n}`);
+    for (const name of this.names) this.serving.set(name, new Map());
+    this.sandbox.kubelet.pods.subscribe((pod, { after }) => {
+      if (pod.namespace !== namespace) return;
+      if (after?.serving) this.serving.get(pod.labels.app).set(pod.uid, pod);
+      else if (this.serving.get(pod.labels.app).delete(pod.uid)) this.firstLossAt ??= performance.now();
+      for (const waiter of this.waiters) if (waiter.name === pod.labels.app) waiter.check();
+    });
+  }
+
+  async deploy() {
+    await this.sandbox.createNamespace(this.namespace);
+    await this.edit();
+    const make = (name) => workload(this.kind, name, { replicas: this.replicas, config: 'shared' });
+    await pMap(this.names, (name) => this.sandbox.apply(this.namespace, make(name)), { concurrency: 8 });
+    await Promise.all(this.names.map((name) => this.replaced(name, [])));
+    return this;
+  }
+
+  /** Resolves the instant that the workload is at full strength without any of these pods. */
+  replaced(name, pods) {
+    const serving = this.serving.get(name);
+    return new Promise((resolve) => {
+      const check = () => {
+        if (serving.size < this.replicas || pods.some(({ uid }) => serving.has(uid))) return;
+        this.waiters.delete(waiter);
+        resolve();
+      };
+      const waiter = { name, check };
+      this.waiters.add(waiter);
+      check();
+    });
+  }
+
+  edit() {
+    return this.sandbox.apply(this.namespace, configMap('shared', { v: randomUUID() }));
+  }
+
+  /** Edits the config, has `restart` deal with each workload, and times that until every pod is new and ready. */
+  async time(restart) {
+    await this.rest();
+    const old = new Map(this.names.map((name) => [name, [...this.serving.get(name).values()]]));
+    this.firstLossAt = undefined;
+    const start = performance.now();
+    await this.edit();
+    await Promise.all(this.names.flatMap((name) => [restart(name, old.get(name)), this.replaced(name, old.get(name))]));
+    return { seconds: (performance.now() - start) / 1000, firstEviction: this.firstLossAt - start };
+  }
+
+  rollkeeper() {
+    return this.time(() => {});
+  }
+
+  /** The same halves, with no check, no record and no recovery. */
+  floor() {
+    const evict = ({ namespace, name }) =>
+      this.sandbox.api.transport.json({
+        method: 'POST',
+        path: `${pathOf(PODS, namespace, name)}/eviction`,
+        body: { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { namespace, name } },
+        patience: 120_000,
+      });
+    return this.time(async (name, pods) => {
+      for (const batch of [pods.slice(0, pods.length / 2), pods.slice(pods.length / 2)]) {
+        await pMap(batch, evict, { concurrency: 16 });
+        await this.replaced(name, batch);
+      }
+    });
+  }
+
+  /** What `kubectl rollout restart` does, with the workload's default strategy. */
+  native() {
+    const at = WORKLOADS.find(({ kind }) => kind === this.kind);
+    const body = { spec: { template: { metadata: { annotations: { restarted: randomUUID() } } } } };
+    return this.time((name) => this.sandbox.api.merge(at, { namespace: this.namespace, name }, body));
+  }
+
+  /** Waits until the last run has left nothing going on. */
+  async rest() {
+    await eventually(async () => {
+      expect((await this.world.temporal.workflow.count("ExecutionStatus = 'Running'")).count).toBe(0);
+      expect(this.sandbox.kubelet.pods.list(this.namespace)).toHaveLength(this.names.length * this.replicas);
+    }, 300_000);
+    await sleep(1500);
+  }
+}
