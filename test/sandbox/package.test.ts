@@ -4,6 +4,7 @@ import { expect, test } from '@jest/globals';
 import { configMap, workload } from '../../deploy/sandbox/objects.js';
 import { ltsNodePath } from '../../deploy/sandbox/programs.js';
 import { folderOf } from '../support/files.js';
+import { examples } from '../support/manual.js';
 import { run } from '../support/process.js';
 import { yamlOf } from '../support/sets.js';
 import { useWorld } from '../support/hooks.js';
@@ -25,12 +26,9 @@ async function shell(cwd, ...command) {
 
 const project = folderOf({
   'package.json': { private: true, type: 'module' },
-  'client.ts': `import { Rollkeeper, type Rollout } from 'rollkeeper';
-    const client = new Rollkeeper({ namespace: process.argv[2] });
-    const rollout: Rollout = await client.status('deployment/web');
+  'client.ts': `${examples('ts')[0]}
     // @ts-expect-error The phases are a closed set.
-    if (rollout.phase !== 'Nonsense') console.log(rollout.phase);
-    await client.close();`,
+    if (last?.phase === 'Nonsense') process.exit(1);`,
 });
 
 async function installAndUse(source, node) {

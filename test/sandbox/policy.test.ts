@@ -1,5 +1,8 @@
+import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { budget, policy } from '../../deploy/sandbox/objects.js';
+import { folderOf } from '../support/files.js';
+import { examples } from '../support/manual.js';
 import { eventually } from '../support/process.js';
 import { clearPoliciesAfterEach, useWorld } from '../support/hooks.js';
 
@@ -77,7 +80,12 @@ test('in OptIn mode only annotated workloads are managed', async () => {
   expect(plain.removed).toEqual([]);
 });
 
-test('the production example is valid', async () => {
+test("the API server takes the manual's objects, and the production example is valid", async () => {
+  const input = examples('yaml')
+    .filter((text) => /^kind: (?!HashAnnotator)/m.test(text))
+    .join('---\n');
+  const dryRun = ['apply', '--dry-run=server', '-f', join(folderOf({ input }), 'input')];
+  expect(await world.tool('kubectl', ...dryRun)).toMatchObject({ code: 0, stderr: '' });
   const space = await world.space();
   expect(await world.tool('kubectl', 'apply', '-f', 'deploy/examples/production.yaml')).toMatchObject({ code: 0 });
   await eventually(async () => expect(await condition(space, 'production')).toMatchObject({ status: 'True' }));

@@ -1,0 +1,42 @@
+/** `npm run chaos -- [--seed N] [--faults N] [--break PROMISE]`. docs/contributing.md says what it checks. */
+import { mkdtempSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Command, Option } from 'commander';
+import { parseWholeNumber } from '../../model/refresh/request.js';
+import { parsed } from '../../client/commands/flags.js';
+import { World } from '../support/world.js';
+import { Chaos, FLAGS } from './chaos.js';
+import { sabotage, SABOTAGE } from './sabotage.js';
+
+const options = new Command('npm run chaos --')
+  .option('--seed <text>', 'fixes what is done, in which order', '1')
+  .option('--faults <count>', 'go on until this many have struck', parsed(parseWholeNumber), 500)
+  .addOption(new Option('--break <promise>', 'break the product on purpose').choices(Object.keys(SABOTAGE)))
+  .parse()
+  .opts();
+// An orderly exit stops what was started.
+process.once('SIGINT', () => process.exit(130));
+
+const world = new World();
+try {
+  await world.start({ worker: false, flags: FLAGS });
+  if (options.break) world.sandbox.cli = sabotage(join(world.sandbox.folder, 'broken'), [options.break]);
+  const chaos = await Chaos.start(world, { seed: options.seed, workloads: 20 });
+  const { faults, observer, done } = chaos;
+  while (faults.total < options.faults && observer.violations.length === 0) {
+    await chaos.round(chaos.draw(50));
+    console.log(`Round ${done.rounds}: ${faults.total} faults, ${observer.tally.removals} pods evicted so far`);
+  }
+  const rollouts = observer.violations.length > 0 ? await chaos.space.client.list() : [];
+  const violations = await chaos.stop();
+  console.log({ seed: options.seed, ...done, faults: faults.struck, ...observer.tally, violations });
+  if (violations.length > 0) {
+    const file = join(mkdtempSync(join(tmpdir(), 'rollkeeper-chaos-')), 'workers.log');
+    writeFileSync(file, world.logs + rollouts.map((rollout) => `${JSON.stringify(rollout)}\n`).join(''));
+    console.log(`The workers' logs and the rollouts are in ${file}`);
+    process.exitCode = 1;
+  }
+} finally {
+  await world.stop();
+}

@@ -1,0 +1,95 @@
+import { expect } from 'expect';
+import { eventually } from '../support/process.js';
+import { MARKER } from './users.js';
+
+/** No look at the cluster can know of what changes between it and the eviction. This bounds that gap. */
+const IN_FLIGHT = 4000;
+
+/**
+ * Holds the design's promises against what happened. It knows what the users did, what each pod read when it
+ * started, and what the API server did at the workers' request. It asks Rollkeeper nothing.
+ */
+export class Observer {
+  violations = [];
+  /** `racing` were not held to the floor or the budget, and `inDoubt` already ran on the current value. */
+  tally = { removals: 0, racing: 0, inDoubt: 0 };
+  pods = new Map();
+  servingSince = new Map();
+  removed = new Set();
+
+  constructor(users, proxy) {
+    Object.assign(this, { users, kubelet: users.space.sandbox.kubelet });
+    this.kubelet.pods.observe((pod) => {
+      this.pods.set(pod.uid, pod);
+      if (pod.serving && !this.servingSince.has(pod.uid)) this.servingSince.set(pod.uid, Date.now());
+    });
+    proxy.listeners.add(({ method, path, body, status }) => {
+      if (method === 'GET' || status >= 300 || !path.includes('/pods/')) return;
+      const sent = JSON.parse(body);
+      const { preconditions, dryRun } = sent.deleteOptions ?? sent;
+      if (!dryRun) this.judgeRemoval(preconditions.uid);
+    });
+  }
+
+  report(promise, detail) {
+    this.violations.push({ promise, detail, at: new Date().toISOString() });
+  }
+
+  podsOf(app) {
+    const all = this.kubelet.pods.list(this.users.space.name);
+    return all.filter(
+      ({ labels, terminating, uid }) => labels.app === app.name && !terminating && !this.removed.has(uid),
+    );
+  }
+
+  isReady({ uid }) {
+    return this.kubelet.health.get(uid) === 'ready';
+  }
+
+  valueOf({ uid }, { source }) {
+    return this.kubelet.configs.get(uid)?.[`${source.name}/v`];
+  }
+
+  judgeRemoval(uid) {
+    const pod = this.pods.get(uid);
+    if (!pod || this.removed.has(uid)) return;
+    this.removed.add(uid);
+    this.tally.removals++;
+    const app = this.users.apps.find(({ name }) => name === pod.labels.app);
+    const { source, replicas, minAvailable } = app;
+    const now = Date.now();
+
+    // The server's clock has seconds only, so an edit in the second of a pod's birth may have come after it.
+    if (source.editedAt < Date.parse(pod.raw.metadata.creationTimestamp))
+      this.report('no needless restart', `nothing that ${pod.name} reads has changed since it was made`);
+    else if (this.valueOf(pod, app) === source.data.v) this.tally.inDoubt++;
+
+    if (!this.isReady(pod)) return;
+    if (now - Math.max(app.changedAt, this.servingSince.get(uid) ?? now) < IN_FLIGHT) return void this.tally.racing++;
+    const left = this.podsOf(app).filter((one) => this.isReady(one)).length;
+    const detail = `taking ${pod.name} left ${left} of ${replicas} pods serving`;
+    if (left < replicas / 2) this.report('nothing below its floor', detail);
+    if (left < minAvailable) this.report('no budget passed', `${detail}, and the budget needs ${minAvailable}`);
+  }
+
+  /** Once the faults have stopped, every workload must come to serve in full on its current config. */
+  async awaitCalm(limit) {
+    const lagging = () =>
+      this.users.apps.flatMap((app) => {
+        const values = this.podsOf(app).map((pod) => (this.isReady(pod) ? this.valueOf(pod, app) : 'unready'));
+        const isCurrent = values.length === app.replicas && values.every((value) => value === app.source.data.v);
+        return isCurrent
+          ? []
+          : [`${app.name} should have ${app.replicas} pods on ${app.source.data.v}, and has ${values}`];
+      });
+    await eventually(() => expect(lagging()).toEqual([]), limit).catch(() =>
+      this.report('no stale pod', lagging().join('; ')),
+    );
+  }
+
+  judgeLogs(logs) {
+    if (logs.includes(MARKER)) this.report('no value in a log', 'a worker logged a config value');
+    const [trace] = /^.*\n {4}at .*/m.exec(logs) ?? [];
+    if (trace) this.report('no crash', trace);
+  }
+}

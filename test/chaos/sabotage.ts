@@ -1,0 +1,29 @@
+import { cpSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+
+/** Each breaks the built product, so that the observer should report the promise that it is named for. */
+export const SABOTAGE = {
+  'nothing below its floor': ['model/restart/batch.js', 'Math.max(0, spare)', 'Infinity'],
+  'no budget passed': [
+    'activities/eviction.js',
+    /'POST', path: .*, body/,
+    "'DELETE', path: pathOf(PODS, namespace, name), body: deleteOptions",
+  ],
+  'no needless restart': ['model/source.js', 'read.keys && !read.keys.includes(key)', 'false'],
+  'no stale pod': ['model/pinning.js', 'pod.node === undefined', "pod.name.endsWith('-0')"],
+  'no double refresh': ['activities/refresh/start.js', 'ours = inDoubt', 'ours = false'],
+  'no lost object': ['activities/apply/replace.js', 'refusal = await subject.apply(member.json)', 'refusal = {}'],
+};
+
+/** Copies the build into a folder with these breakages, and returns the command line that runs it. */
+export function sabotage(folder, promises) {
+  for (const part of ['dist', 'package.json']) cpSync(part, join(folder, part), { recursive: true });
+  symlinkSync(resolve('node_modules'), join(folder, 'node_modules'));
+  for (const [file, sound, broken] of promises.map((promise) => SABOTAGE[promise])) {
+    const path = join(folder, 'dist', file);
+    const text = readFileSync(path, 'utf8');
+    if (text.replace(sound, broken) === text) throw new Error(`${file} no longer has: ${sound}`);
+    writeFileSync(path, text.replace(sound, broken));
+  }
+  return [process.execPath, join(folder, 'dist', 'main.js')];
+}
