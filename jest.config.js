@@ -6,7 +6,8 @@ export default {
   moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2023' } }] },
   // Each sandbox suite runs a control plane of its own, and its tests mostly wait.
-  maxWorkers: 2,
+  maxWorkers: 3,
+  testSequencer: './test/support/sequencer.js',
   maxConcurrency: 8,
   testTimeout: 180_000,
 };

@@ -7,7 +7,7 @@ import { splitList } from './json-stream.js';
 import { pathOf, type Endpoint, type Resource } from './resources.js';
 import { Transport, type TransportOptions } from './transport.js';
 
-export const FIELD_MANAGER = 'rollkeeper';
+const FIELD_MANAGER = 'rollkeeper';
 
 /** Reads objects, from the API server or from a cache of it. */
 export interface Reader {
@@ -18,7 +18,6 @@ export interface Reader {
 }
 
 export interface WriteOptions {
-  dryRun?: boolean;
   fieldManager?: string;
   /** Refuse unknown fields, where the server would drop them. */
   strict?: boolean;
@@ -86,8 +85,8 @@ export class Api implements Reader {
     }
   }
 
-  create(at: Endpoint, namespace: string, body: object, options: WriteOptions = {}): Promise<unknown> {
-    return this.transport.json({ method: 'POST', path: pathOf(at, namespace), query: writeQuery(options), body });
+  create(at: Endpoint, namespace: string, body: object): Promise<unknown> {
+    return this.transport.json({ method: 'POST', path: pathOf(at, namespace), query: writeQuery({}), body });
   }
 
   /** Creates the object when it has no resourceVersion, else replaces exactly that version. A race answers 409. */
@@ -120,12 +119,8 @@ export class Api implements Reader {
   }
 }
 
-function writeQuery({
-  dryRun,
-  fieldManager = FIELD_MANAGER,
-  strict,
-}: WriteOptions): Record<string, string | undefined> {
-  return { fieldManager, dryRun: dryRun ? 'All' : undefined, fieldValidation: strict ? 'Strict' : undefined };
+function writeQuery({ fieldManager = FIELD_MANAGER, strict }: WriteOptions): Record<string, string | undefined> {
+  return { fieldManager, fieldValidation: strict ? 'Strict' : undefined };
 }
 
 function explainMissingCrd({ apiVersion, kind }: Endpoint, error: unknown): unknown {

@@ -49,8 +49,8 @@ export const NODES = resource(endpoint('v1', 'Node', 'nodes', false), nodeSchema
 export const NAMESPACES = resource(endpoint('v1', 'Namespace', 'namespaces', false), namespaceSchema);
 export const BUDGETS = resource(endpoint('policy/v1', 'PodDisruptionBudget', 'poddisruptionbudgets'), budgetSchema);
 export const DEPLOYMENTS = workloads(endpoint('apps/v1', 'Deployment', 'deployments'));
-export const STATEFUL_SETS = workloads(endpoint('apps/v1', 'StatefulSet', 'statefulsets'));
-export const DAEMON_SETS = workloads(endpoint('apps/v1', 'DaemonSet', 'daemonsets'));
+const STATEFUL_SETS = workloads(endpoint('apps/v1', 'StatefulSet', 'statefulsets'));
+const DAEMON_SETS = workloads(endpoint('apps/v1', 'DaemonSet', 'daemonsets'));
 export const REPLICA_SETS = workloads(endpoint('apps/v1', 'ReplicaSet', 'replicasets'));
 export const WORKLOADS = [DEPLOYMENTS, STATEFUL_SETS, DAEMON_SETS, REPLICA_SETS];
 

@@ -8,6 +8,8 @@ const specSchema = z.object({
   workload: z.object({ apiVersion: z.string(), kind: z.string(), name: z.string(), uid: z.string().optional() }),
   /** Pods have been disrupted, and their replacements have not yet been seen healthy. */
   active: z.boolean().default(false),
+  /** How many pods there were before that, for a controller that does not say how many it wants. */
+  desired: z.number().optional(),
   /** The last `rollkeeper restart`, with the pods that ran when it was asked for. */
   request: z.object({ id: z.string(), pods: listOf(z.string()) }).optional(),
   /** The revision whose rollout was cancelled. */

@@ -1,3 +1,4 @@
+import { saveRecord } from '../activities/restart/journal.js';
 import { look } from '../activities/restart/look.js';
 import { ownerOf } from '../activities/restart/owners.js';
 import type { Reader } from '../kube/api.js';
@@ -56,7 +57,8 @@ export class Dispatcher {
     });
     cache.of(RECORDS).observe((record) => {
       const ref = { ...record.workload, namespace: record.namespace, uid: undefined };
-      if (isOpen(record) || this.tracked.has(workloadKey(ref))) this.track(ref, NUDGE_AFTER);
+      if (isOpen(record) || record.cancelled !== undefined || this.tracked.has(workloadKey(ref)))
+        this.track(ref, NUDGE_AFTER);
       for (const [key, after] of this.followers) if (after.includes(workloadKey(ref))) this.wake(key, true);
     });
     cache.of(PODS).subscribe((pod, { before }) => void this.onPod(pod, before?.uid !== pod.uid));
@@ -122,6 +124,7 @@ export class Dispatcher {
     if (facts?.workload.owner && isReplicaSet(ref)) return this.retrack(key, facts.live);
 
     if (!facts || !needsRollout(facts)) {
+      if (facts && hasOutlivedCancel(facts)) await this.forgetCancel(ref);
       if (!facts && tracked.told !== undefined) await this.launcher.nudge(ref);
       Object.assign(tracked, { told: undefined, asleep: false });
       this.followers.delete(key);
@@ -161,6 +164,13 @@ export class Dispatcher {
     if (facts && needsRollout(facts)) await this.launcher.start(facts);
   }
 
+  /** An undo may leave no pod stale, and so start no rollout. The cancelled value is a new change if it comes again. */
+  private async forgetCancel(ref: WorkloadRef): Promise<void> {
+    const facts = await this.survey(this.context.api, ref);
+    if (facts && hasOutlivedCancel(facts))
+      await saveRecord(this.context, facts.record, { ...facts.record, cancelled: undefined });
+  }
+
   private async survey(reader: Reader, ref: WorkloadRef): Promise<Survey | undefined> {
     const view = await look({ ...this.context, reader }, ref);
     return view && survey(view, Date.now());
@@ -170,6 +180,10 @@ export class Dispatcher {
 /** What of a history bears on its consumers. Pins that are tidied away do not. */
 function gistOf({ changes, keyId, trial }: History): string {
   return JSON.stringify([changes, keyId, trial && { ...trial, canary: { ...trial.canary, triedAt: undefined } }]);
+}
+
+function hasOutlivedCancel({ record, revision }: Survey): boolean {
+  return record.cancelled !== undefined && record.cancelled !== revision;
 }
 
 function needsRollout({ stale, record, revision }: Survey): boolean {

@@ -1,6 +1,6 @@
 import { consumersAmong } from '../activities/restart/consumers.js';
 import { retryConflicts } from '../kube/api.js';
-import { hasCode } from '../kube/errors.js';
+import { hasCode, ignore } from '../kube/errors.js';
 import { HISTORIES, metadataOf, PODS, WORKLOADS, type Resource } from '../kube/resources.js';
 import { SECOND } from '../model/duration.js';
 import {
@@ -222,6 +222,7 @@ export class Recorder {
     if (gone.size === 0) return;
     // The cache may simply not have heard of a pod yet.
     for (const { uid } of await api.list(metadataOf(PODS), namespace)) gone.delete(uid);
-    if (gone.size > 0) await this.save(withoutPods(history, gone));
+    // Whatever came between will show in the watch, and bring us back here.
+    if (gone.size > 0) await this.save(withoutPods(history, gone)).catch(ignore(409));
   }
 }

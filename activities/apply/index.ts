@@ -54,10 +54,12 @@ export function applyActivities(tools: ApplyTools): ApplyActivities {
       reading(stage, async (run, signal) => ({ unready: await awaitReady(run, members, until, signal) })),
     pruneObjects: (stage) =>
       writing(stage, async (run) => ({ remaining: run.set.prune ? fitPayload(await pruneObjects(run)) : [] })),
-    async endApply(stage, ending, duration = 0) {
-      if (tools.flags.manifestApply) await new Stage(tools.api, stage).remove().catch(ignore(400, 403));
+    async endApply(ref, ending, duration = 0) {
+      const stage = tools.flags.manifestApply ? new Stage(tools.api, ref) : undefined;
+      await stage?.remove().catch(ignore(400, 403));
       if (!ending) return;
-      log.info(ending.message, { workload: `apply/${stage.set}`, reason: ending.reason });
+      await stage?.sweep().catch(ignore(400, 403));
+      log.info(ending.message, { workload: `apply/${ref.set}`, reason: ending.reason });
       tools.meter.ended('apply', ending.reason, duration);
     },
   };

@@ -9,7 +9,7 @@ import type { StageRef } from './stage.js';
 const LABEL = `${GROUP}/inventory`;
 
 /** One object to a line: `apiVersion kind namespace/name`, with no namespace before the slash if it has none. */
-export function parseInventory(text: string): Identity[] {
+function parseInventory(text: string): Identity[] {
   return text
     .split('\n')
     .filter(Boolean)
@@ -48,10 +48,12 @@ export class Inventory {
     return (await this.api.get(INVENTORIES, this.ref.namespace, this.identity.name))?.entries ?? [];
   }
 
-  /** The objects of the other sets that are kept in the same namespace. */
-  async others(): Promise<Identity[]> {
-    const all = await this.api.list(INVENTORIES, this.ref.namespace, [{ key: LABEL, operator: 'Exists', values: [] }]);
-    return all.filter(({ name }) => name !== this.identity.name).flatMap(({ entries }) => entries);
+  /** The objects of the other sets that are kept in a namespace. */
+  async others(namespace = this.ref.namespace): Promise<Identity[]> {
+    const all = await this.api.list(INVENTORIES, namespace, [{ key: LABEL, operator: 'Exists', values: [] }]);
+    return all
+      .filter((one) => one.namespace !== this.ref.namespace || one.name !== this.identity.name)
+      .flatMap(({ entries }) => entries);
   }
 
   update(added: readonly Identity[], gone: readonly Identity[] = []): Promise<void> {

@@ -1,9 +1,11 @@
 import pMap from 'p-map';
+import { ignore } from '../../kube/errors.js';
 import { heldBy, whyNotPrune } from '../../model/apply/consent.js';
-import { rankOf } from '../../model/apply/order.js';
+import { builtInKind, rankOf } from '../../model/apply/order.js';
 import { describeObject, identityOf, resultOf, type Identity, type ObjectResult } from '../../model/apply/result.js';
 import type { Fields } from '../../model/manifest/objects.js';
 import { groupOf, metadataSchema } from '../../model/object.js';
+import { Inventory } from './inventory.js';
 import { describeFinalizers } from './replace.js';
 import type { Run } from './run.js';
 import { Subject } from './subject.js';
@@ -41,13 +43,24 @@ async function prune(run: Run, members: readonly Identity[], dryRun: boolean): P
     }
     const { subject, live } = leftover;
     const held = heldBy(subject, live, staying);
-    const message = whyNotPrune(live, stage.owner) ?? (held && `Deleting it would delete ${describeObject(held)}.`);
+    const message =
+      whyNotPrune(live, stage.owner) ??
+      (held && `Deleting it would delete ${describeObject(held)}.`) ??
+      (await whyTenanted(run, subject));
     const result = message ? resultOf(subject, { result: 'skipped', message }) : await remove(leftover, dryRun);
     if (result.result !== 'pruned') staying.push(subject);
     results.push(result);
   }
   if (!dryRun) await inventory.update([], gone);
   return results;
+}
+
+/** A Namespace may keep the inventories of its own sets. They are read with the deleter's rights, as the worker may have none there. */
+async function whyTenanted({ api, stage }: Run, subject: Subject): Promise<string | undefined> {
+  if (builtInKind(subject) !== 'Namespace') return undefined;
+  const members = await new Inventory(api, stage.ref).others(subject.name).catch(ignore(403));
+  if (!members) return 'Other sets may be kept in it: to tell takes the right to list its ConfigMaps.';
+  return members[0] && `It keeps the inventory of another set, with ${describeObject(members[0])}.`;
 }
 
 async function remove({ subject, live }: Leftover, dryRun: boolean): Promise<ObjectResult> {

@@ -61,12 +61,12 @@ export class Stage {
     return this.blobs.load(this.snapshotName(index));
   }
 
-  /** Also removes what earlier applies of this set left behind. */
   remove(): Promise<void> {
-    const isOld = (createdAt: number): boolean => Date.now() - createdAt > KEEP_LEFTOVERS;
-    return this.blobs.remove(
-      this.labels,
-      ({ name, createdAt }) => name.startsWith(`${this.name}.`) || isOld(createdAt),
-    );
+    return this.blobs.remove(this.labels, ({ name }) => name.startsWith(`${this.name}.`));
+  }
+
+  /** Removes what earlier applies of this set left behind. Only the running apply may: an old stage could be its own. */
+  sweep(): Promise<void> {
+    return this.blobs.remove(this.labels, ({ createdAt }) => Date.now() - createdAt > KEEP_LEFTOVERS);
   }
 }

@@ -9,6 +9,9 @@ import type { Fields } from '../../model/manifest/objects.js';
 /** Not the restarts' manager, or each would remove the other's fields. */
 const fieldManager = 'rollkeeper-apply';
 
+/** Server-side apply answers 500 to a manifest that does not fit the schema, or has a bad quantity or bad base64. */
+const MALFORMED = /^failed to (create typed patch object|convert (new|merged) object)/;
+
 /** One object in the cluster, handled as raw JSON. The server's refusal is a value; trouble that may pass is thrown. */
 export class Subject implements Identity {
   readonly apiVersion: string;
@@ -42,6 +45,7 @@ export class Subject implements Identity {
     const query = { fieldManager, force: 'true', fieldValidation: 'Strict', dryRun: dryRun ? 'All' : undefined };
     return answer(
       this.api.transport.text({ method: 'PATCH', path: this.path, headers, query, body: Buffer.from(json) }),
+      json,
     );
   }
 
@@ -49,6 +53,7 @@ export class Subject implements Identity {
     const query = { fieldManager, fieldValidation: 'Strict', dryRun: dryRun ? 'All' : undefined };
     return answer(
       this.api.transport.text({ method: 'POST', path: pathOf(this.at, namespace), query, body: Buffer.from(json) }),
+      json,
     );
   }
 
@@ -70,13 +75,13 @@ export class Subject implements Identity {
   }
 }
 
-async function answer(reply: Promise<string>): Promise<Fields | KubeError> {
+/** A webhook's failure can quote what was `sent`. */
+async function answer(reply: Promise<string>, sent = '{}'): Promise<Fields | KubeError> {
   try {
     return parseExactly(await reply);
   } catch (error) {
-    // Server-side apply answers 500 to a manifest that does not fit the schema.
-    const isMalformed = error instanceof KubeError && error.message.startsWith('failed to create typed patch object');
-    if (error instanceof KubeError && (!error.isTransient || isMalformed)) return error;
-    throw error;
+    if (!(error instanceof KubeError)) throw error;
+    if (!error.isTransient || MALFORMED.test(error.message)) return error;
+    throw new KubeError(error.code, wordsOf(error, parseExactly(sent)).replace(/\.$/, ''), error.reason);
   }
 }

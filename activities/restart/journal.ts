@@ -4,7 +4,7 @@ import { RECORDS } from '../../kube/resources.js';
 import { messageOf } from '../../model/errors.js';
 import { isOpen, recordManifest, type RestartRecord } from '../../model/record.js';
 import { withHeldRevision, withRollout } from '../../model/restart/flapping.js';
-import type { Decision, Situation } from '../../model/restart/verdict.js';
+import { disrupts, type Decision, type Situation } from '../../model/restart/verdict.js';
 import { isOver, isWorrying, phaseOf, type State } from '../../model/status.js';
 import { formatTime } from '../../model/text.js';
 import type { Tools } from './tools.js';
@@ -43,8 +43,7 @@ function recordAfter(situation: Situation, decision: Decision): RestartRecord {
   const isQuiet = phase === 'Pending' || ((reason === 'UpToDate' || reason === 'Excluded') && !isOpen(record));
   if (isQuiet) return record;
 
-  const disrupts = step.do === 'evict' || step.do === 'delete' || step.do === 'stamp';
-  const noted = disrupts ? withRollout(situation) : reason === 'Flapping' ? withHeldRevision(situation) : record;
+  const noted = disrupts(step) ? withRollout(situation) : reason === 'Flapping' ? withHeldRevision(situation) : record;
   const since = record.status?.phase === phase ? record.status.since : formatTime(now);
   return {
     ...noted,

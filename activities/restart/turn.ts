@@ -8,7 +8,15 @@ import type { Pod } from '../../model/pod.js';
 import type { Policy } from '../../model/policy.js';
 import { decide, situate } from '../../model/restart/decide.js';
 import { queued } from '../../model/restart/gates.js';
-import { finish, wait, type Decision, type Memory, type Situation, type Verdict } from '../../model/restart/verdict.js';
+import {
+  disrupts,
+  finish,
+  wait,
+  type Decision,
+  type Memory,
+  type Situation,
+  type Verdict,
+} from '../../model/restart/verdict.js';
 import { command, type Progress, type State } from '../../model/status.js';
 import type { WorkloadRef } from '../../model/workload.js';
 import { act, blocked, probe } from './act.js';
@@ -197,5 +205,5 @@ export class Turn {
 }
 
 function nextOf({ step }: Decision): Assessment['next'] {
-  return step.do === 'evict' || step.do === 'delete' || step.do === 'stamp' ? 'act' : step.do;
+  return disrupts(step) ? 'act' : step.do;
 }

@@ -40,6 +40,9 @@ spec:
                 active:
                   description: Pods have been disrupted, and their replacements have not yet been seen healthy.
                   type: boolean
+                desired:
+                  description: How many pods there were before that.
+                  type: integer
                 request:
                   description: The last restart asked for by hand, with the UIDs of the pods that ran then.
                   type: object

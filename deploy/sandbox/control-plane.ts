@@ -53,21 +53,8 @@ export class ControlPlane {
     });
     await this.startApiServer();
 
-    const client = {
-      kubeconfig,
-      'leader-elect': 'false',
-      'secure-port': '0',
-      'kube-api-qps': '1000',
-      'kube-api-burst': '2000',
-    };
-    await this.launch('kube-scheduler', client);
-    const manager = await this.launch('kube-controller-manager', {
-      ...client,
-      controllers: CONTROLLERS.map((name) => `${name}-controller`).join(','),
-      'root-ca-file': this.certificate,
-      'service-account-private-key-file': join(folder, 'accounts.key'),
-      'flex-volume-plugin-dir': join(folder, 'volume-plugins'),
-    });
+    await this.launch('kube-scheduler', this.clientFlags);
+    const manager = await this.startManager();
     const api = Api.open({ kubeconfig });
     await manager.ready(() =>
       api.transport.json({ method: 'GET', path: '/api/v1/namespaces/default/serviceaccounts/default' }),
@@ -95,13 +82,31 @@ export class ControlPlane {
     return path;
   }
 
+  /** With the controller manager, which would otherwise wait for the events of pods that came and went in the gap. */
   async restartApiServer(): Promise<void> {
-    await this.daemons.get('kube-apiserver')?.stop('SIGKILL');
+    for (const component of ['kube-apiserver', 'kube-controller-manager'] as const)
+      await this.daemons.get(component)?.stop('SIGKILL');
     await this.startApiServer();
+    await this.startManager();
   }
 
   async stop(): Promise<void> {
     await Promise.all([...this.daemons.values()].map((daemon) => daemon.stop('SIGKILL')));
+  }
+
+  private get clientFlags(): Record<string, string> {
+    const rate = { 'kube-api-qps': '1000', 'kube-api-burst': '2000' };
+    return { kubeconfig: this.kubeconfig, 'leader-elect': 'false', 'secure-port': '0', ...rate };
+  }
+
+  private startManager(): Promise<Daemon> {
+    return this.launch('kube-controller-manager', {
+      ...this.clientFlags,
+      controllers: CONTROLLERS.map((name) => `${name}-controller`).join(','),
+      'root-ca-file': this.certificate,
+      'service-account-private-key-file': join(this.folder, 'accounts.key'),
+      'flex-volume-plugin-dir': join(this.folder, 'volume-plugins'),
+    });
   }
 
   private async startApiServer(): Promise<void> {

@@ -8,7 +8,7 @@ import { identityOf } from './result.js';
 
 /** On every object that a set applies: `NAMESPACE/NAME` of the set. */
 export const SET_ANNOTATION = `${GROUP}/set`;
-export const MOST_OBJECTS = 5000;
+const MOST_OBJECTS = 5000;
 
 export const setNameSchema = z
   .string()

@@ -16,7 +16,7 @@ import { decodeLiteral, resolvePlain, SEPARATOR, splitFolded, type Dialect, type
 
 export const MOST_DEPTH = 100;
 /** How many values, and characters of text, the aliases of one file may add. */
-export const MOST_ALIASED = 10_000_000;
+const MOST_ALIASED = 10_000_000;
 /** What one value counts against that limit, besides its text. */
 const VALUE_WEIGHT = 10;
 

@@ -89,8 +89,10 @@ export function decodeText(bytes: Uint8Array, name: string): string {
   const isBig = (first === 0xfe && second === 0xff) || (first === 0 && second !== undefined && second !== 0);
   try {
     const text = new TextDecoder(isLittle ? 'utf-16le' : isBig ? 'utf-16be' : 'utf-8', { fatal: true }).decode(bytes);
+    // The YAML library does not take a lone CR for the end of a line, as kubectl does.
+    const lines = text.includes('\n') ? text : text.replaceAll('\r', '\n');
     // Files that were joined with `cat` can have a mark before each document.
-    return text.replace(/(?<=^|\n---\r?\n)\uFEFF|(?<=\n)\uFEFF(?=---)/g, '');
+    return lines.replace(/(?<=^|\n---\r?\n)\uFEFF|(?<=\n)\uFEFF(?=---)/g, '');
   } catch {
     throw new PlainError(`${name}: not UTF-8 or UTF-16 text. Save it as UTF-8.`);
   }

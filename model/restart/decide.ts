@@ -46,7 +46,7 @@ export function decide(situation: Situation): Verdict {
 
 function remember(facts: Survey, last: Memory | undefined, now: number): Memory {
   const { workload, record, revision, stale, live } = facts;
-  const desired = workload.desired ?? (record.active && last ? last.desired : live.length);
+  const desired = workload.desired ?? (record.active ? record.desired : undefined) ?? live.length;
   const missing = missingPods(facts, desired);
   const proven = facts.fresh.filter((pod) => !isDown(facts, pod)).length;
   const same = last?.revision === revision ? last : undefined;

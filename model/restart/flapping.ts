@@ -47,7 +47,7 @@ export function withHeldRevision(situation: Situation): RestartRecord {
 /** Notes that pods are about to be disrupted. Requests by hand and repairs under damping do not count as rollouts. */
 export function withRollout(situation: Situation): RestartRecord {
   const { record, revision, now } = situation;
-  const active = { ...record, active: true, cancelled: undefined };
+  const active = { ...record, active: true, desired: situation.memory.desired, cancelled: undefined };
   if (isCounted(situation) || situation.requested || dampFlapping(situation)) return active;
   const level = doublings(situation);
   return {

@@ -12,7 +12,7 @@ export function missingPods({ live, stranded }: Survey, desired: number): number
 }
 
 /** Pods on the new config that have yet to prove it. */
-export function unprovenPods(facts: Survey): Pod[] {
+function unprovenPods(facts: Survey): Pod[] {
   return facts.fresh.filter((pod) => isDown(facts, pod) && !facts.stranded.includes(pod));
 }
 

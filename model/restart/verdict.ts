@@ -57,6 +57,10 @@ export interface Verdict extends Decision {
   memory: Memory;
 }
 
+export function disrupts(step: Step): step is Extract<Step, { do: 'evict' | 'delete' | 'stamp' }> {
+  return step.do === 'evict' || step.do === 'delete' || step.do === 'stamp';
+}
+
 export function wait(reason: Reason, message: string, until?: number): Decision {
   return {
     step: { do: 'wait' },

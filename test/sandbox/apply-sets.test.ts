@@ -1,10 +1,13 @@
 import { randomBytes } from 'node:crypto';
 import { dirname } from 'node:path';
-import { expect, test } from '@jest/globals';
+import { expect, jest, test } from '@jest/globals';
+import { applyActivities } from '../../activities/apply/index.js';
+import { Inventory } from '../../activities/apply/inventory.js';
 import { Stage } from '../../activities/apply/stage.js';
 import { configMap, podTemplate, workload } from '../../deploy/sandbox/objects.js';
 import { programPath } from '../../deploy/sandbox/programs.js';
 import { membersOf } from '../../model/apply/set.js';
+import { HOUR } from '../../model/duration.js';
 import { App } from '../support/app.js';
 import { folderOf } from '../support/files.js';
 import { crd } from '../support/giant-swarm.js';
@@ -161,6 +164,27 @@ test.concurrent('pruning spares what is marked, what another set owns, and a nam
   expect(await inventory(set)).toHaveLength(4);
 });
 
+test.concurrent("a namespace that keeps a tenant's set is not pruned", async () => {
+  const set = await aSet();
+  const [namespace, kept] = [object('v1', 'Namespace', set.name), configMap(set.name, {}, { namespace: 'default' })];
+  await set.apply([namespace, kept]);
+  await new Inventory(set.space.api, { set: 'tenant', namespace: set.name }).update([
+    { apiVersion: 'v1', kind: 'Secret', namespace: set.name, name: 'theirs' },
+  ]);
+  expect((await set.apply([kept], { prune: true })).objects.at(-1)).toMatchObject({
+    result: 'skipped',
+    message: expect.stringContaining('secret/theirs'),
+  });
+  expect((await set.live(namespace)).metadata).not.toHaveProperty('deletionTimestamp');
+});
+
+test.concurrent('what the server cannot decode fails, although it answers 500', async () => {
+  const set = await aSet();
+  const greedy = app('web', { container: { resources: { limits: { memory: '1GB' } } } });
+  const { results } = await set.apply([greedy, object('v1', 'Secret', 'raw', { data: { a: 'not base64' } })]);
+  expect(results).toEqual({ 'Deployment/web': 'failed', 'Secret/raw': 'failed' });
+});
+
 test.concurrent("a service account's rights apply, and it must be able to create what it replaces", async () => {
   const set = await aSet();
   const rules = [{ apiGroups: [''], resources: ['configmaps'], verbs: ['get', 'patch', 'delete'] }];
@@ -252,4 +276,20 @@ test('a set of 20 MB works, and Temporal sees little of it', async () => {
   });
   expect((await set.live(objects[24])).data).toEqual(objects[24].data);
   expect([(await world.historyText(set.rollout.id)).length < 50_000, await set.staged()]).toEqual([true, []]);
+});
+
+test("a day-old stage is swept by an apply, and never by a dry run, since it may be a running apply's", async () => {
+  const set = await aSet();
+  const ref = (id) => ({ set: set.name, namespace: set.name, id });
+  await new Stage(set.space.api, ref('old')).storeSnapshot(0, '{}');
+  const { endApply } = applyActivities({ api: set.space.api, flags: { manifestApply: true } });
+  const tomorrow = jest.spyOn(Date, 'now').mockReturnValue(Date.now() + 25 * HOUR);
+  try {
+    await endApply(ref('preview'));
+    expect(await set.staged()).toHaveLength(1);
+    await new Stage(set.space.api, ref('next')).sweep();
+    expect(await set.staged()).toEqual([]);
+  } finally {
+    tomorrow.mockRestore();
+  }
 });

@@ -58,6 +58,21 @@ it('a paused rollout takes no further batch until it is resumed', async () => {
   await app.runs('3');
 });
 
+it('a value that was cancelled and undone is rolled out when it comes again', async () => {
+  const app = await inPhase('Blocked');
+  await app.signal('cancel');
+  await app.reaches('CancelRequested');
+  await app.edit('1');
+  await app.space.delete('policy/v1', 'PodDisruptionBudget', 'web');
+  await eventually(async () =>
+    expect((await app.space.get('autoapply.io/v1alpha1', 'RestartRecord', 'deployment-web')).spec).not.toHaveProperty(
+      'cancelled',
+    ),
+  );
+  await app.edit('2');
+  await app.runs('2');
+});
+
 it('a cancel stands through unread edits, and ends with the next change or a restart', async () => {
   const space = await world.space();
   const container = { envFrom: [], env: [{ name: 'V', valueFrom: { configMapKeyRef: { name: 'web', key: 'v' } } }] };

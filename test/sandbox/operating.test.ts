@@ -2,9 +2,13 @@ import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { connect, createSecureServer } from 'node:http2';
+import { createServer } from 'node:https';
+import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { parse } from 'yaml';
 import { budget } from '../../deploy/sandbox/objects.js';
+import { Api } from '../../kube/api.js';
+import { folderOf } from '../support/files.js';
 import { eventually } from '../support/process.js';
 import { loopbackCertificate, Proxy } from '../support/proxy.js';
 import { useWorld } from '../support/hooks.js';
@@ -153,5 +157,31 @@ test('the worker and the CLI reach Temporal over TLS, with a client certificate 
     await worker.daemon.stop();
   } finally {
     front.stop();
+  }
+});
+
+test("a kubeconfig's client certificate is presented, on one connection for many requests", async () => {
+  const { cert, key } = loopbackCertificate(world.sandbox);
+  const server = createServer({ cert, key, requestCert: true, rejectUnauthorized: false }, ({ socket }, response) =>
+    response.end(JSON.stringify([socket.getPeerCertificate().fingerprint256, socket.remotePort])),
+  );
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const config = JSON.parse(
+    readFileSync(await world.sandbox.controlPlane.writeKubeconfig('certified', '', server.address().port), 'utf8'),
+  );
+  config.users[0].user = {
+    'client-certificate-data': cert.toString('base64'),
+    'client-key-data': key.toString('base64'),
+  };
+  const { transport } = Api.open({ kubeconfig: join(folderOf({ config }), 'config') });
+  try {
+    const first = await transport.json({ method: 'GET', path: '/' });
+    expect(await transport.json({ method: 'GET', path: '/' })).toEqual([
+      new X509Certificate(cert).fingerprint256,
+      first[1],
+    ]);
+  } finally {
+    transport.close();
+    server.close();
   }
 });

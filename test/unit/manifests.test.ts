@@ -19,6 +19,7 @@ test('files as people save them read like a clean one', async () => {
     bom: `\uFEFF${clean}`,
     joined: `\uFEFF${one('a')}---\n\uFEFF${one('b')}`,
     crlf: clean.replaceAll('\n', '\r\n'),
+    cr: clean.replaceAll('\n', '\r'),
     utf16le: utf16,
     utf16be: Buffer.from(utf16).swap16(),
     blanks: `# a comment\n---\n---\n${one('a')}---\n# Source: empty.yaml\n---\n${one('b')}...\n`,

@@ -21,7 +21,8 @@ const missingFrom = (page, words) => words.filter((word) => !read(page).includes
 /** The real commands, with their actions taken out. */
 async function commandLine() {
   const program = new Command().exitOverride();
-  for (const [, path] of read('main.ts').matchAll(/import\('\.(.*)'\)/g)) (await import(`../..${path}`)).register(program);
+  for (const [, path] of read('main.ts').matchAll(/import\('\.(.*)'\)/g))
+    (await import(`../..${path}`)).register(program);
   for (const command of program.commands) command.action(() => {});
   return program;
 }

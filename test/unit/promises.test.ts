@@ -71,7 +71,7 @@ class Simulation {
   turn() {
     const { pods, history, record, now, memory } = this;
     const sources = [{ id: 'configmap/web', source: { content: history.content, keyId: history.keyId }, history }];
-    const workload = aWorkload({ replicas: this.replicas, ...this.options });
+    const workload = { ...aWorkload({ replicas: this.replicas, ...this.options }), ...this.overrides };
     const view = {
       workload,
       pods,
@@ -153,6 +153,15 @@ test('a batch is half, rounded down, and at least one', () => {
     batchSize(3, { amount: 10, percent: true }),
     batchSize(8, { amount: 3, percent: false }),
   ]).toEqual([1, 1, 3]);
+});
+
+test('a controller that does not say its size keeps its half when the workflow is lost mid-batch', () => {
+  const cluster = Object.assign(new Simulation(4, true), { overrides: { desired: undefined } });
+  cluster.now += 2000;
+  cluster.edit('a', '2');
+  cluster.turn();
+  cluster.crash();
+  expect([cluster.turn(), cluster.serving]).toEqual(['watch', 2]);
 });
 
 test('pods that are Ready but short of minReadySeconds are not taken for broken', () => {

@@ -1,0 +1,87 @@
+import { readdirSync, readFileSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from '@jest/globals';
+import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
+import { extract } from 'tar';
+import { HISTORIES, RECORDS } from '../../kube/resources.js';
+import { historyManifest } from '../../model/history.js';
+import { recordManifest } from '../../model/record.js';
+import { useWorld } from '../support/hooks.js';
+import { ManifestSet } from '../support/sets.js';
+
+const RELEASES = 'test/fixtures/releases';
+const json = (...path) => JSON.parse(readFileSync(join(...path), 'utf8'));
+
+Runtime.install({ logger: new DefaultLogger('ERROR'), shutdownSignals: [] });
+
+async function replayErrors(recordings) {
+  const histories = recordings.map(({ id, history }) => ({ workflowId: id, history }));
+  const errors = [];
+  for await (const { workflowId, error } of Worker.runReplayHistories(
+    { workflowBundle: { codePath: 'dist/workflows/bundle.js' } },
+    histories,
+  ))
+    if (error) errors.push(`${workflowId}: ${error.message}`);
+  return errors;
+}
+
+const recordingsOf = (release) =>
+  readdirSync(join(RELEASES, release, 'histories')).map((name) => json(RELEASES, release, 'histories', name));
+
+test('every workflow has a recorded history', () => {
+  const recorded = readdirSync(RELEASES)
+    .flatMap(recordingsOf)
+    .map(({ history }) => history.events[0].workflowExecutionStartedEventAttributes.workflowType.name);
+  const exported = [...readFileSync('workflows/index.ts', 'utf8').matchAll(/(?<=\{[^}]*)\w+/g)].flat();
+  expect(new Set(recorded)).toEqual(new Set(exported));
+});
+
+describe.each(readdirSync(RELEASES))('what version %s left behind', (release) => {
+  const world = useWorld({ worker: false, flags: ['--manifest-apply'] });
+  const objects = json(RELEASES, release, 'objects.json');
+
+  test('its histories replay, and one that the code would not have made does not', async () => {
+    const altered = JSON.parse(
+      JSON.stringify(json(RELEASES, release, 'histories', 'restart-Restarted.json')).replaceAll(
+        '"advance"',
+        '"retreat"',
+      ),
+    );
+    expect(await replayErrors([...recordingsOf(release), { ...altered, id: 'altered' }])).toEqual([
+      expect.stringMatching(/^altered: .*retreat/),
+    ]);
+  });
+
+  test.each([
+    [HISTORIES.kind, HISTORIES, historyManifest],
+    [RECORDS.kind, RECORDS, recordManifest],
+  ])('its %s opens whole', (kind, resource, manifest) => {
+    const stored = objects.find((object) => object.kind === kind);
+    expect(manifest(resource.parse(stored))).toMatchObject({
+      spec: stored.spec,
+      ...(stored.status && { status: stored.status }),
+    });
+  });
+
+  test('a worker takes up its database and its objects, and finishes its work', async () => {
+    const { sandbox } = world;
+    await sandbox.killTemporal();
+    for (const suffix of ['', '-wal', '-shm']) rmSync(join(sandbox.folder, `temporal.db${suffix}`), { force: true });
+    await extract({ file: join(RELEASES, release, 'temporal.tgz'), cwd: sandbox.folder });
+    const space = await world.space({}, 'shop');
+    await Promise.all([sandbox.startTemporal(), sandbox.apply('', ...objects)]);
+    const app = await space.deploy('web', { data: { v: '1' } });
+    await app.edit('2');
+    await world.startWorker();
+
+    expect((await new ManifestSet(space).ended()).results).toEqual({
+      'ConfigMap/frozen': 'replaced',
+      'ConfigMap/retired': 'pruned',
+    });
+    expect((await space.get('v1', 'ConfigMap', 'frozen')).data).toEqual({ v: '2' });
+    await app.reaches('PauseRequested');
+    await app.signal('resume');
+    // Had the history or its key not been understood, this edit would have become a baseline.
+    await app.runs('2');
+  });
+});

@@ -1,0 +1,66 @@
+/** `npm run record`: writes what this version leaves behind to test/fixtures/releases/, for later versions to open. */
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { join } from 'node:path';
+import { historyToJSON } from '@temporalio/common/lib/proto-utils';
+import { create } from 'tar';
+import { World } from '../support/world.js';
+import { leaveWorkUnfinished, SCENES } from './scenes.js';
+
+const folder = join('test/fixtures/releases', JSON.parse(readFileSync('package.json', 'utf8')).version);
+if (existsSync(folder)) throw new Error(`${folder} is recorded already. Raise the version in package.json first.`);
+mkdirSync(join(folder, 'histories'), { recursive: true });
+
+const world = new World();
+
+async function keepHistory(name, id) {
+  const text = historyToJSON(await world.temporal.workflow.getHandle(id).fetchHistory());
+  const anonymous = JSON.stringify(JSON.parse(text)).replaceAll(hostname(), 'worker').replaceAll(process.cwd(), '');
+  writeFileSync(join(folder, 'histories', `${name}.json`), `{"id":${JSON.stringify(id)},"history":${anonymous}}\n`);
+}
+
+/** Waits until a rollout gives this reason, and keeps its history up to there. */
+async function keep(rollout, reason) {
+  await rollout.reaches(reason);
+  await keepHistory(`${rollout.id.split(':')[0]}-${reason}`, rollout.id);
+}
+
+/** Keeps the latest workflow of a type that has no status. */
+async function keepLatest(type, name = type) {
+  const { value } = await world.temporal.workflow
+    .list({ query: `WorkflowType = '${type}'` })
+    [Symbol.asyncIterator]()
+    .next();
+  await keepHistory(name, value.workflowId);
+}
+
+async function keepStoredState() {
+  const kinds = 'autoapplyconfigs,confighistories,restartrecords,secrets,configmaps';
+  const { items } = JSON.parse((await world.tool('kubectl', 'get', kinds, '-A', '-o', 'json')).stdout);
+  const ours = items
+    .filter(({ metadata }) => !metadata.name.startsWith('kube-') && !metadata.namespace?.startsWith('kube-'))
+    .filter(({ metadata }) => !metadata.deletionTimestamp)
+    .map(({ metadata: { name, namespace, labels, annotations }, ...rest }) => ({
+      ...rest,
+      metadata: { name, namespace, labels, annotations },
+    }));
+  writeFileSync(join(folder, 'objects.json'), `${JSON.stringify(ours, undefined, 2)}\n`);
+  await world.sandbox.temporalDaemon.stop();
+  const files = ['temporal.db', 'temporal.db-wal'].filter((name) => existsSync(join(world.sandbox.folder, name)));
+  await create(
+    { file: join(folder, 'temporal.tgz'), cwd: world.sandbox.folder, gzip: { level: 9 }, portable: true },
+    files,
+  );
+  await world.sandbox.startTemporal();
+}
+
+try {
+  await world.start({ flags: ['--manifest-apply', '--node-refresh', '--aws-poll-interval=1s'] });
+  await leaveWorkUnfinished(await world.space({}, 'shop'));
+  await world.worker.daemon.stop();
+  await keepStoredState();
+  await world.startWorker();
+  for (const scene of SCENES) await scene(await world.space(), keep, keepLatest);
+} finally {
+  await world.stop();
+}
