@@ -134,7 +134,12 @@ export class ControlPlane {
   private async launch(component: Component, flags: Record<string, string>): Promise<Daemon> {
     const args = Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`);
     // A sandbox is shorter of CPU than of memory.
-    const env = { ETCD_UNSUPPORTED_ARCH: process.arch, GOGC: '400', GOMEMLIMIT: '3GiB' };
+    const env = {
+      ETCD_UNSUPPORTED_ARCH: process.arch,
+      GOMAXPROCS: process.env.GOMAXPROCS,
+      GOGC: '400',
+      GOMEMLIMIT: '3GiB',
+    };
     const daemon = new Daemon(await programPath(component), args, join(this.folder, `${component}.log`), env);
     this.daemons.set(component, daemon);
     return daemon;

@@ -1,5 +1,6 @@
 import { cpSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import { SHORT_LIVED } from '../support/process.js';
 
 /** Each breaks the built product, so that the observer should report the promise that it is named for. */
 export const SABOTAGE = {
@@ -25,5 +26,5 @@ export function sabotage(folder, promises) {
     if (text.replace(sound, broken) === text) throw new Error(`${file} no longer has: ${sound}`);
     writeFileSync(path, text.replace(sound, broken));
   }
-  return [process.execPath, join(folder, 'dist', 'main.js')];
+  return [process.execPath, ...SHORT_LIVED, join(folder, 'dist', 'main.js')];
 }

@@ -10,6 +10,8 @@ export function findChromium() {
 
 /** Installs the programs once, before the suites start side by side. */
 export default function install() {
+  // Dozens of processes share the cores, and Go's spare threads would only spin.
+  process.env.GOMAXPROCS ??= '1';
   const script = `
     import { ltsNodePath, programPath, PROGRAMS } from './dist/deploy/sandbox/programs.js';
     await ltsNodePath();

@@ -3,6 +3,8 @@ import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 export const MAIN = resolve('dist/main.js');
+/** For processes that end before optimising them could pay. */
+export const SHORT_LIVED = ['--no-opt', '--single-threaded-gc'];
 export { sleep };
 
 /** Runs a program to its end. It gets the environment given and no other. */
@@ -20,7 +22,7 @@ export function run([program, ...args], { env = { PATH: process.env.PATH }, inpu
   });
 }
 
-export const rollkeeper = (args, options) => run([process.execPath, MAIN, ...args], options);
+export const rollkeeper = (args, options) => run([process.execPath, ...SHORT_LIVED, MAIN, ...args], options);
 
 /** Repeats a check until it stops throwing. The limit only keeps a failing test from hanging. */
 export async function eventually(check, limit = 60_000) {
@@ -28,7 +30,7 @@ export async function eventually(check, limit = 60_000) {
     try {
       const result = check();
       // A check that asks a server costs the CPU that the test is waiting for, so it is repeated ever less often.
-      if (result instanceof Promise) pause = Math.min(pause * 1.6, 1000);
+      if (result instanceof Promise) pause = Math.min(pause * 2.5, 1000);
       return await result;
     } catch (error) {
       if (Date.now() > deadline) throw error;

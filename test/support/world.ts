@@ -11,9 +11,10 @@ export class World {
   spaces = [];
   workers = [];
 
-  async start({ flags = [], worker = true, install = true, values = {}, nodes = 4 }) {
+  async start({ flags = [], worker = true, install = true, values = {}, nodes = 4, nodeFlags = [] }) {
     this.flags = ['--debounce', '200ms', ...flags];
     this.sandbox = await Sandbox.start(MAIN, nodes);
+    this.sandbox.cli = [process.execPath, ...nodeFlags, MAIN];
     this.temporal = await connectTemporal({ address: this.sandbox.temporal.address, namespace: 'default', tls: false });
     if (install) this.kubeconfig = await installRoles(this.sandbox, { ...valuesFor(flags), ...values });
     if (worker) await this.startWorker();

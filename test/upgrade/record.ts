@@ -15,7 +15,9 @@ const world = new World();
 
 async function keepHistory(name, id) {
   const text = historyToJSON(await world.temporal.workflow.getHandle(id).fetchHistory());
-  const anonymous = JSON.stringify(JSON.parse(text)).replaceAll(hostname(), 'worker').replaceAll(process.cwd(), '');
+  const anonymous = JSON.stringify(JSON.parse(text))
+    .replaceAll(`@${hostname()}`, '@worker')
+    .replaceAll(process.cwd(), '');
   writeFileSync(join(folder, 'histories', `${name}.json`), `{"id":${JSON.stringify(id)},"history":${anonymous}}\n`);
 }
 
@@ -26,12 +28,9 @@ async function keep(rollout, reason) {
 }
 
 /** Keeps the latest workflow of a type that has no status. */
-async function keepLatest(type, name = type) {
-  const { value } = await world.temporal.workflow
-    .list({ query: `WorkflowType = '${type}'` })
-    [Symbol.asyncIterator]()
-    .next();
-  await keepHistory(name, value.workflowId);
+async function keepLatest(type) {
+  for await (const { workflowId } of world.temporal.workflow.list({ query: `WorkflowType = '${type}'` }))
+    return keepHistory(type, workflowId);
 }
 
 async function keepStoredState() {
