@@ -18,10 +18,11 @@ import { PlainError } from '../model/errors.js';
 import { nameOf } from '../model/object.js';
 import { splitSource, type SourceId } from '../model/reference.js';
 import type { RefreshRequest } from '../model/refresh/request.js';
-import { ALL_REASONS, PHASES, type Status } from '../model/status.js';
+import { ALL_REASONS, isOver, PHASES, type Status } from '../model/status.js';
 import { escapeMarkdown } from '../model/text.js';
 import type { WorkloadRef } from '../model/workload.js';
 import {
+  APPLY,
   CHANGE,
   joinSignal,
   lookAgainSignal,
@@ -225,12 +226,11 @@ export class Rollouts {
   private async statusOf(info: Info): Promise<Rollout> {
     const { workflowId: id, type, startTime, status, memo } = info;
     const known = status.name === 'RUNNING' ? await this.query(id) : memo?.[STATUS_MEMO];
-    return {
-      id,
-      type,
-      startedAt: startTime.toISOString(),
-      ...(statusSchema.safeParse(known).data ?? endedAbruptly(info)),
-    };
+    const shown = statusSchema.safeParse(known).data ?? endedAbruptly(info);
+    // These show their ending a moment before their id is free, and whoever sees it may ask for the next at once.
+    if (status.name === 'RUNNING' && (type === REFRESH || type === APPLY) && isOver(shown.phase))
+      await this.call(() => this.temporal.workflow.getHandle(id, info.runId).result()).catch(() => undefined);
+    return { id, type, startedAt: startTime.toISOString(), ...shown };
   }
 
   async query(id: string, name = statusQuery.name, retries = 1): Promise<unknown> {

@@ -105,10 +105,10 @@ export class Controls {
 
   /**
    * Waits on a durable timer until a signal comes or the status's time is up. Signals do the waking;
-   * the timer is a fallback, and grows with the wait.
+   * the timer is a fallback, and doubles the wait.
    */
   async nap(longest = LONGEST_NAP): Promise<void> {
-    const fallback = Math.min(Math.max((Date.now() - this.phaseSince) / 4, SHORTEST_NAP), longest);
+    const fallback = Math.min(Math.max(Date.now() - this.phaseSince, SHORTEST_NAP), longest);
     const { until } = this.status;
     await this.sleep(until === undefined ? fallback : Date.parse(until) - Date.now());
   }

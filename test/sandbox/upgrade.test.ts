@@ -12,7 +12,11 @@ import { ManifestSet } from '../support/sets.js';
 const RELEASES = 'test/fixtures/releases';
 const json = (...path) => JSON.parse(readFileSync(join(...path), 'utf8'));
 
-Runtime.install({ logger: new DefaultLogger('ERROR'), shutdownSignals: [] });
+Runtime.install({
+  logger: new DefaultLogger('ERROR'),
+  shutdownSignals: [],
+  telemetryOptions: { logging: { filter: { core: 'ERROR', other: 'ERROR' } } },
+});
 
 async function replayErrors(recordings) {
   const histories = recordings.map(({ id, history }) => ({ workflowId: id, history }));

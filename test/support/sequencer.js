@@ -1,12 +1,12 @@
 import Sequencer from '@jest/test-sequencer';
 
-/** These mostly wait, and for long. Started last, they would leave the other cores idle. */
-const FIRST = ['package', 'chaos', 'fleet', 'operating', 'durability', 'policy', 'first-run', 'canary', 'control'];
+/** The longest suites. Started last, they would leave the other cores idle. */
+const FIRST = ['package', 'restarts', 'workers', 'fleet', 'apply', 'control', 'chaos', 'refresh', 'sandbox', 'unit'];
 
 export default class extends Sequencer {
   sort(tests) {
-    const rank = ({ path }) =>
-      (FIRST.findIndex((name) => path.endsWith(`${name}.test.ts`)) + 1 || 50) + (path.includes('unit') ? 50 : 0);
+    const rank = ({ path, context }) =>
+      FIRST.findIndex((name) => path.slice(context.config.rootDir.length).includes(name));
     return tests.toSorted((a, b) => rank(a) - rank(b));
   }
 }

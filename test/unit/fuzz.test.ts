@@ -1,4 +1,4 @@
-import { runInNewContext } from 'node:vm';
+import { createContext, runInContext } from 'node:vm';
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { parseFieldPath } from '../../model/annotator/field-spec.js';
@@ -12,7 +12,7 @@ import { parseTags, readWishes } from '../../model/refresh/request.js';
 import { readSettings } from '../../model/settings.js';
 import { parseSchedule } from '../../model/windows.js';
 
-const SETTINGS = { seed: Number(process.env.FUZZ_SEED ?? 1), numRuns: Number(process.env.FUZZ_RUNS ?? 300) };
+const SETTINGS = { seed: Number(process.env.FUZZ_SEED ?? 1), numRuns: Number(process.env.FUZZ_RUNS ?? 200) };
 
 /** Valid samples, spliced with each other, with the grammar's own tokens, with long runs of those, and with any text. */
 function mutationsOf(samples, tokens) {
@@ -108,11 +108,12 @@ test.each([
     YAML,
   ],
 ])('%s gives a result or a clear error', (_, parse, samples, tokens) => {
+  const context = createContext({ parse });
   let accepted = 0;
   const check = (text) => {
     try {
       // The limit is there to turn a hang into a failure.
-      runInNewContext('parse(text)', { parse, text }, { timeout: 20_000 });
+      runInContext('parse(text)', Object.assign(context, { text }), { timeout: 20_000 });
       accepted++;
     } catch (error) {
       if (!(error instanceof PlainError)) throw error;

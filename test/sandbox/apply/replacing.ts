@@ -1,12 +1,11 @@
 import { expect, test } from '@jest/globals';
-import { configMap, podTemplate, workload } from '../../deploy/sandbox/objects.js';
-import { CONFIG_MAPS } from '../../kube/resources.js';
-import { crd } from '../support/giant-swarm.js';
-import { eventually } from '../support/process.js';
-import { annotated, ManifestSet, object, refuse } from '../support/sets.js';
-import { useWorld } from '../support/hooks.js';
+import { configMap, podTemplate, workload } from '../../../deploy/sandbox/objects.js';
+import { CONFIG_MAPS } from '../../../kube/resources.js';
+import { crd } from '../../support/giant-swarm.js';
+import { eventually } from '../../support/process.js';
+import { annotated, ManifestSet, object, refuse } from '../../support/sets.js';
+import { world } from './world.js';
 
-const world = useWorld({ flags: ['--manifest-apply'] });
 const RBAC = 'rbac.authorization.k8s.io';
 const FORCE = { force: true };
 const bare = { container: { envFrom: [] } };

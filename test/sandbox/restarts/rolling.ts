@@ -1,12 +1,11 @@
 import { describe, expect, test } from '@jest/globals';
-import { STOP_AFTER } from '../../deploy/sandbox/kubelet.js';
-import { budget, configMap, podTemplate } from '../../deploy/sandbox/objects.js';
-import { PODS } from '../../kube/resources.js';
-import { App } from '../support/app.js';
-import { eventually } from '../support/process.js';
-import { useWorld } from '../support/hooks.js';
+import { STOP_AFTER } from '../../../deploy/sandbox/kubelet.js';
+import { budget, configMap, podTemplate } from '../../../deploy/sandbox/objects.js';
+import { PODS } from '../../../kube/resources.js';
+import { App } from '../../support/app.js';
+import { eventually } from '../../support/process.js';
+import { world } from './world.js';
 
-const world = useWorld();
 const it = test.concurrent;
 
 it.each([

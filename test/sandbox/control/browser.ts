@@ -1,9 +1,7 @@
 import { expect, test } from '@jest/globals';
-import { budget } from '../../deploy/sandbox/objects.js';
-import { withPage } from '../support/browser.js';
-import { useWorld } from '../support/hooks.js';
-
-const world = useWorld();
+import { budget } from '../../../deploy/sandbox/objects.js';
+import { withPage } from '../../support/browser.js';
+import { world } from './world.js';
 
 /** Opens the tab with the live status, and returns the frame that it is shown in. */
 async function details(page) {

@@ -1,12 +1,9 @@
 import { createHash } from 'node:crypto';
 import { expect, test } from '@jest/globals';
-import { budget, configMap } from '../../deploy/sandbox/objects.js';
-import { SECRETS } from '../../kube/resources.js';
-import { eventually } from '../support/process.js';
-import { useWorld } from '../support/hooks.js';
-
-// Each test kills something that the others need, so these run one at a time.
-const world = useWorld({ worker: false });
+import { budget, configMap } from '../../../deploy/sandbox/objects.js';
+import { SECRETS } from '../../../kube/resources.js';
+import { eventually } from '../../support/process.js';
+import { world } from './world.js';
 
 test('the first start restarts nothing, and a dry run only reports', async () => {
   const space = await world.space();

@@ -1,13 +1,9 @@
 import { beforeAll, expect, test } from '@jest/globals';
-import { Fault } from '../../deploy/sandbox/aws/actions.js';
-import { GIANT_SWARM_CRDS, giantSwarmCluster } from '../support/giant-swarm.js';
-import { eventually } from '../support/process.js';
-import { useWorld } from '../support/hooks.js';
+import { Fault } from '../../../deploy/sandbox/aws/actions.js';
+import { GIANT_SWARM_CRDS, giantSwarmCluster } from '../../support/giant-swarm.js';
+import { eventually } from '../../support/process.js';
+import { world } from './world.js';
 
-const world = useWorld({
-  flags: ['--node-refresh', '--aws-poll-interval', '300ms'],
-  values: { nodeRefresh: { enabled: true, credentialSecrets: ['giantswarm/credential'] } },
-});
 const REFRESH = 'alpha.giantswarm.io/instance-refresh';
 const CANCEL = 'alpha.giantswarm.io/cancel-instance-refresh';
 const POOL = 'AWSMachineDeployment';

@@ -1,9 +1,8 @@
 import { expect, test } from '@jest/globals';
-import { budget, configMap } from '../../deploy/sandbox/objects.js';
-import { eventually } from '../support/process.js';
-import { useWorld } from '../support/hooks.js';
+import { budget, configMap } from '../../../deploy/sandbox/objects.js';
+import { eventually } from '../../support/process.js';
+import { world } from './world.js';
 
-const world = useWorld();
 const it = test.concurrent;
 
 /** Each brings a rollout to one phase, where it stays. */

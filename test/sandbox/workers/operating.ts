@@ -6,15 +6,12 @@ import { createServer } from 'node:https';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { parse } from 'yaml';
-import { budget } from '../../deploy/sandbox/objects.js';
-import { Api } from '../../kube/api.js';
-import { folderOf } from '../support/files.js';
-import { eventually } from '../support/process.js';
-import { loopbackCertificate, Proxy } from '../support/proxy.js';
-import { useWorld } from '../support/hooks.js';
-
-// Each test brings its own workers, so these run one at a time.
-const world = useWorld({ worker: false });
+import { budget } from '../../../deploy/sandbox/objects.js';
+import { Api } from '../../../kube/api.js';
+import { folderOf } from '../../support/files.js';
+import { eventually } from '../../support/process.js';
+import { loopbackCertificate, Proxy } from '../../support/proxy.js';
+import { world } from './world.js';
 
 const scrape = async ({ metrics }) => (await fetch(`${metrics}/metrics`)).text();
 const leads = async (worker) => (await scrape(worker)).includes('rollkeeper_leader 1');

@@ -1,11 +1,11 @@
 import { expect, test } from '@jest/globals';
-import { configMap, podTemplate } from '../../deploy/sandbox/objects.js';
-import { App } from '../support/app.js';
-import { eventually, sleep } from '../support/process.js';
-import { useWorld } from '../support/hooks.js';
+import { configMap, podTemplate } from '../../../deploy/sandbox/objects.js';
+import { App } from '../../support/app.js';
+import { eventually, sleep } from '../../support/process.js';
 
 const MARKER = 'marker-0f3c9a7d51';
-const world = useWorld({ flags: ['--watch-secrets', '--log-level', 'debug'] });
+import { world } from './world.js';
+
 const it = test.concurrent;
 
 const secret = (name, stringData) => ({ apiVersion: 'v1', kind: 'Secret', metadata: { name }, stringData });

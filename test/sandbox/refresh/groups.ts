@@ -1,12 +1,9 @@
 import { expect, test } from '@jest/globals';
-import { Fault } from '../../deploy/sandbox/aws/actions.js';
-import { addNodePool, onPool } from '../../deploy/sandbox/aws/node-pool.js';
-import { budget } from '../../deploy/sandbox/objects.js';
-import { eventually, sleep } from '../support/process.js';
-import { useWorld } from '../support/hooks.js';
-
-// No Giant Swarm CRD is installed here.
-const world = useWorld({ flags: ['--node-refresh', '--aws-poll-interval', '300ms'] });
+import { Fault } from '../../../deploy/sandbox/aws/actions.js';
+import { addNodePool, onPool } from '../../../deploy/sandbox/aws/node-pool.js';
+import { budget } from '../../../deploy/sandbox/objects.js';
+import { eventually, sleep } from '../../support/process.js';
+import { world } from './world.js';
 
 const addGroup = (name, options) => world.sandbox.aws.addGroup(name, options);
 const started = (group) => eventually(() => expect(group.active).toBeDefined());

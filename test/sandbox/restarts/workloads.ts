@@ -1,9 +1,8 @@
 import { expect, test } from '@jest/globals';
-import { configMap } from '../../deploy/sandbox/objects.js';
-import { eventually, sleep } from '../support/process.js';
-import { useWorld } from '../support/hooks.js';
+import { configMap } from '../../../deploy/sandbox/objects.js';
+import { eventually, sleep } from '../../support/process.js';
+import { world } from './world.js';
 
-const world = useWorld();
 const it = test.concurrent;
 
 const STAMP = 'autoapply.io/config-digest';

@@ -1,0 +1,2 @@
+import './sets.js';
+import './replacing.js';

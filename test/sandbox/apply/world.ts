@@ -1,0 +1,3 @@
+import { useWorld } from '../../support/hooks.js';
+
+export const world = useWorld({ flags: ['--manifest-apply'] });

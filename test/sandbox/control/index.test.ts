@@ -1,0 +1,2 @@
+import './signals.js';
+import './browser.js';

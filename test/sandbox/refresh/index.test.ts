@@ -1,0 +1,2 @@
+import './annotations.js';
+import './groups.js';

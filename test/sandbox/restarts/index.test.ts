@@ -1,0 +1,3 @@
+import './rolling.js';
+import './detecting.js';
+import './workloads.js';

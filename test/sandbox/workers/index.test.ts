@@ -1,0 +1,2 @@
+import './operating.js';
+import './durability.js';
