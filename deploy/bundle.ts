@@ -1,8 +1,9 @@
-/** The second half of `npm run build`, after tsc: the two bundles that keep start-up quick and small. */
+/** The second half of `npm run build`, after tsc: the bundles that keep start-up quick and small. */
 import { chmod, writeFile } from 'node:fs/promises';
+import { relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
-import { build } from 'esbuild';
+import { build, type BuildOptions } from 'esbuild';
 
 const built = (path: string): string => fileURLToPath(new URL(`../${path}`, import.meta.url));
 
@@ -19,14 +20,38 @@ const slim = code.replace(/(?<=sourceMappingURL=data:application\/json;charset=u
 });
 await writeFile(built('workflows/bundle.js'), slim);
 
-await build({
-  entryPoints: [built('../kube/library.ts')],
-  outfile: built('kube/library.js'),
+const FOR_NODE: BuildOptions = {
   bundle: true,
   platform: 'node',
   format: 'esm',
   target: 'node20',
   banner: { js: "import { createRequire } from 'node:module';\nconst require = createRequire(import.meta.url);" },
+};
+
+// kustomize starts the annotator for every transformer, and finding its many modules would take most of that time.
+await build({
+  ...FOR_NODE,
+  entryPoints: [built('../client/commands/annotate.ts')],
+  outfile: built('client/commands/annotate.js'),
+  external: ['commander'],
+  plugins: [
+    {
+      name: 'with-shared-modules',
+      setup(bundler) {
+        // The classes of errors must be those that main.js knows, and the plugin's installer must know where it is.
+        bundler.onResolve({ filter: /^\.\.\/plugin\.js$/ }, ({ path }) => ({ path, external: true }));
+        bundler.onResolve({ filter: /\/errors\.js$/ }, ({ importer }) =>
+          relative(built('..'), importer).includes('node_modules') ? undefined : { path: '../../model/errors.js', external: true },
+        );
+      },
+    },
+  ],
+});
+
+await build({
+  ...FOR_NODE,
+  entryPoints: [built('../kube/library.ts')],
+  outfile: built('kube/library.js'),
   plugins: [
     {
       name: 'without-generated-clients',

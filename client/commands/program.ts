@@ -1,6 +1,5 @@
 import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
-import { z } from 'zod';
 import { PlainError, UsageError } from '../../model/errors.js';
 
 type Loader = () => Promise<{ register(program: Command): void }>;
@@ -27,5 +26,6 @@ export async function run(modules: [names: string[], load: Loader][], args: stri
 
 function version(): string {
   const text = readFileSync(new URL('../../../package.json', import.meta.url), 'utf8');
-  return z.object({ version: z.string() }).parse(JSON.parse(text)).version;
+  // Our own file, and not worth loading zod for at every start.
+  return (JSON.parse(text) as { version: string }).version;
 }
