@@ -41,7 +41,9 @@ await build({
         // The classes of errors must be those that main.js knows, and the plugin's installer must know where it is.
         bundler.onResolve({ filter: /^\.\.\/plugin\.js$/ }, ({ path }) => ({ path, external: true }));
         bundler.onResolve({ filter: /\/errors\.js$/ }, ({ importer }) =>
-          relative(built('..'), importer).includes('node_modules') ? undefined : { path: '../../model/errors.js', external: true },
+          relative(built('..'), importer).includes('node_modules')
+            ? undefined
+            : { path: '../../model/errors.js', external: true },
         );
       },
     },

@@ -67,7 +67,7 @@ export class Transport {
    */
   async send<T>(request: Request, read: (chunks: AsyncIterable<Buffer>) => Promise<T>): Promise<T> {
     const full = { ...this.defaults, ...request, headers: { ...this.defaults.headers, ...request.headers } };
-    for (let attempt = 1; ; attempt++) {
+    for (let attempt = 1, wasReady = false; ; attempt++) {
       let pause = 50 * 4 ** (attempt - 1);
       try {
         const response = await this.exchange(full);
@@ -77,10 +77,24 @@ export class Transport {
         throw KubeError.from(code, await collect(this.chunks(response, full)).then(parseJson).catch(String));
       } catch (error) {
         if (hasCode(error, 401)) this.credentials.expire();
-        if (attempt === ATTEMPTS || !mayRepeat(full, error)) throw error;
+        if (isDenied(error) && !wasReady) {
+          await this.requireReady(full);
+          wasReady = true;
+          continue;
+        }
+        if (attempt >= ATTEMPTS || !mayRepeat(full, error)) throw error;
         await sleep(pause, undefined, { signal: full.signal });
       }
     }
+  }
+
+  /** An API server that has just started denies everything until it has read the roles, so a denial counts only after this. */
+  private async requireReady({ signal, patience }: Request): Promise<void> {
+    const request = { method: 'GET', path: '/readyz', signal, patience } as const;
+    const response = await this.exchange(request);
+    const body = await collect(this.chunks(response, request)).then(parseJson).catch(String);
+    const answer = KubeError.from(response.statusCode ?? 0, body);
+    if (answer.isTransient || isDenied(answer)) throw new KubeError(503, this.unreachable('it is not ready'));
   }
 
   private async exchange(request: Request): Promise<IncomingMessage> {
@@ -135,6 +149,11 @@ export class Transport {
   private unreachable(cause: string): string {
     return `cannot reach the cluster at ${this.server}: ${cause}`;
   }
+}
+
+/** By RBAC, as opposed to a quota, a webhook or a proxy. */
+function isDenied(error: unknown): boolean {
+  return hasCode(error, 403) && /\bUser ".*" cannot \w+ (resource|path)/.test(error.message);
 }
 
 function mayRepeat({ method, query }: Request, error: unknown): boolean {

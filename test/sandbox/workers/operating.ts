@@ -182,3 +182,28 @@ test("a kubeconfig's client certificate is presented, on one connection for many
     server.close();
   }
 });
+
+test('a denial by an API server that is still starting is transient, and one by a ready server is final', async () => {
+  let denials = 2;
+  const server = createServer(loopbackCertificate(world.sandbox), ({ url }, response) => {
+    const message = `forbidden: User "worker" cannot get path "${url}"`;
+    if (denials-- > 0 || url === '/never') response.writeHead(403);
+    response.end(JSON.stringify({ message }));
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const kubeconfig = await world.sandbox.controlPlane.writeKubeconfig('early', 'token', server.address().port);
+  const { transport } = Api.open({ kubeconfig });
+  const write = (path) =>
+    transport.json({ method: 'POST', path }).then(
+      () => 200,
+      ({ code }) => code,
+    );
+  try {
+    expect(await write('/object')).toBe(503);
+    denials = 1;
+    expect([await write('/object'), await write('/never')]).toEqual([200, 403]);
+  } finally {
+    transport.close();
+    server.close();
+  }
+});
