@@ -54,6 +54,8 @@ await build({
   ...FOR_NODE,
   entryPoints: [built('../kube/library.ts')],
   outfile: built('kube/library.js'),
+  // Node's own module of that name prints a deprecation warning.
+  alias: { punycode: 'punycode/punycode.js' },
   plugins: [
     {
       name: 'without-generated-clients',

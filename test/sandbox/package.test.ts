@@ -41,7 +41,7 @@ async function installAndUse(source, node) {
   expect((await run([bin, 'annotate', '--auto'], { input })).stdout).toContain('hash-configmap-web: 59m54fbgh2');
 
   world.sandbox.cli = [node, bin];
-  expect(await run([node, bin, 'setup'], { env })).toMatchObject({ code: 0 });
+  expect(await run([node, bin, 'setup'], { env })).toMatchObject({ code: 0, stderr: '' });
   const worker = await world.startWorker();
   const app = await (await world.space()).deploy('web');
   await app.edit('2');
