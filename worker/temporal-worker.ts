@@ -2,7 +2,7 @@ import { fileURLToPath } from 'node:url';
 import { NativeConnection, Runtime, Worker, type Logger as TemporalLogger, type LogLevel } from '@temporalio/worker';
 import type { Logger } from 'pino';
 import type { TemporalOptions } from '../client/temporal.js';
-import { messageOf } from '../model/errors.js';
+import { messageOf, PlainError } from '../model/errors.js';
 import { taskQueue } from '../workflows/contract.js';
 
 /** Runs workflows and activities until the signal aborts. */
@@ -14,7 +14,10 @@ export async function runTemporalWorker(
 ): Promise<void> {
   const logging = { filter: { core: 'ERROR', other: 'ERROR' }, forward: {} } as const;
   Runtime.install({ logger: adapt(log), shutdownSignals: [], telemetryOptions: { logging } });
-  const connection = await NativeConnection.connect({ address, apiKey, tls });
+  const lost = (error: unknown): never => {
+    throw new PlainError(`Cannot start polling Temporal at ${address ?? ''}: ${messageOf(error)}`, { cause: error });
+  };
+  const connection = await NativeConnection.connect({ address, apiKey, tls }).catch(lost);
   try {
     const worker = await Worker.create({
       connection,
@@ -30,7 +33,7 @@ export async function runTemporalWorker(
       // How long a workflow waits for the worker that had it last, which may be dead.
       stickyQueueScheduleToStartTimeout: '3s',
       shutdownGraceTime: '1s',
-    });
+    }).catch(lost);
     onRunning();
     await worker.runUntil(
       new Promise((resolve) => (signal.aborted ? resolve(undefined) : signal.addEventListener('abort', resolve))),
