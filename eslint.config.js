@@ -1,23 +1,44 @@
+import { fileURLToPath, URL } from 'node:url';
 import js from '@eslint/js';
+import { createTypeScriptImportResolver } from 'eslint-import-resolver-typescript';
+import { importX } from 'eslint-plugin-import-x';
 import { defineConfig } from 'eslint/config';
 import ts from 'typescript-eslint';
 
-const LAYERS = ['model', 'kube', 'workflows', 'activities', 'client', 'worker', 'deploy', 'test'];
+const ROOT = fileURLToPath(new URL('.', import.meta.url));
 
-/** Lets a layer import only the layers named, as docs/architecture.md lays out. */
-function layer(name, allowed, ...patterns) {
-  const others = LAYERS.filter((other) => other !== name && !allowed.includes(other));
-  const message = `${name}/ may import ${allowed.join(', ') || 'no other layer'}.`;
-  return {
-    files: [`${name}/**/*.ts`],
-    rules: {
-      '@typescript-eslint/no-restricted-imports': [
-        'error',
-        { patterns: [{ regex: `^(\\.\\./)+(${others.join('|')})/`, message }, ...patterns] },
-      ],
-    },
-  };
-}
+/** What each layer may import, as docs/architecture.md lays out. */
+const LAYERS = {
+  model: [],
+  kube: ['model'],
+  workflows: ['model', 'activities'],
+  activities: ['model', 'kube'],
+  client: ['model', 'kube', 'activities', 'workflows'],
+  worker: ['model', 'kube', 'activities', 'workflows', 'client'],
+};
+const FOLDERS = [...Object.keys(LAYERS), 'deploy', 'test'];
+
+const layers = Object.entries(LAYERS).map(([name, allowed]) => ({
+  target: name,
+  from: FOLDERS.filter((other) => other !== name && !allowed.includes(other)),
+  message: `${name}/ may import ${allowed.join(', ') || 'no other layer'}.`,
+}));
+const contractOnly = {
+  target: ['client', 'worker'],
+  from: 'workflows',
+  except: ['./contract.ts'],
+  message: 'Of workflows/, import only the contract.',
+};
+const noInsides = {
+  target: ['client', 'worker'],
+  from: ['activities/*/**/!(index).ts', 'activities/!(freeze|meter|notify).ts'],
+  message: "Of activities/, import only a feature's index. What both sides need belongs in kube/ or model/.",
+};
+
+const restrictImports = (folder, pattern) => ({
+  files: [`${folder}/**/*.ts`],
+  rules: { '@typescript-eslint/no-restricted-imports': ['error', { patterns: [pattern] }] },
+});
 
 const noIo = { regex: '^(node:(?!crypto$)|@temporalio/|@kubernetes/|@aws-sdk/)', message: 'model/ does no I/O.' };
 const activityTypes = {
@@ -25,7 +46,6 @@ const activityTypes = {
   allowTypeImports: true,
   message: 'Import only the types of activities.',
 };
-const contractOnly = { regex: '/workflows/(?!contract\\.js$)', message: 'Of workflows/, import only the contract.' };
 
 export default defineConfig(
   { ignores: ['dist/'] },
@@ -45,10 +65,21 @@ export default defineConfig(
     },
   },
   { files: ['test/**/*.ts'], extends: [ts.configs.recommended] },
-  layer('model', [], noIo),
-  layer('kube', ['model']),
-  layer('workflows', ['model', 'activities'], activityTypes),
-  layer('activities', ['model', 'kube']),
-  layer('client', ['model', 'kube', 'activities', 'workflows'], contractOnly),
-  layer('worker', ['model', 'kube', 'activities', 'workflows', 'client'], contractOnly),
+  {
+    files: ['**/*.ts'],
+    ignores: ['test/**'],
+    plugins: { 'import-x': importX },
+    settings: {
+      'import-x/extensions': ['.ts'],
+      'import-x/resolver-next': [createTypeScriptImportResolver()],
+    },
+    rules: {
+      'import-x/no-cycle': ['error', { ignoreExternal: true }],
+      // `import { type A }` still loads its module, and no-cycle would pass over it.
+      '@typescript-eslint/no-import-type-side-effects': 'error',
+      'import-x/no-restricted-paths': ['error', { basePath: ROOT, zones: [...layers, contractOnly, noInsides] }],
+    },
+  },
+  restrictImports('model', noIo),
+  restrictImports('workflows', activityTypes),
 );

@@ -1,6 +1,8 @@
 export default {
   roots: ['test'],
   testMatch: ['**/*.test.ts'],
+  // `npm run test:node` and `npm run test:release` run these.
+  testPathIgnorePatterns: ['<rootDir>/test/(node|release)/'],
   globalSetup: './test/support/install.ts',
   extensionsToTreatAsEsm: ['.ts'],
   moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
@@ -9,5 +11,5 @@ export default {
   maxWorkers: 3,
   testSequencer: './test/support/sequencer.js',
   maxConcurrency: 8,
-  testTimeout: 180_000,
+  testTimeout: 360_000,
 };

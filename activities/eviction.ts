@@ -1,33 +1,32 @@
 import pMap from 'p-map';
 import type { Api } from '../kube/api.js';
-import { hasCode, KubeError } from '../kube/errors.js';
+import { KubeError } from '../kube/errors.js';
 import { metadataOf, pathOf, PODS } from '../kube/resources.js';
-import type { Pod } from '../model/pod.js';
-
-/** The API server will not let this pod go for now. `detail` is in its own words, which name the budget. */
-export interface Refusal {
-  pod: Pod;
-  reason: 'DisruptionBudget' | 'OverlappingBudgets';
-  detail: string;
-}
+import { adapterFor } from '../model/kube/adapters/index.js';
+import type { Pod } from '../model/kube/pod.js';
+import type { Refusal } from '../model/restart/refusal.js';
+import { statusOfError } from './errors.js';
 
 const CONCURRENCY = 16;
 
 /** Evicts exactly this pod. One that is already gone counts as evicted. */
-export async function evictPod(api: Api, pod: Pod, dryRun = false): Promise<Refusal | undefined> {
+async function evictPod(api: Api, pod: Pod): Promise<Refusal | undefined> {
   const { namespace, name, uid } = pod;
   // The budget is charged before the UID is checked, so a successor under the same name must be ruled out first.
-  const nameIsUnique = pod.owner?.kind === 'ReplicaSet' || pod.owner?.kind === 'DaemonSet';
-  if (!nameIsUnique && (await api.get(metadataOf(PODS), namespace, name))?.uid !== uid) return undefined;
+  const { hasUniquePodNames } = adapterFor(pod.owner);
+  if (!hasUniquePodNames && (await api.get(metadataOf(PODS), namespace, name))?.uid !== uid) return undefined;
 
-  const deleteOptions = { preconditions: { uid }, dryRun: dryRun ? ['All'] : undefined };
+  const deleteOptions = { preconditions: { uid } };
   const body = { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { namespace, name }, deleteOptions };
   try {
     await api.transport.json({ method: 'POST', path: `${pathOf(PODS, namespace, name)}/eviction`, body });
     return undefined;
   } catch (error) {
-    if (hasCode(error, 404, 409)) return undefined;
     if (!(error instanceof KubeError)) throw error;
+    if (error.isWebhookDenial) return { pod, reason: 'EvictionDenied', detail: error.message };
+    if (error.message.includes('ValidatingAdmissionPolicy'))
+      return { pod, reason: 'Refused', detail: statusOfError(error).message };
+    if (error.code === 404 || error.code === 409) return undefined;
     const budget = error.causes.find(({ reason }) => reason === 'DisruptionBudget');
     if (budget) return { pod, reason: 'DisruptionBudget', detail: budget.message };
     if (error.message.includes('more than one PodDisruptionBudget'))
@@ -36,24 +35,30 @@ export async function evictPod(api: Api, pod: Pod, dryRun = false): Promise<Refu
   }
 }
 
-/** Pods that share a budget need not all be tried: `stopAtRefusal` leaves the rest alone once it is spent. */
+/**
+ * Pods that share a budget need not all be tried: `stopAtRefusal` leaves the rest alone once it is spent.
+ * `pastBudgets` deletes a pod that only a budget protects. Webhooks are asked before budgets, and so keep their say.
+ */
 export async function evictPods(
   api: Api,
   pods: readonly Pod[],
-  { stopAtRefusal }: { stopAtRefusal: boolean },
+  { stopAtRefusal, pastBudgets }: { stopAtRefusal: boolean; pastBudgets?: boolean },
 ): Promise<{ evicted: Pod[]; refusals: Refusal[] }> {
   const evicted: Pod[] = [];
   const refusals: Refusal[] = [];
   await settle(pods, async (pod) => {
     if (stopAtRefusal && refusals.length > 0) return;
     const refusal = await evictPod(api, pod);
-    if (refusal) refusals.push(refusal);
+    const isPassed =
+      pastBudgets && (refusal?.reason === 'DisruptionBudget' || refusal?.reason === 'OverlappingBudgets');
+    if (isPassed) await deletePods(api, [pod]);
+    if (refusal && !isPassed) refusals.push(refusal);
     else evicted.push(pod);
   });
   return { evicted, refusals };
 }
 
-/** Goes past budgets: for yolo only. */
+/** Goes past budgets, which only a person may ask for. */
 export async function deletePods(api: Api, pods: readonly Pod[]): Promise<void> {
   await settle(pods, (pod) => api.delete(PODS, pod, { preconditions: { uid: pod.uid } }));
 }

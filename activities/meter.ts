@@ -1,4 +1,4 @@
-import type { Reason } from '../model/status.js';
+import type { Reason } from '../model/status/status.js';
 
 /** What activities count. */
 export interface Meter {

@@ -4,12 +4,12 @@ import type { Api } from '../kube/api.js';
 import type { Cache } from '../kube/cache.js';
 import { resource, SECRETS } from '../kube/resources.js';
 import { SECOND } from '../model/duration.js';
-import { webhookBody, workflowPath, type Notification } from '../model/notification.js';
-import { stringsSchema } from '../model/object.js';
-import type { Webhook } from '../model/policy.js';
-import { readPolicy } from './restart/look.js';
+import { webhookBody, workflowPath, type Notification } from '../model/status/notification.js';
+import { stringsSchema } from '../model/kube/object.js';
+import { webhooksFor, type Webhook } from '../model/policy/policy.js';
+import { readPolicy } from '../kube/restart/snapshot.js';
 
-export interface NotifyTools {
+export interface NotifyDependencies {
   api: Api;
   cache: Cache;
   systemNamespace: string;
@@ -18,16 +18,19 @@ export interface NotifyTools {
 }
 
 export interface NotifyActivities {
-  findWebhooks(event: Notification['event']): Promise<Webhook[]>;
+  /** A step that 0.1.0 scheduled names no namespace. */
+  findWebhooks(event: Notification['event'], namespace?: string): Promise<Webhook[]>;
   postWebhook(webhook: Webhook, notification: Notification): Promise<void>;
 }
 
 const URLS = resource(SECRETS, z.object({ data: stringsSchema.default({}) }));
 
-export function notifyActivities({ api, cache, systemNamespace, temporalUi }: NotifyTools): NotifyActivities {
+export function notifyActivities({ api, cache, systemNamespace, temporalUi }: NotifyDependencies): NotifyActivities {
   return {
-    findWebhooks: async (event) =>
-      (await readPolicy({ reader: cache, systemNamespace })).webhooks.filter(({ events }) => events.includes(event)),
+    async findWebhooks(event, namespace = '') {
+      const policy = await readPolicy({ reader: cache, systemNamespace });
+      return webhooksFor(policy, namespace).filter(({ events }) => events.includes(event));
+    },
 
     /** The URL is a secret, so no error may quote it. */
     async postWebhook({ secretName, key, format }, notification) {

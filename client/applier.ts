@@ -1,18 +1,22 @@
 import { randomBytes } from 'node:crypto';
-import type { ApplyPlan } from '../activities/apply/plan.js';
-import { Stage } from '../activities/apply/stage.js';
+import { upperFirst } from 'es-toolkit/string/upperFirst';
+import type { ApplyPlan } from '../activities/apply/index.js';
+import { Stage } from '../kube/apply/stage.js';
 import type { Api } from '../kube/api.js';
 import { hasCode } from '../kube/errors.js';
 import type { ObjectResult } from '../model/apply/result.js';
 import { membersOf, setNameSchema } from '../model/apply/set.js';
 import { MINUTE } from '../model/duration.js';
 import { describeIssues, messageOf, PlainError, UsageError } from '../model/errors.js';
+import { knownKind } from '../model/kube/kinds.js';
 import type { Manifest } from '../model/manifest/objects.js';
-import type { State } from '../model/status.js';
+import type { RequestOptions } from '../model/status/control.js';
+import type { State } from '../model/status/status.js';
 import { APPLY, CHECK_APPLY, PREVIEW_APPLY, type ApplyInput } from '../workflows/contract.js';
 import type { Rollouts } from './rollouts.js';
+import { splitTarget } from './target.js';
 
-export interface ApplyOptions {
+export interface ApplyOptions extends RequestOptions {
   /** Names the set. What was applied under a name before, and is not now, can be pruned. */
   name: string;
   force?: boolean;
@@ -24,6 +28,22 @@ export interface ApplyOptions {
   serviceAccount?: string;
   /** How webhooks say that a field is immutable. */
   immutableWording?: string[];
+  /** Kinds, as `Kind` or `Kind.group`, that count as ready as soon as they are written. */
+  skipWait?: string[];
+}
+
+export type DeleteOptions = Pick<ApplyOptions, 'timeout' | 'serviceAccount'> & RequestOptions;
+
+/** In the place of manifests: the set is to be removed. No input, however empty, can be taken for that. */
+export const DELETION = Symbol('deletion');
+type Content = readonly Manifest[] | typeof DELETION;
+
+/** A deletion is an apply of nothing that prunes, so it shares the set's lock, its status and its safeguards. */
+export function deletionOf(target: string, { timeout, serviceAccount }: DeleteOptions): ApplyOptions {
+  const { kind, name } = target.includes('/') ? splitTarget(target) : { kind: '', name: target };
+  if (knownKind(kind) !== APPLY)
+    throw new UsageError('Only a set can be deleted, as apply/NAME. Delete anything else with kubectl.');
+  return { name, prune: true, timeout, serviceAccount };
 }
 
 const DEFAULT_APPLY_TIMEOUT = 5 * MINUTE;
@@ -37,9 +57,10 @@ export class Applier {
   ) {}
 
   /** Returns the workflow's id. */
-  async start(manifests: readonly Manifest[], options: ApplyOptions): Promise<string> {
+  async start(manifests: Content, options: ApplyOptions, asked: RequestOptions): Promise<string> {
     const { rollouts } = this;
-    const id = rollouts.idOf(APPLY, { kind: APPLY, namespace: '', name: options.name });
+    const target = { kind: APPLY, namespace: '', name: options.name };
+    const id = rollouts.idOf(APPLY, target);
     const busy = new PlainError(
       `An apply of ${options.name} is running. Follow it with: rollkeeper status apply/${options.name} --watch`,
     );
@@ -51,15 +72,16 @@ export class Applier {
       .catch((error: unknown) => ({ refusal: messageOf(error) }));
     if (refusal) {
       await stage.remove();
-      throw new PlainError(refusal);
+      throw new PlainError(refusal.replace(/^Cannot apply/, `Cannot ${verbOf(manifests)}`));
     }
-    const input: ApplyInput = { cluster: rollouts.cluster, stage: stage.ref };
-    if (await rollouts.start(APPLY, id, `Apply the set ${options.name}`, input)) return id;
+    const input: ApplyInput = { cluster: rollouts.cluster, stage: stage.ref, asked };
+    if (await rollouts.start(APPLY, target, `${upperFirst(verbOf(manifests))} the set ${options.name}`, input))
+      return id;
     await stage.remove();
     throw busy;
   }
 
-  async preview(manifests: readonly Manifest[], options: ApplyOptions): Promise<ObjectResult[]> {
+  async preview(manifests: Content, options: ApplyOptions): Promise<ObjectResult[]> {
     const stage = await this.stage(manifests, options, true);
     const plan = await this.rollouts
       .ask<ApplyPlan | { state: State }>(PREVIEW_APPLY, stage.ref, 10 * MINUTE)
@@ -69,10 +91,14 @@ export class Applier {
       });
     if (!('state' in plan)) return plan.results;
     await stage.remove();
-    throw new PlainError(plan.state.message.replace(/^Trying again/, 'Cannot apply now'));
+    throw new PlainError(
+      plan.state.message
+        .replace(/^Trying again/, 'Cannot apply now')
+        .replace(/^Cannot apply/, `Cannot ${verbOf(manifests)}`),
+    );
   }
 
-  private async stage(manifests: readonly Manifest[], options: ApplyOptions, dryRun: boolean): Promise<Stage> {
+  private async stage(manifests: Content, options: ApplyOptions, dryRun: boolean): Promise<Stage> {
     const {
       name,
       force = false,
@@ -80,16 +106,18 @@ export class Applier {
       wait = false,
       timeout = DEFAULT_APPLY_TIMEOUT,
       immutableWording = [],
+      skipWait = [],
     } = options;
     const { error } = setNameSchema.safeParse(name);
     if (error) throw new UsageError(`${JSON.stringify(name)} cannot name a set: ${describeIssues(error).join()}.`);
     if (immutableWording.some((wording) => wording.trim().length < 4))
       throw new UsageError('An immutable wording needs at least 4 characters.');
-    if (manifests.length === 0)
+    const isDeletion = manifests === DELETION;
+    if (!isDeletion && manifests.length === 0)
       throw new PlainError(`The input holds no object${prune ? ', and an empty set prunes nothing' : ''}.`);
     const [namespace = this.namespaces.system, serviceAccount] = parseAccount(options.serviceAccount);
     const stage = new Stage(this.api, { set: name, namespace, id: randomBytes(6).toString('hex') });
-    const members = membersOf(manifests, this.namespaces.current, stage.owner);
+    const members = isDeletion ? [] : membersOf(manifests, this.namespaces.current, stage.owner);
 
     await this.rollouts.requireWorker();
     try {
@@ -103,6 +131,8 @@ export class Applier {
         wait,
         timeout,
         wordings: immutableWording,
+        skipWait,
+        isDeletion,
         members,
       });
     } catch (error) {
@@ -113,6 +143,10 @@ export class Applier {
     }
     return stage;
   }
+}
+
+function verbOf(content: Content): string {
+  return content === DELETION ? 'delete' : 'apply';
 }
 
 function parseAccount(text: string | undefined): string[] {

@@ -30,3 +30,16 @@ export async function readEmbeddedNote(): Promise<EmbeddedNote | undefined> {
     return undefined;
   }
 }
+
+export async function isEmbeddedRunning(): Promise<boolean> {
+  const note = await readEmbeddedNote();
+  return note !== undefined && isAlive(note.pid);
+}
+
+export function isAlive(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch {
+    return false;
+  }
+}

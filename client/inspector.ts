@@ -1,25 +1,31 @@
-import { randomBytes } from 'node:crypto';
 import pMap from 'p-map';
-import { consumersAmong, distinctWorkloads, type OwnedConsumer } from '../activities/restart/consumers.js';
-import { look, readPolicy, readSource, type Lens } from '../activities/restart/look.js';
+import { consumersAmong, distinctWorkloads, type OwnedConsumer } from '../kube/restart/consumers.js';
+import { readSnapshot, readPolicy, readSource } from '../kube/restart/snapshot.js';
 import type { Api } from '../kube/api.js';
-import { BUDGETS, PODS, sourcesOf } from '../kube/resources.js';
-import { ZodError } from 'zod';
-import { describeIssues, PlainError } from '../model/errors.js';
-import { baseline } from '../model/history.js';
-import { placeOf, type Manifest } from '../model/manifest/objects.js';
-import { nameOf } from '../model/object.js';
-import { recordChange } from '../model/pinning.js';
-import { isReplaceable } from '../model/pod.js';
-import { whyExcluded } from '../model/policy.js';
-import type { SourceId, SourceKind } from '../model/reference.js';
-import { situate } from '../model/restart/decide.js';
+import { BUDGETS, PODS } from '../kube/resources.js';
+import { PlainError } from '../model/errors.js';
+import { baseline } from '../model/config/history.js';
+import type { Manifest } from '../model/manifest/objects.js';
+import { nameOf } from '../model/kube/object.js';
+import { recordChange } from '../model/config/pinning.js';
+import { isReplaceable, isScheduled } from '../model/kube/pod.js';
+import { whyExcluded } from '../model/policy/policy.js';
+import type { SourceId } from '../model/kube/reference.js';
+import { rolloutState } from '../model/restart/state.js';
 import { explain, type Explanation } from '../model/restart/explanation.js';
 import { forecast, type Forecast } from '../model/restart/forecast.js';
-import { survey, whySkipped, type SourceView, type View } from '../model/restart/survey.js';
-import { DEFAULT_TIMING } from '../model/restart/verdict.js';
-import { Digester, type Source } from '../model/source.js';
-import type { WorkloadRef } from '../model/workload.js';
+import {
+  classifyPods,
+  whyProtected,
+  whySkipped,
+  type SourceSnapshot,
+  type Snapshot,
+} from '../model/restart/classify.js';
+import type { RolloutState } from '../model/restart/step.js';
+import type { WorkloadRef } from '../model/kube/workload.js';
+import { surveyMigration, type Migration } from './migration.js';
+import { declaredSource, declaresSource } from './restart/declared-source.js';
+import { consumersOf, type ClientReaders } from './restart/readers.js';
 
 export interface Plan {
   workloads: Forecast[];
@@ -29,51 +35,55 @@ export interface Plan {
 
 /** Answers "what would happen?" and "why?" from the cluster alone, by the worker's own rules. It writes nothing. */
 export class Inspector {
-  /** A throwaway key will do, as these digests are compared only with one another. */
-  private readonly digester = new Digester(randomBytes(32));
-  private readonly lens: Lens;
-
   constructor(
     private readonly api: Api,
-    systemNamespace: string,
-  ) {
-    this.lens = { reader: api, systemNamespace, sources: sourcesOf(this.digester, true) };
-  }
+    private readonly readers: ClientReaders,
+  ) {}
 
   async explain(ref: WorkloadRef): Promise<Explanation> {
-    return explain(situate(await this.view(ref), { now: Date.now(), timing: DEFAULT_TIMING }));
+    return explain(this.stateOf(await this.snapshot(ref)));
+  }
+
+  /** The namespace '' stands for all of them. */
+  migration(namespace: string): Promise<Migration> {
+    return surveyMigration(this.api, this.readers, namespace);
   }
 
   /** What `restart` would do. */
-  async forecastRestart(ref: WorkloadRef, rushed: boolean): Promise<Forecast> {
-    const view = await this.view(ref);
-    const request = { id: '', pods: view.pods.map(({ uid }) => uid) };
-    return this.forecast({ ...view, record: { ...view.record, request } }, rushed);
+  async forecastRestart(ref: WorkloadRef, { yolo = false, overrideFreeze = false }): Promise<Forecast> {
+    const snapshot = await this.snapshot(ref);
+    const request = { id: '', pods: snapshot.pods.filter(isScheduled).map(({ uid }) => uid) };
+    const policy = overrideFreeze ? { ...snapshot.policy, freezes: [] } : snapshot.policy;
+    return this.forecast({ ...snapshot, policy, record: { ...snapshot.record, request } }, yolo);
   }
 
   /** The workloads that a change to this source would restart. */
   async followers(namespace: string, id: SourceId): Promise<WorkloadRef[]> {
-    const source = await readSource(this.lens, namespace, id);
+    const source = await readSource(this.readers, namespace, id);
     if (!source.source) throw new PlainError(`There is no ${id} in namespace ${namespace}.`);
-    const views = await this.views(await this.consumers(namespace, id));
-    const follows = (view: View): boolean =>
-      !whySkipped(view, source) && survey(view, Date.now()).live.some((pod) => !whyExcluded(pod, view.policy));
-    return views.filter(follows).map(({ workload }) => workload);
+    const snapshots = await this.snapshots(await this.consumers(namespace, id));
+    const follows = (snapshot: Snapshot): boolean =>
+      !whySkipped(snapshot, source) &&
+      classifyPods(snapshot, Date.now()).live.some((pod) => !whyProtected(snapshot, pod));
+    return snapshots.filter(follows).map(({ workload }) => workload);
+  }
+
+  /** The workloads that read a source. */
+  workloadsReading(namespace: string, id: SourceId): Promise<WorkloadRef[]> {
+    return consumersOf(this.readers, namespace, id);
   }
 
   /** What applying these manifests would restart. Those that are no ConfigMap or Secret are passed over. */
   async plan(manifests: readonly Manifest[], namespace: string): Promise<Plan> {
-    const policy = await readPolicy(this.lens);
-    const edits = new Map<string, SourceView>();
+    const policy = await readPolicy(this.readers);
+    const edits = new Map<string, SourceSnapshot>();
     const affected: OwnedConsumer[] = [];
     const notes: string[] = [];
-    for (const manifest of manifests.filter(
-      ({ apiVersion, kind }) => apiVersion === 'v1' && /^(ConfigMap|Secret)$/.test(kind),
-    )) {
-      const source = { ...this.digest(manifest), namespace: manifest.namespace || namespace };
+    for (const manifest of manifests.filter(declaresSource)) {
+      const source = declaredSource(manifest, namespace);
       const { id, content } = source;
       const [live, consumers] = await Promise.all([
-        readSource(this.lens, source.namespace, id),
+        readSource(this.readers, source.namespace, id),
         this.consumers(source.namespace, id),
       ]);
       if (live.source === 'unreadable')
@@ -98,58 +108,50 @@ export class Inspector {
       } else if (id.startsWith('secret/') && !live.history) {
         notes.push(`${id} restarts nothing: it is not watched. The worker needs --watch-secrets.`);
       } else {
-        edits.set(`${source.namespace}/${id}`, { id, source, history });
+        // A manifest leaves out the owners that the live object keeps.
+        const operator = source.operator ?? live.source?.operator;
+        edits.set(`${source.namespace}/${id}`, { id, source: { ...source, operator }, history });
         affected.push(...owned);
       }
     }
     const workloads = await pMap(
-      await this.views(affected),
-      (view) => {
-        const edited = (one: SourceView): SourceView => edits.get(`${view.workload.namespace}/${one.id}`) ?? one;
-        return this.forecast({ ...view, sources: view.sources.map(edited) }, false);
+      await this.snapshots(affected),
+      (snapshot) => {
+        const edited = (one: SourceSnapshot): SourceSnapshot =>
+          edits.get(`${snapshot.workload.namespace}/${one.id}`) ?? one;
+        return this.forecast({ ...snapshot, sources: snapshot.sources.map(edited) }, false);
       },
       { concurrency: 8 },
     );
     return { workloads, notes };
   }
 
-  private digest(manifest: Manifest): Source {
-    try {
-      return this.digester.parse(manifest.kind.toLowerCase() as SourceKind, {
-        ...manifest.object,
-        metadata: withoutNulls(manifest.object.metadata),
-      });
-    } catch (error) {
-      if (!(error instanceof ZodError)) throw error;
-      throw new PlainError(`${placeOf(manifest)}: ${describeIssues(error).join('; ')}. Quote numbers and booleans.`);
-    }
-  }
-
   private async consumers(namespace: string, id: SourceId): Promise<OwnedConsumer[]> {
     return consumersAmong(this.api, await this.api.list(PODS, namespace), id);
   }
 
-  private async views(consumers: OwnedConsumer[]): Promise<View[]> {
+  private async snapshots(consumers: OwnedConsumer[]): Promise<Snapshot[]> {
     const refs = distinctWorkloads(consumers.filter(({ pod }) => isReplaceable(pod)).map(({ workload }) => workload));
-    return (await pMap(refs, (ref) => look(this.lens, ref), { concurrency: 8 })).filter((view) => view !== undefined);
+    return (await pMap(refs, (ref) => readSnapshot(this.readers, ref), { concurrency: 8 })).filter(
+      (snapshot) => snapshot !== undefined,
+    );
   }
 
-  private async view(ref: WorkloadRef): Promise<View> {
-    const view = await look(this.lens, ref);
-    if (!view) throw new PlainError(`There is no ${nameOf(ref)} in namespace ${ref.namespace}.`);
-    const { owner, kind } = view.workload;
+  private async snapshot(ref: WorkloadRef): Promise<Snapshot> {
+    const snapshot = await readSnapshot(this.readers, ref);
+    if (!snapshot) throw new PlainError(`There is no ${nameOf(ref)} in namespace ${ref.namespace}.`);
+    const { owner, kind } = snapshot.workload;
     if (kind === 'ReplicaSet' && owner)
       throw new PlainError(`${nameOf(ref)} belongs to ${nameOf(owner)}. Name that instead.`);
-    return view;
+    return snapshot;
   }
 
-  private async forecast(view: View, rushed: boolean): Promise<Forecast> {
-    const situation = situate(view, { now: Date.now(), timing: DEFAULT_TIMING, rushed });
-    return forecast(situation, await this.api.list(BUDGETS, view.workload.namespace));
+  private async forecast(snapshot: Snapshot, yolo: boolean): Promise<Forecast> {
+    const budgets = await this.api.list(BUDGETS, snapshot.workload.namespace);
+    return forecast({ ...this.stateOf({ ...snapshot, budgets }), yolo });
   }
-}
 
-/** Templates often leave `labels:` or `annotations:` empty. */
-function withoutNulls(metadata: unknown): unknown {
-  return Object.fromEntries(Object.entries(metadata ?? {}).filter(([, value]) => value !== null));
+  private stateOf(snapshot: Snapshot): RolloutState {
+    return rolloutState(snapshot, { now: Date.now(), timing: this.readers.timing });
+  }
 }

@@ -7,20 +7,27 @@ import { YamlFile } from '../model/manifest/document.js';
 import { manifestsIn, type Manifest } from '../model/manifest/objects.js';
 import { MOST_MEGABYTES } from './manifests.js';
 
-/** Builds a kustomization with the user's own kustomize, or else their kubectl. */
-export async function buildKustomization(folder: string): Promise<Manifest[]> {
+/** Builds a kustomization with the user's own kustomize, or else their kubectl. `warnings` is what that and its plugins said. */
+export async function buildKustomization(
+  folder: string,
+  flags: readonly string[] = [],
+): Promise<{ manifests: Manifest[]; warnings: string }> {
   const kustomize = await which('kustomize', { nothrow: true });
   const program = kustomize ?? (await which('kubectl', { nothrow: true }));
   if (!program) throw new PlainError('-k needs kustomize or kubectl on PATH.');
-  const args = [kustomize ? 'build' : 'kustomize', resolve(folder)];
-  const { stdout } = await promisify(execFile)(program, args, { maxBuffer: MOST_MEGABYTES * 2 ** 20 }).catch(
+  if (!kustomize && flags.some((flag) => flag.startsWith('--enable-exec')))
+    throw new PlainError('--enable-exec needs kustomize on PATH. The one in kubectl has no such flag.');
+  const args = [kustomize ? 'build' : 'kustomize', ...flags, resolve(folder)];
+  const { stdout, stderr } = await promisify(execFile)(program, args, { maxBuffer: MOST_MEGABYTES * 2 ** 20 }).catch(
     (error: unknown) => {
-      throw new PlainError(
-        `Cannot build ${folder}: ${messageOf(error)
-          .replace(/^Command failed.*\n/, '')
-          .trim()}`,
-      );
+      const cause = messageOf(error)
+        .replace(/^Command failed.*\n/, '')
+        .trim();
+      const hint = cause.includes('external plugins disabled')
+        ? '\nIf you trust its plugins, add --enable-alpha-plugins, and --enable-exec for a KRM function.'
+        : '';
+      throw new PlainError(`Cannot build ${folder}: ${cause}${hint}`);
     },
   );
-  return manifestsIn(new YamlFile(`the build of ${folder}`, stdout));
+  return { manifests: manifestsIn(new YamlFile(`the build of ${folder}`, stdout)), warnings: stderr.trim() };
 }

@@ -1,8 +1,8 @@
 import { chmod, mkdir, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { messageOf, PlainError } from '../model/errors.js';
+import { installedPath } from './installation.js';
 
 /** Puts a legacy exec plugin where kustomize looks for pcjun97's, and returns its path. */
 export async function installPlugin(
@@ -10,7 +10,7 @@ export async function installPlugin(
 ): Promise<string> {
   const home = KUSTOMIZE_PLUGIN_HOME || join(XDG_CONFIG_HOME || join(homedir(), '.config'), 'kustomize', 'plugin');
   const path = join(home, 'pcjun97', 'v1', 'hashannotator', 'HashAnnotator');
-  const words = [process.execPath, fileURLToPath(new URL('../main.js', import.meta.url))];
+  const words = [process.execPath, installedPath('dist/main.js')];
   const quoted = words.map((word) => `'${word.replaceAll("'", `'\\''`)}'`);
   try {
     await mkdir(dirname(path), { recursive: true });

@@ -6,9 +6,10 @@ import {
   type RefreshRequest,
   type RefreshSettings,
 } from '../model/refresh/request.js';
+import type { RequestOptions } from '../model/status/control.js';
 import { isRefreshTarget, type Target } from './target.js';
 
-export interface RefreshOptions extends RefreshSettings {
+export interface RefreshOptions extends RefreshSettings, RequestOptions {
   /** For `asg` and `tag` targets. The default is the worker's. */
   region?: string;
 }

@@ -1,39 +1,41 @@
-import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Api } from '../kube/api.js';
-import type { ClusterOptions } from '../kube/config.js';
-import { WORKLOADS } from '../kube/resources.js';
+import { isEqual } from 'es-toolkit';
 import type { ObjectResult } from '../model/apply/result.js';
 import { MINUTE, SECOND } from '../model/duration.js';
-import { PlainError, UsageError } from '../model/errors.js';
-import { knownKind } from '../model/kinds.js';
+import { PlainError } from '../model/errors.js';
 import type { Manifest } from '../model/manifest/objects.js';
-import { nameOf } from '../model/object.js';
-import { isSourceId } from '../model/reference.js';
+import { nameOf } from '../model/kube/object.js';
 import type { RefreshPlan } from '../model/refresh/plan.js';
 import type { Explanation } from '../model/restart/explanation.js';
 import type { Forecast } from '../model/restart/forecast.js';
-import { command, isOver, type State } from '../model/status.js';
-import type { WorkloadRef } from '../model/workload.js';
+import type { Gate, RequestOptions } from '../model/status/control.js';
+import { command, isOver, type State } from '../model/status/status.js';
 import { objectsQuery, PREVIEW_REFRESH, type Control } from '../workflows/contract.js';
-import { Applier, type ApplyOptions } from './applier.js';
-import { DEFAULT_CLUSTER, DEFAULT_SYSTEM_NAMESPACE, parseLabel } from './defaults.js';
-import { Inspector, type Plan } from './inspector.js';
-import { refreshRequest, sortTags, type RefreshOptions } from './refresh-request.js';
-import { NoWorkerError, Rollouts, type Rollout } from './rollouts.js';
+import { Applier, DELETION, deletionOf, type ApplyOptions, type DeleteOptions } from './applier.js';
+import { forecastRestarts } from './apply-restarts.js';
+import { awaitRestarts } from './apply-wait.js';
+import { Connections, type RollkeeperOptions } from './connections.js';
+import { freeze, unfreeze, type FreezeOptions } from './freeze.js';
+import type { Plan } from './inspector.js';
+import type { Migration } from './migration.js';
+import { refreshRequest, type RefreshOptions } from './refresh-request.js';
+import { declaredSource, declaresSource } from './restart/declared-source.js';
+import { readHistory, type HistoryEntry, type HistoryFilter } from './restart/history.js';
+import { previewRestart, startRestart, type RestartOptions } from './restart/restarter.js';
+import { Waiter, type WaitOptions, type WaitResult } from './restart/waiter.js';
+import { TargetResolver } from './resolver.js';
+import type { Rollout } from './rollouts.js';
 import { setup } from './setup.js';
-import { hasNamespace, splitTarget, workflowTypeOf, type Target } from './target.js';
-import { connectTemporal, temporalOptions, type TemporalOptions } from './temporal.js';
+import {
+  SourceRevisions,
+  type DiffOptions,
+  type SourceDiff,
+  type SourceRevision,
+  type Undo,
+} from './rollback/revisions.js';
+import { Steering } from './steering.js';
 
-export interface RollkeeperOptions extends ClusterOptions {
-  /** Defaults to that of the kubeconfig's context. */
-  namespace?: string;
-  /** The worker's `--cluster`. */
-  cluster?: string;
-  systemNamespace?: string;
-  /** Defaults to what the `TEMPORAL_*` variables say. */
-  temporal?: TemporalOptions;
-}
+export type { RollkeeperOptions };
 
 const POLL = 250;
 /** A rollout outlives its worker, so a watch sits out a restart of the worker or of Temporal. */
@@ -44,69 +46,63 @@ const OUTAGE = 30 * SECOND;
  * workflow id. It connects to the cluster and to Temporal only when a call needs them.
  */
 export class Rollkeeper {
-  private kube?: Api;
-  private temporal?: Promise<Rollouts>;
+  private readonly to: Connections;
+  private readonly targets: TargetResolver;
+  private readonly steering: Steering;
 
-  constructor(private readonly options: RollkeeperOptions = {}) {}
+  constructor(options: RollkeeperOptions = {}) {
+    this.to = new Connections(options);
+    this.targets = new TargetResolver(this.to);
+    this.steering = new Steering(this.to, this.targets);
+  }
 
   get namespace(): string {
-    return this.options.namespace ?? this.api.transport.namespace;
+    return this.to.namespace;
   }
 
   setup(): Promise<string[]> {
-    return setup(this.api, this.systemNamespace);
+    return setup(this.to.api, this.to.systemNamespace);
   }
 
   /** Restarts a workload, or the consumers of a ConfigMap or Secret, and returns their rollouts. */
-  async restart(target: string, { yolo = false } = {}): Promise<Rollout[]> {
-    const workloads = await this.restartable(target);
-    for (const workload of workloads) {
-      const {
-        pods,
-        excluded: [first],
-      } = await this.inspector.forecastRestart(workload, yolo);
-      if (first && pods.length === 0)
-        throw new PlainError(`No pod of ${nameOf(workload)} may be restarted: ${first.why}.`);
-    }
-    const rollouts = await this.rollouts();
-    await rollouts.requireWorker();
-    const ids: string[] = [];
-    for (const workload of workloads) ids.push(await rollouts.startRestart(workload, { id: randomUUID(), yolo }));
-    const source = nameOf(await this.target(target));
-    if (isSourceId(source)) await rollouts.joinChange(this.namespace, source, workloads);
-    return Promise.all(ids.map((id) => this.confirm(id, 'restart')));
+  async restart(target: string, options: RestartOptions = {}): Promise<Rollout[]> {
+    return startRestart(this.to, this.steering, await this.targets.subject(target), options);
   }
 
   /** What `restart` would do. */
-  async previewRestart(target: string, { yolo = false } = {}): Promise<Forecast[]> {
-    return Promise.all(
-      (await this.restartable(target)).map((workload) => this.inspector.forecastRestart(workload, yolo)),
-    );
+  async previewRestart(target: string, options: RestartOptions = {}): Promise<Forecast[]> {
+    return previewRestart(this.to, await this.targets.subject(target), options);
   }
 
   /** Refreshes the nodes of `asg/NAME`, `tag/KEY=VALUE` or one of Giant Swarm's AWS resources. */
   async refreshNodes(target: string, options: RefreshOptions = {}): Promise<Rollout> {
-    const request = refreshRequest(await this.target(target), options);
-    const rollouts = await this.rollouts();
+    const request = refreshRequest(await this.targets.target(target), options);
+    const rollouts = await this.to.rollouts();
     await rollouts.requireWorker();
-    if (await rollouts.startRefresh(request)) return this.confirm(await this.idOf(target), 'refresh');
+    if (await rollouts.startRefresh(request, await this.steering.sign(options)))
+      return this.steering.confirm(await this.targets.id(target), 'refresh');
     const watch = command('status', nameOf(request.target), request.target.namespace);
     throw new PlainError(`${target} is being refreshed already. Follow that with: ${watch} --watch`);
   }
 
   /** What `refreshNodes` would do. */
   async previewRefresh(target: string, options: RefreshOptions = {}): Promise<RefreshPlan> {
-    const request = refreshRequest(await this.target(target), options);
-    const plan = await (
-      await this.rollouts()
-    ).ask<RefreshPlan | { state: State }>(PREVIEW_REFRESH, request, 2 * MINUTE);
+    const request = refreshRequest(await this.targets.target(target), options);
+    const rollouts = await this.to.rollouts();
+    const plan = await rollouts.ask<RefreshPlan | { state: State }>(PREVIEW_REFRESH, request, 2 * MINUTE);
     if ('state' in plan) throw new PlainError(plan.state.message.replace(/^Trying again/, 'Cannot refresh now'));
     return plan;
   }
 
   /** Starts a durable apply. Objects that name no namespace go into this client's. */
   async apply(manifests: readonly Manifest[], options: ApplyOptions): Promise<Rollout> {
-    return this.confirm(await (await this.applier()).start(manifests, options), 'apply');
+    const id = await (await this.applier()).start(manifests, options, await this.steering.sign(options));
+    return this.steering.confirm(id, 'apply');
+  }
+
+  /** Waits for the restarts that an apply has set off, given the `objects` that `applied` returned. */
+  async waitForRestarts(objects: readonly ObjectResult[], options: WaitOptions = {}): Promise<WaitResult> {
+    return awaitRestarts(await this.to.readers(), objects, options);
   }
 
   /** What `apply` would do to each object. */
@@ -114,32 +110,50 @@ export class Rollkeeper {
     return (await this.applier()).preview(manifests, options);
   }
 
+  /** The pods that `apply` would restart, given the `objects` that `previewApply` returned. */
+  async previewApplyRestarts(manifests: readonly Manifest[], objects: ObjectResult[]): Promise<Plan> {
+    return forecastRestarts(this.to.api, await this.to.inspector(), { manifests, objects, namespace: this.namespace });
+  }
+
+  /** Starts to delete the objects of `apply/NAME`. */
+  async delete(target: string, options: DeleteOptions = {}): Promise<Rollout> {
+    const deletion = deletionOf(target, options);
+    const id = await (await this.applier()).start(DELETION, deletion, await this.steering.sign(options));
+    return this.steering.confirm(id, 'delete');
+  }
+
+  /** What `delete` would do to each object. */
+  async previewDelete(target: string, options: DeleteOptions = {}): Promise<ObjectResult[]> {
+    const deletion = deletionOf(target, options);
+    return (await this.applier()).preview(DELETION, deletion);
+  }
+
   /** What the latest apply of `apply/NAME` has done to each object so far. */
   async applied(target: string): Promise<ObjectResult[]> {
     const { id } = await this.status(target);
-    return (await (await this.rollouts()).query(id, objectsQuery.name)) as ObjectResult[];
+    return (await (await this.to.rollouts()).query(id, objectsQuery.name)) as ObjectResult[];
   }
 
-  plan(manifests: readonly Manifest[]): Promise<Plan> {
-    return this.inspector.plan(manifests, this.namespace);
+  async plan(manifests: readonly Manifest[]): Promise<Plan> {
+    return (await this.to.inspector()).plan(manifests, this.namespace);
   }
 
   async explain(target: string): Promise<Explanation> {
-    return this.inspector.explain(await this.workload(target));
+    const workload = await this.targets.workload(target);
+    return (await this.to.inspector()).explain(workload);
   }
 
-  async list({ allNamespaces = false } = {}): Promise<Rollout[]> {
-    return (await this.rollouts()).list(allNamespaces ? '' : this.namespace);
+  /** What will become of each workload that Reloader's or Wave's annotations name. */
+  async explainMigration({ allNamespaces = false } = {}): Promise<Migration> {
+    return (await this.to.inspector()).migration(allNamespaces ? '' : this.namespace);
   }
 
-  async status(target: string): Promise<Rollout> {
-    const id = await this.idOf(target);
-    const rollout = await (await this.rollouts()).status(id);
-    if (rollout) return rollout;
-    const namespace = id.split(':')[2];
-    throw new PlainError(
-      `There is no rollout of ${target}${namespace ? ` in namespace ${namespace}` : ''}. See them all with: rollkeeper list -A`,
-    );
+  list({ allNamespaces = false } = {}): Promise<Rollout[]> {
+    return this.steering.list(allNamespaces ? '' : this.namespace);
+  }
+
+  status(target: string): Promise<Rollout> {
+    return this.steering.status(target);
   }
 
   /** Yields the status now and at every change, until the rollout ends. */
@@ -153,87 +167,69 @@ export class Rollkeeper {
       });
       if (!next) continue;
       heardAt = Date.now();
-      if (JSON.stringify(next) !== JSON.stringify(last)) yield (last = next);
+      if (!isEqual({ ...next, startedAt: last.startedAt }, last)) yield (last = next);
     }
   }
 
-  async signal(target: string, control: Control): Promise<Rollout> {
-    const id = await this.idOf(target);
-    if (await (await this.rollouts()).signal(id, control)) return this.confirm(id, control);
-    const { phase } = await this.status(target);
-    throw new PlainError(`The rollout of ${target} has already ended (${phase}), so ${control} does nothing.`);
+  /**
+   * Waits until the content that the cluster holds now is running and healthy: that of one source or workload, or
+   * of those among some manifests.
+   */
+  async wait(what: string | readonly Manifest[], options: WaitOptions = {}): Promise<WaitResult> {
+    const subjects =
+      typeof what === 'string' ? [await this.targets.subject(what)] : await this.targets.subjectsAmong(what);
+    const sources = typeof what === 'string' ? [] : what.filter(declaresSource);
+    const declared = sources.map((manifest) => declaredSource(manifest, this.namespace));
+    return new Waiter(await this.to.readers(), subjects, declared).wait(options);
   }
 
-  async close(): Promise<void> {
-    this.kube?.transport.close();
-    await this.temporal?.then(
-      ({ temporal }) => temporal.connection.close(),
-      () => undefined,
-    );
+  /** The revisions that are kept of a ConfigMap or Secret, oldest first. */
+  async revisions(target: string): Promise<SourceRevision[]> {
+    return new SourceRevisions(this.to.api, this.namespace, target).list();
   }
 
-  private get api(): Api {
-    return (this.kube ??= Api.open({ ...this.options, patience: 8 * SECOND }));
+  /** How a ConfigMap or Secret differs from its last good revision. */
+  async diff(target: string, options: DiffOptions = {}): Promise<SourceDiff> {
+    return new SourceRevisions(this.to.api, this.namespace, target).diff(options);
   }
 
-  private get systemNamespace(): string {
-    return this.options.systemNamespace ?? DEFAULT_SYSTEM_NAMESPACE;
+  /** Restores the last good revision of a ConfigMap or Secret, or the one given. */
+  async undo(target: string, { to }: { to?: number } = {}): Promise<Undo> {
+    return new SourceRevisions(this.to.api, this.namespace, target).undo(to);
   }
 
-  private get inspector(): Inspector {
-    return new Inspector(this.api, this.systemNamespace);
+  /** The latest pod rollouts, newest first: all of them, or those of one workload or source. */
+  async history(target?: string, filter: HistoryFilter & { allNamespaces?: boolean } = {}): Promise<HistoryEntry[]> {
+    const subject = target === undefined ? undefined : await this.targets.subject(target);
+    const name = subject && ('source' in subject ? subject.source : nameOf(subject));
+    return readHistory(this.to.api, filter.allNamespaces ? '' : this.namespace, { ...filter, target: name });
+  }
+
+  /** When the request can have no effect, the first of the rollout's `warnings` says so. */
+  signal(target: string, control: Control, options: RequestOptions = {}): Promise<Rollout> {
+    return this.steering.send(target, { ...options, control });
+  }
+
+  /** Lets a rollout past one gate. Its batches and health checks stay. */
+  skip(gate: Gate, target: string, options: RequestOptions = {}): Promise<Rollout> {
+    return this.steering.send(target, { ...options, control: 'skip', gate });
+  }
+
+  /** Holds new restarts, node refreshes and applies in the whole cluster. */
+  async freeze(options: FreezeOptions): Promise<void> {
+    return freeze(this.to.api, options, await this.to.user());
+  }
+
+  unfreeze(): ReturnType<typeof unfreeze> {
+    return unfreeze(this.to.api);
+  }
+
+  close(): Promise<void> {
+    return this.to.close();
   }
 
   private async applier(): Promise<Applier> {
-    return new Applier(this.api, await this.rollouts(), { current: this.namespace, system: this.systemNamespace });
-  }
-
-  private rollouts(): Promise<Rollouts> {
-    const cluster = parseLabel(this.options.cluster ?? DEFAULT_CLUSTER);
-    return (this.temporal ??= connectTemporal(this.options.temporal ?? temporalOptions()).then(
-      (client) => new Rollouts(client, cluster),
-    ));
-  }
-
-  /** Temporal takes a request whether or not a worker is there to act on it. */
-  private async confirm(id: string, request: string): Promise<Rollout> {
-    try {
-      return await this.status(id);
-    } catch (error) {
-      if (!(error instanceof NoWorkerError)) throw error;
-      throw new NoWorkerError(`The ${request} is stored and takes effect when a worker runs. ${error.message}`);
-    }
-  }
-
-  private async idOf(text: string): Promise<string> {
-    if (/^[^/]+:/.test(text)) return text;
-    const target = await this.target(text);
-    return (await this.rollouts()).idOf(workflowTypeOf(target), target);
-  }
-
-  private async target(text: string): Promise<Target> {
-    const { kind: spelling, name } = splitTarget(text);
-    const kind = knownKind(spelling) ?? (await this.workload(text)).kind.toLowerCase();
-    return { kind, name: kind === 'tag' ? sortTags(name) : name, namespace: hasNamespace(kind) ? this.namespace : '' };
-  }
-
-  private async workload(text: string): Promise<WorkloadRef> {
-    const { kind, name } = splitTarget(text);
-    const found =
-      WORKLOADS.find((one) => one.kind.toLowerCase() === knownKind(kind)) ?? (await this.api.discovery.resolve(kind));
-    if (!found) throw new UsageError(`The cluster has no kind "${kind}". Name a workload, such as deployment/web.`);
-    if (!found.namespaced || (found.apiVersion === 'v1' && found.kind !== 'ReplicationController')) {
-      throw new UsageError(`A ${found.kind} is not a workload. Name one such as deployment/web.`);
-    }
-    return { apiVersion: found.apiVersion, kind: found.kind, namespace: this.namespace, name };
-  }
-
-  private async restartable(text: string): Promise<WorkloadRef[]> {
-    const target = await this.target(text);
-    const source = nameOf(target);
-    if (!isSourceId(source)) return [await this.workload(text)];
-    const followers = await this.inspector.followers(target.namespace, source);
-    if (followers.length > 0) return followers;
-    throw new PlainError(`No workload in namespace ${target.namespace} follows ${source}.`);
+    const namespaces = { current: this.namespace, system: this.to.systemNamespace };
+    return new Applier(this.to.api, await this.to.rollouts(), namespaces);
   }
 }

@@ -6,21 +6,20 @@ import {
   WorkflowExecutionAlreadyStartedError,
   WorkflowNotFoundError,
   type Client,
-  type WorkflowExecutionInfo,
   type WorkflowOptions,
 } from '@temporalio/client';
 import { NamespaceNotFoundError } from '@temporalio/common';
-import pMap from 'p-map';
-import { z } from 'zod';
-import type { Member } from '../model/change.js';
+import type { Member } from '../model/status/change.js';
 import { SECOND } from '../model/duration.js';
 import { PlainError } from '../model/errors.js';
-import { nameOf } from '../model/object.js';
-import { splitSource, type SourceId } from '../model/reference.js';
+import { nameOf } from '../model/kube/object.js';
+import { splitSource, type SourceId } from '../model/kube/reference.js';
 import type { RefreshRequest } from '../model/refresh/request.js';
-import { ALL_REASONS, isOver, PHASES, type Status } from '../model/status.js';
+import type { RestartRequest } from '../model/restart/requests.js';
+import type { RequestOptions } from '../model/status/control.js';
+import { isOver, type Status } from '../model/status/status.js';
 import { escapeMarkdown } from '../model/text.js';
-import type { WorkloadRef } from '../model/workload.js';
+import type { WorkloadRef } from '../model/kube/workload.js';
 import {
   APPLY,
   CHANGE,
@@ -38,6 +37,10 @@ import {
   type RefreshInput,
   type RestartInput,
 } from '../workflows/contract.js';
+import { BusyWorkerError, NoWorkerError } from './errors.js';
+import { Indexer } from './search-attributes.js';
+import { parseStatus, type Info } from './stored-status.js';
+import { splitId, type Target } from './target.js';
 import { rootCause } from './temporal.js';
 
 export interface Rollout extends Status {
@@ -46,27 +49,10 @@ export interface Rollout extends Status {
   startedAt: string;
 }
 
-type Info = Omit<WorkflowExecutionInfo, 'raw'>;
-
-export class NoWorkerError extends PlainError {}
-
-/** A later release may know more phases and reasons than this client does. */
-const word = <T extends string>(known: T[]): z.ZodType<T> =>
-  z.enum(known).or(z.custom<T>((value) => typeof value === 'string'));
-
-const statusSchema = z.looseObject({
-  target: z.string(),
-  namespace: z.string(),
-  phase: word(PHASES),
-  reason: word(ALL_REASONS),
-  message: z.string(),
-  progress: z.object({ done: z.number(), total: z.number() }),
-  until: z.string().optional(),
-  workloads: z.array(z.object({ target: z.string(), phase: word(PHASES), reason: word(ALL_REASONS) })).optional(),
-  warnings: z.array(z.string()).optional(),
-});
-
 const DEADLINE = 7 * SECOND;
+const QUERY_RETRIES = 2;
+/** An idle worker polls again this often. */
+const LONG_POLL = 70 * SECOND;
 /** Besides a deadline, gRPC's codes for a query that no worker took: CANCELLED and FAILED_PRECONDITION. */
 const UNANSWERED = [1, 9];
 /** Of rollouts that have ended, a listing looks through this many of the latest. */
@@ -74,12 +60,19 @@ const MOST_ENDED = 1000;
 
 /** The rollouts of one cluster, as Temporal knows them. Every call ends within seconds. */
 export class Rollouts {
-  constructor(
-    readonly temporal: Client,
-    readonly cluster: string,
-  ) {}
+  private readonly indexer: Indexer;
 
-  idOf(type: string, target: Parameters<typeof workflowId>[2]): string {
+  constructor(
+    /** The worker replaces it when its credentials change. */
+    public temporal: Client,
+    readonly cluster: string,
+    /** Every call waits for this, and fails with it. */
+    private readonly precondition?: () => Promise<void>,
+  ) {
+    this.indexer = new Indexer(cluster);
+  }
+
+  idOf(type: string, target: Target): string {
     return workflowId(type, this.cluster, target);
   }
 
@@ -89,20 +82,15 @@ export class Rollouts {
   }
 
   /** Starts a workload's rollout, or joins the one that runs. With a request, every pod is restarted. */
-  async startRestart(
+  startRestart(
     { apiVersion, kind, namespace, name }: WorkloadRef,
-    request?: { id: string; yolo: boolean },
+    { request, revision }: { request?: Omit<RestartRequest, 'control'>; revision?: string },
   ): Promise<string> {
-    const input: RestartInput = { cluster: this.cluster, workload: { apiVersion, kind, namespace, name } };
-    const options = this.startOptions(
-      this.idOf(RESTART, input.workload),
-      `Restart ${nameOf(input.workload)} in ${namespace}`,
-    );
+    const input: RestartInput = { cluster: this.cluster, workload: { apiVersion, kind, namespace, name }, revision };
     const signal = request
       ? { signal: restartSignal.name, signalArgs: [request] }
       : { signal: lookAgainSignal.name, signalArgs: [] };
-    await this.call(() => this.temporal.workflow.signalWithStart(RESTART, { ...options, ...signal, args: [input] }));
-    return options.workflowId;
+    return this.launch(RESTART, input.workload, `Restart ${nameOf(input.workload)} in ${namespace}`, input, signal);
   }
 
   changeId(namespace: string, source: SourceId): string {
@@ -110,36 +98,48 @@ export class Rollouts {
   }
 
   /** Starts the workflow that sums up a change, or adds these workloads to the one that runs. */
-  async joinChange(namespace: string, source: SourceId, members: Member[]): Promise<void> {
-    const input: ChangeInput = { cluster: this.cluster, namespace, source };
-    const options = this.startOptions(this.changeId(namespace, source), `Roll out ${source} in ${namespace}`);
-    const signal = {
+  async joinChange(namespace: string, source: SourceId, members: Member[], since?: number): Promise<void> {
+    const input: ChangeInput = { cluster: this.cluster, namespace, source, since };
+    await this.launch(CHANGE, { namespace, ...splitSource(source) }, `Roll out ${source} in ${namespace}`, input, {
       signal: joinSignal.name,
-      signalArgs: [members.map(({ kind, name, revision }) => ({ kind, name, revision }))],
-    };
-    await this.call(() => this.temporal.workflow.signalWithStart(CHANGE, { ...options, ...signal, args: [input] }));
+      signalArgs: [members.map(({ kind, name }) => ({ kind, name }))],
+    });
   }
 
   /** False when the target is being refreshed already. */
-  startRefresh(request: RefreshRequest): Promise<boolean> {
-    const input: RefreshInput = { cluster: this.cluster, request };
-    return this.start(
-      REFRESH,
-      this.idOf(REFRESH, request.target),
-      `Refresh the nodes of ${nameOf(request.target)}`,
-      input,
-    );
+  startRefresh(request: RefreshRequest, asked?: RequestOptions): Promise<boolean> {
+    const input: RefreshInput = { cluster: this.cluster, request, asked };
+    return this.start(REFRESH, request.target, `Refresh the nodes of ${nameOf(request.target)}`, input);
   }
 
-  /** False when a workflow of this id is running already. */
-  async start(type: string, id: string, summary: string, input: object): Promise<boolean> {
+  /** False when the target has a running rollout of this type already. */
+  async start(type: string, target: Target, summary: string, input: object): Promise<boolean> {
     try {
-      await this.call(() => this.temporal.workflow.start(type, { ...this.startOptions(id, summary), args: [input] }));
+      await this.launch(type, target, summary, input);
       return true;
     } catch (error) {
       if (error instanceof WorkflowExecutionAlreadyStartedError) return false;
       throw error;
     }
+  }
+
+  /** Starts any rollout, and returns its id. With a signal, one that runs already gets just that. */
+  async launch(
+    type: string,
+    target: Target,
+    summary: string,
+    input: object,
+    signal?: { signal: string; signalArgs: unknown[] },
+  ): Promise<string> {
+    const id = this.idOf(type, target);
+    await this.indexer.start(target, (typedSearchAttributes) => {
+      const options = { ...this.startOptions(id, summary), args: [input], typedSearchAttributes };
+      return this.call<unknown>(() => {
+        const { workflow } = this.temporal;
+        return signal ? workflow.signalWithStart(type, { ...options, ...signal }) : workflow.start(type, options);
+      });
+    });
+    return id;
   }
 
   /** Has a worker answer a question, with its own rights and flags, by a workflow that changes nothing. */
@@ -150,15 +150,15 @@ export class Rollouts {
       this.temporal.workflow.start(type, { ...options, args: [input], workflowExecutionTimeout: limit }),
     );
     // Temporal lists a worker for minutes after its death, but a dead one answers no query.
-    await this.query(handle.workflowId, '__stack_trace');
+    await this.query(handle.workflowId, '__temporal_workflow_metadata');
     return (await handle.result().catch((error: unknown) => {
       throw new PlainError(`The worker did not finish the dry run: ${rootCause(error)}`);
     })) as T;
   }
 
   /** False when no such workflow is running. */
-  async signal(id: string, name: string): Promise<boolean> {
-    const sent = this.call(() => this.temporal.workflow.getHandle(id).signal(name));
+  async signal(id: string, name: string, ...payload: object[]): Promise<boolean> {
+    const sent = this.call(() => this.temporal.workflow.getHandle(id).signal(name, ...payload));
     return (await sent.then(() => true, unlessNotFound)) ?? false;
   }
 
@@ -166,13 +166,23 @@ export class Rollouts {
     return (await this.describe(id))?.status.name === 'RUNNING';
   }
 
+  async runningIds(types: string[]): Promise<Set<string>> {
+    const names = types.map((type) => `'${type}'`).join(', ');
+    const query = `TaskQueue = '${taskQueue(this.cluster)}' AND WorkflowType IN (${names}) AND ExecutionStatus = 'Running'`;
+    const ids = new Set<string>();
+    await this.call(async () => {
+      for await (const { workflowId } of this.temporal.workflow.list({ query })) ids.add(workflowId);
+    });
+    return ids;
+  }
+
   async status(id: string): Promise<Rollout | undefined> {
     const info = await this.describe(id);
     return info && this.statusOf(info);
   }
 
-  /** The latest rollout of each target, running ones first. The namespace '' stands for all. */
-  async list(namespace: string): Promise<Rollout[]> {
+  /** The latest workflow of each target, running ones first. The namespace '' stands for all. */
+  async describeLatest(namespace: string): Promise<Info[]> {
     const latest = new Map<string, Info>();
     const types = ROLLOUT_TYPES.map((type) => `'${type}'`).join(', ');
     for (const [test, most] of [
@@ -183,14 +193,14 @@ export class Rollouts {
       await this.call(async () => {
         let seen = 0;
         for await (const info of this.temporal.workflow.list({ query })) {
-          const isWanted = [namespace, ''].includes(info.workflowId.split(':')[2] ?? '') || namespace === '';
+          const isWanted = namespace === '' || [namespace, ''].includes(splitId(info.workflowId).namespace);
           if (isWanted && !latest.has(info.workflowId) && info.status.name !== 'CONTINUED_AS_NEW')
             latest.set(info.workflowId, info);
           if (++seen >= most) break;
         }
       });
     }
-    return pMap(latest.values(), (info) => this.statusOf(info), { concurrency: 16 });
+    return [...latest.values()];
   }
 
   /** Refuses when no worker has polled lately, before anything is started that would only sit there. */
@@ -199,7 +209,7 @@ export class Rollouts {
   }
 
   /** When each worker that Temporal remembers last asked for work. */
-  private async lastPolls(): Promise<number[]> {
+  async lastPolls(): Promise<number[]> {
     const request = { namespace: this.temporal.options.namespace, taskQueue: { name: taskQueue(this.cluster) } };
     const { pollers } = await this.call(() => this.temporal.workflowService.describeTaskQueue(request));
     return pollers.map(({ lastAccessTime }) => Number(lastAccessTime?.seconds ?? 0) * SECOND);
@@ -207,6 +217,7 @@ export class Rollouts {
 
   /** Runs a call to Temporal under a deadline, and says in plain words why it failed. */
   async call<T>(work: () => Promise<T>): Promise<T> {
+    await this.precondition?.();
     try {
       return await this.temporal.withDeadline(Date.now() + DEADLINE, work);
     } catch (error) {
@@ -219,21 +230,32 @@ export class Rollouts {
     }
   }
 
-  private describe(id: string): Promise<Info | undefined> {
+  describe(id: string): Promise<Info | undefined> {
     return this.call(() => this.temporal.workflow.getHandle(id).describe()).catch(unlessNotFound);
   }
 
-  private async statusOf(info: Info): Promise<Rollout> {
+  /** A query that meets a workflow as it closes can go unanswered. Its memo has the status then. */
+  async statusOf(info: Info): Promise<Rollout> {
+    try {
+      return await this.readStatus(info);
+    } catch (error) {
+      const latest = await this.describe(info.workflowId);
+      if (!latest || latest.status.name === 'RUNNING') throw error;
+      return this.readStatus(latest);
+    }
+  }
+
+  private async readStatus(info: Info): Promise<Rollout> {
     const { workflowId: id, type, startTime, status, memo } = info;
     const known = status.name === 'RUNNING' ? await this.query(id) : memo?.[STATUS_MEMO];
-    const shown = statusSchema.safeParse(known).data ?? endedAbruptly(info);
+    const shown = parseStatus(known, info);
     // These show their ending a moment before their id is free, and whoever sees it may ask for the next at once.
     if (status.name === 'RUNNING' && (type === REFRESH || type === APPLY) && isOver(shown.phase))
       await this.call(() => this.temporal.workflow.getHandle(id, info.runId).result()).catch(() => undefined);
     return { id, type, startedAt: startTime.toISOString(), ...shown };
   }
 
-  async query(id: string, name = statusQuery.name, retries = 1): Promise<unknown> {
+  async query(id: string, name = statusQuery.name, retries = QUERY_RETRIES): Promise<unknown> {
     const askedAt = Date.now();
     try {
       return await this.call(() => this.temporal.workflow.getHandle(id).query(name));
@@ -243,10 +265,19 @@ export class Rollouts {
       const isUnanswered = isGrpcDeadlineError(grpc) || (isGrpcServiceError(grpc) && UNANSWERED.includes(grpc.code));
       if (!isUnanswered) throw error;
       // A worker that is there may still be taking this workflow over from one that died.
-      const isThere = (await this.lastPolls()).some((time) => time >= askedAt);
-      if (isThere && retries > 0) return this.query(id, name, retries - 1);
-      throw isThere ? new PlainError('The worker is too busy to answer. Try again.') : this.noWorker();
+      const polls = await this.lastPolls();
+      const isThere = polls.some((time) => time >= askedAt) || (await this.isMidStep(id));
+      // A worker that is short of CPU shows no new poll either, so one that polled lately gets a second chance.
+      const mayBeStarved = retries === QUERY_RETRIES && polls.some((time) => time >= askedAt - LONG_POLL);
+      if ((isThere || mayBeStarved) && retries > 0) return this.query(id, name, retries - 1);
+      throw isThere ? new BusyWorkerError('The worker is too busy to answer. Try again.') : this.noWorker();
     }
+  }
+
+  /** A query waits for the step that a worker is in the middle of. */
+  private async isMidStep(id: string): Promise<boolean> {
+    const described = await this.call(() => this.temporal.workflow.getHandle(id).describe()).catch(unlessNotFound);
+    return Boolean(described?.raw.pendingWorkflowTask?.startedTime);
   }
 
   private noWorker(): NoWorkerError {
@@ -257,17 +288,4 @@ export class Rollouts {
 function unlessNotFound(error: unknown): undefined {
   if (error instanceof WorkflowNotFoundError) return undefined;
   throw error;
-}
-
-function endedAbruptly({ workflowId: id, status }: Info): Status {
-  const [, , namespace = '', kind = '', ...name] = id.split(':');
-  const message = `Temporal says that the workflow is ${status.name.toLowerCase().replaceAll('_', ' ')}.`;
-  return {
-    target: `${kind}/${name.join(':')}`,
-    namespace,
-    phase: 'Failed',
-    reason: 'WorkflowEnded',
-    message,
-    progress: { done: 0, total: 0 },
-  };
 }

@@ -1,4 +1,6 @@
 import { UsageError } from '../model/errors.js';
+import { SOURCE_KINDS, type SourceId } from '../model/kube/reference.js';
+import type { WorkloadRef } from '../model/kube/workload.js';
 import { isRefreshable, type RefreshRequest } from '../model/refresh/request.js';
 import { APPLY, CHANGE, REFRESH, RESTART } from '../workflows/contract.js';
 
@@ -9,10 +11,23 @@ export interface Target {
   namespace: string;
 }
 
+/** What pods are restarted for: one workload, or the consumers of one source. */
+export type Subject = WorkloadRef | { namespace: string; source: SourceId };
+
 export function splitTarget(text: string): { kind: string; name: string } {
   const [, kind, name] = /^([^/]+)\/(.+)$/s.exec(text) ?? [];
   if (!kind || !name) throw new UsageError(`${JSON.stringify(text)} is not a KIND/NAME such as deployment/web.`);
   return { kind, name };
+}
+
+export function isWorkflowId(text: string): boolean {
+  return /^[^/]+:/.test(text);
+}
+
+/** The inverse of `workflowId`, for an id that was not cut short. */
+export function splitId(id: string): Target & { type: string } {
+  const [type = '', , namespace = '', kind = '', ...name] = id.split(':');
+  return { type, namespace, kind, name: name.join(':') };
 }
 
 export function hasNamespace(kind: string): boolean {
@@ -25,6 +40,6 @@ export function isRefreshTarget(target: Target): target is RefreshRequest['targe
 
 /** The type of workflow that rolls this target out. */
 export function workflowTypeOf(target: Target): string {
-  if (target.kind === 'configmap' || target.kind === 'secret') return CHANGE;
+  if (SOURCE_KINDS.some((kind) => kind === target.kind)) return CHANGE;
   return isRefreshTarget(target) ? REFRESH : target.kind === APPLY ? APPLY : RESTART;
 }

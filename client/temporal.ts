@@ -1,10 +1,11 @@
+import { X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { Client, Connection, type TLSConfig } from '@temporalio/client';
 import { z } from 'zod';
-import { parseBoolean } from '../model/annotations.js';
+import { parseBoolean } from '../model/kube/annotations.js';
 import { SECOND } from '../model/duration.js';
 import { describeIssues, messageOf, PlainError } from '../model/errors.js';
-import { parsedBy } from '../model/object.js';
+import { parsedBy } from '../model/kube/object.js';
 import { readEmbeddedNote } from './embedded.js';
 
 export interface TemporalOptions {
@@ -20,6 +21,7 @@ const envSchema = z
     TEMPORAL_ADDRESS: z.string().optional(),
     TEMPORAL_NAMESPACE: z.string().default('default'),
     TEMPORAL_API_KEY: z.string().optional(),
+    TEMPORAL_API_KEY_PATH: z.string().optional(),
     TEMPORAL_TLS: parsedBy(parseBoolean).optional(),
     TEMPORAL_TLS_SERVER_NAME: z.string().optional(),
     TEMPORAL_TLS_DISABLE_HOST_VERIFICATION: parsedBy(parseBoolean)
@@ -28,7 +30,7 @@ const envSchema = z
   })
   .catchall(z.string());
 
-/** Reads the variables that Temporal's own CLI reads, under their present and their older names. */
+/** Reads the variables that Temporal's own CLI reads, under their present and their older names, and the files they name. */
 export function temporalOptions(environment: NodeJS.ProcessEnv = process.env): TemporalOptions {
   const parsed = envSchema.safeParse(Object.fromEntries(Object.entries(environment).filter(([, value]) => value)));
   if (parsed.error) throw new PlainError(describeIssues(parsed.error).join('; '));
@@ -36,22 +38,47 @@ export function temporalOptions(environment: NodeJS.ProcessEnv = process.env): T
   const pem = (name: string, older: string): Buffer | undefined => {
     const data = env[`TEMPORAL_TLS_${name}_DATA`] ?? env[`TEMPORAL_TLS_${older}_DATA`];
     const path = env[`TEMPORAL_TLS_${name}_PATH`] ?? env[`TEMPORAL_TLS_${older}`];
-    try {
-      return data === undefined ? (path === undefined ? undefined : readFileSync(path)) : Buffer.from(data);
-    } catch (error) {
-      throw new PlainError(`Cannot read TEMPORAL_TLS_${name}_PATH: ${messageOf(error)}`);
-    }
+    return data === undefined ? readNamedFile(`TEMPORAL_TLS_${name}_PATH`, path) : Buffer.from(data);
   };
   const [crt, key, ca] = [pem('CLIENT_CERT', 'CERT'), pem('CLIENT_KEY', 'KEY'), pem('SERVER_CA_CERT', 'CA')];
   if (!crt !== !key) throw new PlainError('Mutual TLS to Temporal needs both a client certificate and its key.');
   const serverNameOverride = env.TEMPORAL_TLS_SERVER_NAME;
-  const usesTls = env.TEMPORAL_TLS ?? [env.TEMPORAL_API_KEY, crt, ca, serverNameOverride].some(Boolean);
+  const apiKey =
+    env.TEMPORAL_API_KEY ?? readNamedFile('TEMPORAL_API_KEY_PATH', env.TEMPORAL_API_KEY_PATH)?.toString().trim();
+  const usesTls = env.TEMPORAL_TLS ?? [apiKey, crt, ca, serverNameOverride].some(Boolean);
   return {
     address: env.TEMPORAL_ADDRESS,
     namespace: env.TEMPORAL_NAMESPACE,
-    apiKey: env.TEMPORAL_API_KEY,
+    apiKey,
     tls: usesTls && { serverNameOverride, serverRootCACertificate: ca, clientCertPair: crt && key && { crt, key } },
   };
+}
+
+function readNamedFile(variable: string, path?: string): Buffer | undefined {
+  if (path === undefined) return undefined;
+  try {
+    const content = readFileSync(path);
+    if (content.toString().trim() === '') throw new PlainError(`${path} is empty`);
+    return content;
+  } catch (error) {
+    throw new PlainError(`Cannot read ${variable}: ${messageOf(error)}`);
+  }
+}
+
+/** A client that connects when it is used. Throws only for options that no server could accept. */
+export function lazyTemporal({ address, namespace, apiKey, tls }: TemporalOptions): Client {
+  // By default gRPC waits up to two minutes before it tries a server again.
+  const channelArgs = { 'grpc.max_reconnect_backoff_ms': 2 * SECOND };
+  try {
+    // Node passes over a CA that it cannot parse, and then trusts no server.
+    if (tls && tls.serverRootCACertificate) new X509Certificate(tls.serverRootCACertificate);
+    return new Client({ connection: Connection.lazy({ address, apiKey, tls, channelArgs }), namespace });
+  } catch (error) {
+    throw new PlainError(
+      `The settings for Temporal cannot work: ${rootCause(error)}. TEMPORAL_ADDRESS must be HOST:PORT, ` +
+        'and TEMPORAL_TLS_* must be PEM, with the key that belongs to the certificate.',
+    );
+  }
 }
 
 export async function connectTemporal({ address, namespace, apiKey, tls }: TemporalOptions): Promise<Client> {
@@ -60,7 +87,7 @@ export async function connectTemporal({ address, namespace, apiKey, tls }: Tempo
   const where = address ?? (note && `127.0.0.1:${note.port}`);
   if (where === undefined) throw new PlainError(`No worker is running here with an embedded Temporal. ${advice}`);
   try {
-    const connection = await Connection.connect({ address: where, apiKey, tls, connectTimeout: 3 * SECOND });
+    const connection = await Connection.connect({ address: where, apiKey, tls, connectTimeout: '7s' });
     return new Client({ connection, namespace });
   } catch (error) {
     if (note)

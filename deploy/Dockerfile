@@ -1,4 +1,4 @@
-# From the root of the repository: docker build -f deploy/Dockerfile -t rollkeeper:0.1.0 .
+# From the root of the repository: docker build -f deploy/Dockerfile -t rollkeeper:0.2.0 .
 # Temporal's core needs glibc, so Alpine will not do.
 FROM node:26-slim AS build
 WORKDIR /app
@@ -20,6 +20,8 @@ COPY --from=build /app/dist dist
 COPY --from=build /app/deploy/crds deploy/crds
 RUN ln -s /app/dist/main.js /usr/local/bin/rollkeeper
 ENV NODE_ENV=production
+# Node has no other way to find a home for a user id that /etc/passwd lacks.
+ENV HOME=/home/node
 USER 1000:1000
 EXPOSE 8080 8081
 ENTRYPOINT ["rollkeeper"]

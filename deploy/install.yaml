@@ -39,6 +39,49 @@ spec:
                   description: Namespaces whose pods are never restarted.
                   type: array
                   items: { type: string }
+                excludeSelector:
+                  description: Workloads whose pods are never restarted, by the workload's own labels.
+                  type: object
+                  properties:
+                    matchLabels: { type: object, additionalProperties: { type: string } }
+                    matchExpressions:
+                      type: array
+                      items:
+                        type: object
+                        required: [key, operator]
+                        properties:
+                          key: { type: string }
+                          operator: { type: string, enum: [In, NotIn, Exists, DoesNotExist] }
+                          values: { type: array, items: { type: string } }
+                ignoreSources:
+                  description: Sources whose changes restart nothing, for the workloads that each entry selects.
+                  type: array
+                  items:
+                    type: object
+                    required: [sources]
+                    properties:
+                      sources:
+                        description: Names or patterns, such as configmap/dashboard-*.
+                        type: array
+                        items: { type: string }
+                      selector:
+                        description: On the labels of workloads. The default is all of them.
+                        type: object
+                        properties:
+                          matchLabels: { type: object, additionalProperties: { type: string } }
+                          matchExpressions:
+                            type: array
+                            items:
+                              type: object
+                              required: [key, operator]
+                              properties:
+                                key: { type: string }
+                                operator: { type: string, enum: [In, NotIn, Exists, DoesNotExist] }
+                                values: { type: array, items: { type: string } }
+                volumeUpdates:
+                  description: Ignore restarts only for variables and subPath mounts. The default is Restart.
+                  type: string
+                  enum: [Restart, Ignore]
                 yoloMode:
                   description: Delete all stale pods at once, past batches, health checks and budgets.
                   type: boolean
@@ -46,12 +89,60 @@ spec:
                   description: OptIn manages only annotated workloads. The default, OptOut, manages all.
                   type: string
                   enum: [OptOut, OptIn]
+                strategy:
+                  description: The strategy of workloads that have no autoapply.io/strategy.
+                  type: string
+                  enum: [auto, evict, rollout]
+                maxUnavailable:
+                  description: In place of the half, for workloads that have no autoapply.io/max-unavailable. Such as 1 or 25%.
+                  x-kubernetes-int-or-string: true
                 canary:
                   description: Try each change on one pod before any other is replaced.
                   type: boolean
                 canarySoak:
                   description: How long the canary must stay available, such as 5m. The default is 0.
                   type: string
+                rollback:
+                  description: Manual keeps snapshots of sources, and Auto also undoes a change that fails. The default is Off.
+                  # kubectl reads an unquoted Off as false.
+                  x-kubernetes-preserve-unknown-fields: true
+                  enum: ['Off', Manual, Auto, false]
+                checks:
+                  description: PromQL queries that must stay within bounds on a canary and on a first batch.
+                  type: array
+                  maxItems: 20
+                  items:
+                    type: object
+                    required: [name, query]
+                    properties:
+                      name: { type: string }
+                      query: { type: string, description: '$namespace, $workload and $pods are filled in.' }
+                      min: { type: number }
+                      max: { type: number }
+                      interval: { type: string, description: The time between readings. The default is 30s. }
+                      failureLimit:
+                        description: How many readings out of bounds halt the rollout. The default is 3.
+                        type: integer
+                        minimum: 1
+                        maximum: 100
+                      namespaces:
+                        description: It applies only in these. The default is all.
+                        type: array
+                        items: { type: string }
+                      selector:
+                        description: On the labels of workloads. The default is all of them.
+                        type: object
+                        properties:
+                          matchLabels: { type: object, additionalProperties: { type: string } }
+                          matchExpressions:
+                            type: array
+                            items:
+                              type: object
+                              required: [key, operator]
+                              properties:
+                                key: { type: string }
+                                operator: { type: string, enum: [In, NotIn, Exists, DoesNotExist] }
+                                values: { type: array, items: { type: string } }
                 maxConcurrentRollouts:
                   description: How many workloads may be disrupted at once. The default is 50, and 0 is no limit.
                   type: integer
@@ -66,15 +157,30 @@ spec:
                       cron: { type: string, description: When the window opens. }
                       duration: { type: string, description: How long it stays open. }
                       timeZone: { type: string, description: An IANA name. The default is UTC. }
+                freezes:
+                  description: When no restart, node refresh or apply may begin, not by hand either.
+                  type: array
+                  items:
+                    type: object
+                    required: [until]
+                    properties:
+                      from: { type: string, format: date-time, description: The default is now. }
+                      until: { type: string, format: date-time }
+                      reason: { type: string }
                 webhook:
-                  description: Hears of halted, long blocked, flapping and finished rollouts.
+                  description: Hears of halted, long blocked, flapping and finished rollouts, and of undone changes.
                   type: object
                   required: [secretName]
                   properties:
                     secretName: { type: string, description: The Secret in Rollkeeper's namespace that holds the URL. }
                     key: { type: string, description: The default is url. }
                     format: { type: string, enum: [json, slack] }
-                    events: { type: array, items: { type: string, enum: [halted, blocked, flapping, finished] } }
+                    events:
+                      { type: array, items: { type: string, enum: [halted, blocked, flapping, finished, undone] } }
+                    namespaces:
+                      description: It hears only of rollouts in these. The default is all.
+                      type: array
+                      items: { type: string, minLength: 1 }
                     blockedAfter: { type: string, description: How long a block must last. The default is 10m. }
             status:
               type: object
@@ -123,7 +229,7 @@ spec:
               required: [source, format, keyId]
               properties:
                 source:
-                  description: configmap/NAME or secret/NAME.
+                  description: configmap/NAME, secret/NAME or secretproviderclass/NAME.
                   type: string
                 format:
                   description: The version of the digests.
@@ -135,6 +241,15 @@ spec:
                   description: The digest of each key. Absent while the source does not exist.
                   type: object
                   additionalProperties: { type: string }
+                sourceVersion:
+                  description: The source's resourceVersion when it was last seen to have that content.
+                  type: string
+                writer:
+                  description: The field manager that made the last change.
+                  type: string
+                operator:
+                  description: The operator that owns the source, by its API group.
+                  type: string
                 pins:
                   type: array
                   items:
@@ -148,6 +263,26 @@ spec:
                         description: The keys that differed in that revision, with their digests then.
                         type: object
                         additionalProperties: { type: string }
+                mounts:
+                  description: Of a SecretProviderClass, digests of the versions that each pod was last seen to mount.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      pods: { type: array, items: { type: string } }
+                      keys: { type: object, additionalProperties: { type: string } }
+                edits:
+                  description: The last change of each key, by which a container's restart is dated.
+                  type: array
+                  items:
+                    type: object
+                    required: [key, at, was]
+                    properties:
+                      key: { type: string }
+                      at: { type: string, format: date-time }
+                      was: { type: string, description: The digest until then. }
+                      since: { type: string, format: date-time, description: When the key got that digest. }
+                      writer: { type: string, description: The field manager that made it. }
                 changes:
                   description: How many changes have been recorded.
                   type: integer
@@ -158,6 +293,58 @@ spec:
                 reordered:
                   description: Whether the last change did no more than shuffle lines.
                   type: boolean
+                requests:
+                  description: What people have asked of the whole change. Times are in milliseconds since 1970.
+                  type: array
+                  items:
+                    type: object
+                    required: [control, at, seen]
+                    properties:
+                      control: { type: string }
+                      gate: { type: string }
+                      by: { type: string }
+                      reason: { type: string }
+                      overrideFreeze: { type: boolean }
+                      at: { type: integer }
+                      seen:
+                        description: The count of changes, and the latest edit, that the person could see.
+                        type: object
+                        properties:
+                          changes: { type: integer }
+                          changedAt: { type: integer }
+                revisionLog:
+                  description: The last few revisions, while rollback is on. Times are in milliseconds since 1970.
+                  type: object
+                  properties:
+                    revisions:
+                      type: array
+                      items:
+                        type: object
+                        required: [number, digest, at, verdict]
+                        properties:
+                          number: { type: integer }
+                          digest: { type: string, description: Ends the name of its snapshot. }
+                          at: { type: integer }
+                          writer: { type: string }
+                          keys: { type: array, items: { type: string }, description: The first few that it changed. }
+                          verdict: { type: string, enum: [Pending, Good, Failed, Undone, KnownBad] }
+                          note: { type: string }
+                          snapshotUid: { type: string }
+                    unprovenSince: { type: integer, description: When the last good content was left. }
+                    linkedKeys:
+                      description: The keys that edits since then have changed together.
+                      type: array
+                      items: { type: array, items: { type: string } }
+                    downBefore:
+                      description: The UIDs of the pods that were down before the change.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          workload: { type: string }
+                          pods: { type: array, items: { type: string } }
+                    undoDue: { type: boolean }
+                    seal: { type: string, description: A worker discards a log that it has not sealed. }
                 trial:
                   description: How far a change has been tried on canaries.
                   type: object
@@ -198,11 +385,13 @@ spec:
       additionalPrinterColumns:
         - { name: Phase, type: string, jsonPath: .status.phase }
         - { name: Reason, type: string, jsonPath: .status.reason }
+        - { name: Progress, type: string, jsonPath: .status.columns.progress }
+        - { name: Cause, type: string, jsonPath: .status.columns.cause }
         - { name: Since, type: date, jsonPath: .status.since }
         - { name: Message, type: string, jsonPath: .status.message, priority: 1 }
       schema:
         openAPIV3Schema:
-          description: What must outlast the workflows that restart one workload. Written by Rollkeeper.
+          description: The state of one workload's rollout, and what people have asked of it. Rollkeeper writes all but pendingRequests.
           type: object
           required: [spec]
           properties:
@@ -224,6 +413,12 @@ spec:
                 desired:
                   description: How many pods there were before that.
                   type: integer
+                shortfall:
+                  description: How many of them were missing or had no node then. The rollout does not wait for as many.
+                  type: integer
+                serving:
+                  description: How many of them were Ready then.
+                  type: integer
                 request:
                   description: The last restart asked for by hand, with the UIDs of the pods that ran then.
                   type: object
@@ -231,6 +426,71 @@ spec:
                   properties:
                     id: { type: string }
                     pods: { type: array, items: { type: string } }
+                    retries:
+                      { type: array, items: { type: string }, description: The known bad revisions to try again. }
+                    change: { type: string, description: The source whose consumers were restarted together. }
+                pendingRequests:
+                  description: Add a request here. The worker takes it up before any further batch, and removes it.
+                  type: array
+                  maxItems: 20
+                  items:
+                    type: object
+                    required: [control]
+                    x-kubernetes-validations:
+                      - rule: (self.control == 'skip') == has(self.gate)
+                        message: skip needs a gate, and no other request takes one
+                    properties:
+                      control: { type: string, enum: [restart, pause, resume, cancel, yolo, skip] }
+                      gate: { type: string, enum: [budget, window, canary, order, queue] }
+                      change:
+                        description: Makes it a request to all consumers of this source, such as configmap/app.
+                        type: string
+                        pattern: ^(configmap|secret|secretproviderclass)/[a-z0-9][-.a-z0-9]*$
+                      reason: { type: string, maxLength: 200 }
+                      overrideFreeze: { type: boolean }
+                      yolo: { type: boolean, description: Of a restart. Deletes all pods at once. }
+                      revision:
+                        { type: string, description: The revision that it is for. The default is status.revision. }
+                      changedAt:
+                        description: With change, the latest edit that it is for, as in status.changedAt. The default is now.
+                        type: number
+                      by: { type: string, maxLength: 200, description: The default is the field manager. }
+                      at: { type: string, format: date-time }
+                      id: { type: string, maxLength: 64 }
+                requests:
+                  description: The requests that the open rollout has taken up.
+                  type: array
+                  items: { type: object, x-kubernetes-preserve-unknown-fields: true }
+                skipped:
+                  description: The gates that one revision may pass.
+                  type: object
+                  required: [revision, gates]
+                  properties:
+                    revision: { type: string }
+                    gates: { type: array, items: { type: string } }
+                halt:
+                  description: Why the open rollout last halted, until its pods move again.
+                  type: object
+                  properties:
+                    reason: { type: string }
+                    message: { type: string }
+                history:
+                  description: The latest rollouts that have ended, oldest first.
+                  type: array
+                  items: { type: object, x-kubernetes-preserve-unknown-fields: true }
+                paused:
+                  description: No further batch is taken.
+                  type: boolean
+                yolo:
+                  description: The revision whose stale pods are to be deleted at once.
+                  type: string
+                obeyed:
+                  description: By source, the last request to its whole change that this workload has taken up.
+                  type: object
+                  additionalProperties: { type: integer }
+                admitted:
+                  description: It holds one of the places of maxConcurrentRollouts.
+                  type: boolean
                 cancelled:
                   description: The revision whose rollout was cancelled.
                   type: string
@@ -241,6 +501,9 @@ spec:
                   properties:
                     revision: { type: string }
                     value: { type: string }
+                surgeFailed:
+                  description: The revision for which a second pod found no room beside the only one.
+                  type: string
                 rollouts:
                   description: The latest revisions that restarted pods.
                   type: array
@@ -250,6 +513,14 @@ spec:
                     properties:
                       revision: { type: string }
                       at: { type: string, format: date-time }
+                echoes:
+                  description: How many rollouts in a row were answered by a change while their pods came up.
+                  type: object
+                  required: [count, rollout, revision]
+                  properties:
+                    count: { type: integer }
+                    rollout: { type: string }
+                    revision: { type: string }
                 damping:
                   description: Set while the config is flapping.
                   type: object
@@ -265,7 +536,40 @@ spec:
                 reason: { type: string }
                 message: { type: string }
                 revision: { type: string }
-                since: { type: string, format: date-time }
+                since: { type: string, format: date-time, description: When this phase began. }
+                until: { type: string, format: date-time, description: When a wait will end by itself. }
+                progress:
+                  type: object
+                  properties:
+                    done: { type: integer }
+                    total: { type: integer }
+                causes:
+                  description: The edits behind it. Never a value.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      source: { type: string }
+                      keys: { type: array, items: { type: string } }
+                      moreKeys: { type: integer, description: How many more keys changed. }
+                      at: { type: string, format: date-time }
+                      writer: { type: string, description: The field manager. }
+                columns:
+                  description: For kubectl get.
+                  type: object
+                  additionalProperties: { type: string }
+                sources:
+                  description: The sources whose changes it rolls out.
+                  type: array
+                  items: { type: string }
+                changedAt: { type: integer, description: 'The latest edit that it reads, in milliseconds since 1970.' }
+                run: { type: string, description: The first run of the workflow that wrote this. }
+                updatedAt: { type: integer, description: 'When that was, in milliseconds since 1970.' }
+                fingerprint: { type: string, description: Tells this step from others of the same reason. }
+                checkpoint:
+                  description: What the rollout must remember that the pods do not show. It is no interface.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
 ---
 # Source: rollkeeper/templates/namespace.yaml
 apiVersion: v1
@@ -315,6 +619,37 @@ spec:
   resources:
     requests: { storage: "2Gi" }
 ---
+# Source: rollkeeper/templates/rbac-users.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: rollkeeper-view
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-view: 'true'
+    rbac.authorization.k8s.io/aggregate-to-edit: 'true'
+    rbac.authorization.k8s.io/aggregate-to-admin: 'true'
+rules:
+  - apiGroups: [autoapply.io]
+    resources: [restartrecords]
+    verbs: [get, list, watch]
+---
+# Source: rollkeeper/templates/rbac-users.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: rollkeeper-edit
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-edit: 'true'
+    rbac.authorization.k8s.io/aggregate-to-admin: 'true'
+rules:
+  - apiGroups: [autoapply.io]
+    resources: [restartrecords]
+    verbs: [create, update, patch]
+  # Not for viewers: whoever can make a Secret anywhere could test guesses against these digests.
+  - apiGroups: [autoapply.io]
+    resources: [confighistories]
+    verbs: [get, list, watch]
+---
 # Source: rollkeeper/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -344,10 +679,13 @@ rules:
     resources: [pods, configmaps]
     verbs: [get, list, watch]
   - apiGroups: ['']
-    resources: [replicationcontrollers]
+    resources: [replicationcontrollers, persistentvolumeclaims]
     verbs: [get]
   - apiGroups: [apps]
     resources: [deployments, statefulsets, daemonsets, replicasets]
+    verbs: [get, list, watch]
+  - apiGroups: [argoproj.io]
+    resources: [rollouts]
     verbs: [get, list, watch]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
@@ -385,6 +723,19 @@ roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "rollke
 subjects:
   - { kind: ServiceAccount, name: rollkeeper, namespace: "rollkeeper-system" }
 ---
+# Source: rollkeeper/templates/rbac-users.yaml
+# The policy without its webhooks, which plan, explain and wait need.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: rollkeeper-info
+  namespace: "rollkeeper-system"
+rules:
+  - apiGroups: ['']
+    resources: [configmaps]
+    resourceNames: [rollkeeper-info]
+    verbs: [get]
+---
 # Source: rollkeeper/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -396,9 +747,26 @@ rules:
   - apiGroups: ['']
     resources: [secrets]
     verbs: [get, create]
+  - apiGroups: ['']
+    resources: [configmaps]
+    verbs: [create]
+  - apiGroups: ['']
+    resources: [configmaps]
+    resourceNames: [rollkeeper-info]
+    verbs: [get, update]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, create, update]
+---
+# Source: rollkeeper/templates/rbac-users.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: rollkeeper-info
+  namespace: "rollkeeper-system"
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: rollkeeper-info }
+subjects:
+  - { apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated" }
 ---
 # Source: rollkeeper/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -471,6 +839,8 @@ spec:
             - --log-level=warn
           env:
             - { name: HOME, value: /tmp }
+            # Without it, the server does not start under a user id that /etc/passwd lacks.
+            - { name: USER, value: temporal }
           ports:
             - { name: grpc, containerPort: 7233 }
           readinessProbe:
@@ -532,12 +902,13 @@ spec:
               app.kubernetes.io/component: worker
       containers:
         - name: worker
-          image: "rollkeeper:0.1.0"
+          image: "rollkeeper:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - worker
             # Even a single replica overlaps with its successor during an update.
             - --leader-elect
+            - --temporal-retention=30d
           # As variables, these also reach a command that is run with kubectl exec.
           env:
             - { name: ROLLKEEPER_CLUSTER, value: "default" }
@@ -547,6 +918,12 @@ spec:
           ports:
             - { name: metrics, containerPort: 8080 }
             - { name: probes, containerPort: 8081 }
+          # Loading can be slow on a busy node. This is not /readyz, since a restart does not bring Temporal back.
+          startupProbe:
+            httpGet: { path: /healthz, port: probes }
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 150
           livenessProbe:
             httpGet: { path: /healthz, port: probes }
             timeoutSeconds: 5

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { groupOf } from '../model/object.js';
+import { groupOf } from '../model/kube/object.js';
 import type { Api } from './api.js';
 import { endpoint, type Endpoint } from './resources.js';
 

@@ -1,10 +1,11 @@
+import pRetry from 'p-retry';
 import { z } from 'zod';
-import { formatSelector, type Selector } from '../model/labels.js';
-import { GROUP, groupOf, type Named } from '../model/object.js';
+import { formatSelector, type Selector } from '../model/kube/labels.js';
+import { GROUP, groupOf, type Named } from '../model/kube/object.js';
 import { Discovery } from './discovery.js';
 import { hasCode, ignore, KubeError } from './errors.js';
 import { splitList } from './json-stream.js';
-import { pathOf, type Endpoint, type Resource } from './resources.js';
+import { pathOf, PROVIDER_CLASSES, type Endpoint, type Resource } from './resources.js';
 import { Transport, type TransportOptions } from './transport.js';
 
 const FIELD_MANAGER = 'rollkeeper';
@@ -85,8 +86,8 @@ export class Api implements Reader {
     }
   }
 
-  create(at: Endpoint, namespace: string, body: object): Promise<unknown> {
-    return this.transport.json({ method: 'POST', path: pathOf(at, namespace), query: writeQuery({}), body });
+  create(at: Endpoint, namespace: string, body: object, options: WriteOptions = {}): Promise<unknown> {
+    return this.transport.json({ method: 'POST', path: pathOf(at, namespace), query: writeQuery(options), body });
   }
 
   /** Creates the object when it has no resourceVersion, else replaces exactly that version. A race answers 409. */
@@ -94,9 +95,10 @@ export class Api implements Reader {
     at: Endpoint,
     { namespace, name, resourceVersion }: Named & { resourceVersion?: string },
     body: object,
+    options: WriteOptions = {},
   ): Promise<unknown> {
-    if (!resourceVersion) return this.create(at, namespace, body);
-    return this.transport.json({ method: 'PUT', path: pathOf(at, namespace, name), query: writeQuery({}), body });
+    if (!resourceVersion) return this.create(at, namespace, body, options);
+    return this.transport.json({ method: 'PUT', path: pathOf(at, namespace, name), query: writeQuery(options), body });
   }
 
   /** Server-side apply, taking over any field that another manager holds. */
@@ -124,17 +126,17 @@ function writeQuery({ fieldManager = FIELD_MANAGER, strict }: WriteOptions): Rec
 }
 
 function explainMissingCrd({ apiVersion, kind }: Endpoint, error: unknown): unknown {
-  if (!hasCode(error, 404) || groupOf(apiVersion) !== GROUP) return error;
+  if (!hasCode(error, 404)) return error;
+  if (apiVersion === PROVIDER_CLASSES.apiVersion)
+    return new KubeError(
+      404,
+      `The cluster has no ${kind} CRD. Install the Secrets Store CSI driver, or drop --watch-csi-secrets.`,
+    );
+  if (groupOf(apiVersion) !== GROUP) return error;
   return new KubeError(404, `The ${kind} CRD is not installed in this cluster. Install it with: rollkeeper setup`);
 }
 
 /** Runs a read-change-write again when another writer came between the read and the write. */
-export async function retryConflicts<T>(attempt: () => Promise<T>): Promise<T> {
-  for (let left = 8; ; left--) {
-    try {
-      return await attempt();
-    } catch (error) {
-      if (left === 0 || !hasCode(error, 409)) throw error;
-    }
-  }
+export function retryConflicts<T>(attempt: () => Promise<T>): Promise<T> {
+  return pRetry(attempt, { retries: 8, minTimeout: 0, shouldRetry: ({ error }) => hasCode(error, 409) });
 }

@@ -2,7 +2,7 @@ import { promisify } from 'node:util';
 import { gunzip, gzip } from 'node:zlib';
 import { z } from 'zod';
 import { PlainError } from '../model/errors.js';
-import { GROUP, type Strings } from '../model/object.js';
+import { GROUP, type Strings } from '../model/kube/object.js';
 import type { Api } from './api.js';
 import { metadataOf, resource, SECRETS } from './resources.js';
 

@@ -1,9 +1,10 @@
-import { selects, type Selector } from '../model/labels.js';
-import type { Named } from '../model/object.js';
+import { selects, type Selector } from '../model/kube/labels.js';
+import type { Named } from '../model/kube/object.js';
 import type { Api, Reader } from './api.js';
 import type { Discovery } from './discovery.js';
 import { Informer, type WatchOptions } from './informer.js';
-import type { Resource } from './resources.js';
+import { LabelIndex } from './label-index.js';
+import { PODS, type Resource } from './resources.js';
 
 /** Answers from watches for the kinds that it was given, and from the API server for all others. */
 export class Cache implements Reader {
@@ -11,6 +12,7 @@ export class Cache implements Reader {
   /** The namespaces that are watched, or [''] for all. */
   readonly scopes: string[];
   private readonly informers: Map<Resource<Named>, Informer<Named>>;
+  private readonly indexes = new Map<Resource<Named>, LabelIndex<Named>>();
 
   /** With no `namespaces`, all are watched. */
   constructor(
@@ -23,6 +25,7 @@ export class Cache implements Reader {
     const scopes = ({ namespaced }: Resource<Named>): string[] => (namespaced ? this.scopes : ['']);
     this.discovery = api.discovery;
     this.informers = new Map(resources.map((one) => [one, new Informer(api, one, scopes(one), options)]));
+    if (this.has(PODS)) this.indexes.set(PODS, new LabelIndex<Named>(this.of<Named>(PODS)));
   }
 
   /** One kind after another, which keeps the peak of memory low. */
@@ -32,6 +35,10 @@ export class Cache implements Reader {
 
   all(): Informer<Named>[] {
     return [...this.informers.values()];
+  }
+
+  has(resource: Resource<Named>): boolean {
+    return this.informers.has(resource);
   }
 
   of<T extends Named>(resource: Resource<T>): Informer<T> {
@@ -48,6 +55,8 @@ export class Cache implements Reader {
 
   async list<T extends Named>(resource: Resource<T>, namespace: string, selector: Selector = []): Promise<T[]> {
     if (!this.informers.has(resource)) return this.api.list(resource, namespace, selector);
+    const index = this.indexes.get(resource);
+    if (index) return index.select(namespace, selector) as T[];
     return this.of(resource)
       .list(namespace)
       .filter(({ labels }) => selects(selector, labels));

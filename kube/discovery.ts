@@ -1,6 +1,6 @@
 import pMap from 'p-map';
 import { z } from 'zod';
-import { listOf } from '../model/object.js';
+import { listOf } from '../model/kube/object.js';
 import { ignore } from './errors.js';
 import { groupPath, type Endpoint } from './resources.js';
 import type { Transport } from './transport.js';
@@ -52,6 +52,12 @@ export class Discovery {
     // One broken aggregated API must not hide the kinds of all the others.
     const served = await pMap(versions, (version) => this.load(version).catch(ignore(503)), { concurrency: 8 });
     return served.flatMap((list) => list ?? []).find(({ names }) => names.includes(spelling.toLowerCase()));
+  }
+
+  /** Whether a kind has a subresource such as `status`. Never remembered, since a CRD can gain one. */
+  async serves({ apiVersion, plural }: Endpoint, subresource: string): Promise<boolean> {
+    const reply = await this.transport.json({ method: 'GET', path: groupPath(apiVersion) }).catch(ignore(404));
+    return resourcesSchema.parse(reply ?? {}).resources.some(({ name }) => name === `${plural}/${subresource}`);
   }
 
   private async load(apiVersion: string): Promise<Served[]> {

@@ -1,13 +1,13 @@
 import { z } from 'zod';
 import { PlainError } from '../model/errors.js';
-import { listOf } from '../model/object.js';
+import { listOf } from '../model/kube/object.js';
 
 const causeSchema = z.object({
   reason: z.string().default(''),
   field: z.string().default(''),
   message: z.string().default(''),
 });
-export type Cause = z.output<typeof causeSchema>;
+export type StatusCause = z.output<typeof causeSchema>;
 
 const statusSchema = z.object({
   code: z.number().optional(),
@@ -22,7 +22,7 @@ export class KubeError extends PlainError {
     readonly code: number,
     message: string,
     readonly reason = '',
-    readonly causes: Cause[] = [],
+    readonly causes: StatusCause[] = [],
   ) {
     super(message);
   }
@@ -35,9 +35,14 @@ export class KubeError extends PlainError {
     return new KubeError(status.code ?? code, message, status.reason, status.details.causes);
   }
 
-  /** Whether the same request may succeed later with nothing mended. */
+  /** A webhook chooses the code of its denial, so only the API server's wording tells. */
+  get isWebhookDenial(): boolean {
+    return /^admission webhook "[^"]*" denied the request/.test(this.message);
+  }
+
+  /** Whether the same request may succeed later with nothing fixed. */
   get isTransient(): boolean {
-    return this.code === 0 || this.code === 408 || this.code === 429 || this.code >= 500;
+    return (this.code === 0 || this.code === 408 || this.code === 429 || this.code >= 500) && !this.isWebhookDenial;
   }
 }
 

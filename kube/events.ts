@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { fingerprint, objectName } from '../model/fingerprint.js';
-import type { ObjectRef } from '../model/object.js';
+import type { ObjectRef } from '../model/kube/object.js';
 import { formatTime, truncate } from '../model/text.js';
 import type { Api } from './api.js';
 import { ignore } from './errors.js';

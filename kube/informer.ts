@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
+import { backoff } from '../model/backoff.js';
 import { SECOND } from '../model/duration.js';
-import type { Named } from '../model/object.js';
+import type { Named } from '../model/kube/object.js';
 import { acceptFor, type Api } from './api.js';
 import { hasCode, KubeError } from './errors.js';
 import { jsonLines } from './json-stream.js';
@@ -22,7 +23,7 @@ const eventSchema = z.object({
 });
 const versionSchema = z.object({ metadata: z.object({ resourceVersion: z.string() }) });
 
-const LONGEST_BACKOFF = 5 * SECOND;
+const RETRY = { first: 100, longest: 5 * SECOND };
 
 /** Keeps summaries of the objects of one kind, by listing them and then watching. */
 export class Informer<T extends Named> {
@@ -71,7 +72,7 @@ export class Informer<T extends Named> {
   }
 
   private async follow(scope: string, signal: AbortSignal): Promise<void> {
-    for (let backoff = 0; !signal.aborted;) {
+    for (let retries = 0; !signal.aborted;) {
       const began = Date.now();
       try {
         if (!this.versions.has(scope)) await this.relist(scope, signal);
@@ -85,8 +86,8 @@ export class Informer<T extends Named> {
         this.options.onError(this.resource, error);
       }
       const lasted = Date.now() - began >= SECOND && !this.failing.has(scope);
-      backoff = lasted ? 0 : Math.min(LONGEST_BACKOFF, backoff * 2 || 100);
-      if (backoff > 0) await sleep(backoff * (0.5 + Math.random() / 2), undefined, { ref: false });
+      if (lasted) retries = 0;
+      else await sleep(backoff(retries++, RETRY) * (0.5 + Math.random() / 2), undefined, { ref: false });
     }
   }
 
@@ -111,7 +112,7 @@ export class Informer<T extends Named> {
         resourceVersion: this.versions.get(scope),
       },
       headers: acceptFor(this.resource, 'PartialObjectMetadata'),
-      patience: (seconds + 3) * SECOND,
+      timeout: (seconds + 3) * SECOND,
       signal,
     } as const;
     return this.api.transport.send(request, async (chunks) => {

@@ -49,7 +49,7 @@ export async function splitList(chunks: Chunks, onItem: (item: unknown) => void)
       } else if (byte === OPEN_OBJECT || byte === OPEN_LIST) {
         if (++depth === 2) inList = byte === OPEN_LIST;
         if (depth !== 3 || !inList) continue;
-        envelope.push(Buffer.from(`${chunk.toString('latin1', start, at)}0`, 'latin1'));
+        envelope.push(Buffer.from(`${chunk.toString('latin1', start, at)} 0 `, 'latin1'));
         [item, start] = [[], at];
       } else if ((byte === CLOSE_OBJECT || byte === CLOSE_LIST) && --depth === 2 && item) {
         onItem(parseJson([...item, chunk.subarray(start, at + 1)]));

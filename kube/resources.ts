@@ -1,15 +1,17 @@
 import { z } from 'zod';
-import { budgetSchema } from '../model/budget.js';
+import { budgetSchema } from '../model/kube/budget.js';
+import { claimSchema } from '../model/kube/claim.js';
 import { PlainError } from '../model/errors.js';
-import { historySchema } from '../model/history.js';
-import { nodeSchema } from '../model/node.js';
-import { API_VERSION, metadataSchema, namespaceSchema } from '../model/object.js';
-import { podSchema } from '../model/pod.js';
-import { configSchema } from '../model/policy.js';
-import { recordSchema } from '../model/record.js';
-import type { SourceKind } from '../model/reference.js';
-import type { Digester, Source } from '../model/source.js';
-import { parseWorkload, type Workload } from '../model/workload.js';
+import { historySchema } from '../model/config/history.js';
+import { nodeSchema } from '../model/kube/node.js';
+import { API_VERSION, metadataSchema, namespaceSchema } from '../model/kube/object.js';
+import { podSchema } from '../model/kube/pod.js';
+import { configSchema } from '../model/policy/policy.js';
+import { recordSchema } from '../model/restart/record.js';
+import type { SourceKind } from '../model/kube/reference.js';
+import { mountStatusSchema } from '../model/kube/secrets-store.js';
+import type { Digester, Source } from '../model/config/source.js';
+import { parseWorkload, type Workload } from '../model/kube/workload.js';
 
 /** Where objects of one kind live on the API server. */
 export interface Endpoint {
@@ -48,11 +50,14 @@ export const PODS = resource(endpoint('v1', 'Pod', 'pods'), podSchema);
 export const NODES = resource(endpoint('v1', 'Node', 'nodes', false), nodeSchema);
 export const NAMESPACES = resource(endpoint('v1', 'Namespace', 'namespaces', false), namespaceSchema);
 export const BUDGETS = resource(endpoint('policy/v1', 'PodDisruptionBudget', 'poddisruptionbudgets'), budgetSchema);
+export const CLAIMS = resource(endpoint('v1', 'PersistentVolumeClaim', 'persistentvolumeclaims'), claimSchema);
 export const DEPLOYMENTS = workloads(endpoint('apps/v1', 'Deployment', 'deployments'));
 const STATEFUL_SETS = workloads(endpoint('apps/v1', 'StatefulSet', 'statefulsets'));
 const DAEMON_SETS = workloads(endpoint('apps/v1', 'DaemonSet', 'daemonsets'));
 export const REPLICA_SETS = workloads(endpoint('apps/v1', 'ReplicaSet', 'replicasets'));
 export const WORKLOADS = [DEPLOYMENTS, STATEFUL_SETS, DAEMON_SETS, REPLICA_SETS];
+/** Watched only where its CRD was installed when the worker started. */
+export const ARGO_ROLLOUTS = workloads(endpoint('argoproj.io/v1alpha1', 'Rollout', 'rollouts'));
 
 export const CONFIGS = resource(endpoint(API_VERSION, 'AutoApplyConfig', 'autoapplyconfigs', false), configSchema);
 export const HISTORIES = resource(endpoint(API_VERSION, 'ConfigHistory', 'confighistories'), historySchema);
@@ -64,12 +69,25 @@ export const EVENTS = endpoint('v1', 'Event', 'events');
 export const LEASES = endpoint('coordination.k8s.io/v1', 'Lease', 'leases');
 export const CRDS = endpoint('apiextensions.k8s.io/v1', 'CustomResourceDefinition', 'customresourcedefinitions', false);
 
+const SECRETS_STORE = 'secrets-store.csi.x-k8s.io/v1';
+export const PROVIDER_CLASSES = endpoint(SECRETS_STORE, 'SecretProviderClass', 'secretproviderclasses');
+export const MOUNT_STATUSES = resource(
+  endpoint(SECRETS_STORE, 'SecretProviderClassPodStatus', 'secretproviderclasspodstatuses'),
+  mountStatusSchema,
+);
+
 export type Sources = Partial<Record<SourceKind, Resource<Source>>>;
 
-/** The kinds of source that are watched. Without `secrets`, no Secret is ever asked for. */
-export function sourcesOf(digester: Digester, secrets: boolean): Sources {
-  const configmap = { ...CONFIG_MAPS, parse: (raw: unknown) => digester.parse('configmap', raw) };
-  return secrets ? { configmap, secret: { ...SECRETS, parse: (raw) => digester.parse('secret', raw) } } : { configmap };
+/** The kinds of source that are watched. Without `watchSecrets`, no Secret is ever asked for. */
+export function sourcesOf(digester: Digester, flags: { watchSecrets: boolean; watchCsiSecrets: boolean }): Sources {
+  const digested = (kind: SourceKind, at: Endpoint): Sources => ({
+    [kind]: { ...at, parse: (raw: unknown) => digester.parse(kind, raw) },
+  });
+  return {
+    ...digested('configmap', CONFIG_MAPS),
+    ...(flags.watchSecrets && digested('secret', SECRETS)),
+    ...(flags.watchCsiSecrets && digested('secretproviderclass', PROVIDER_CLASSES)),
+  };
 }
 
 export function groupPath(apiVersion: string): string {

@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
-import { formatSelector, type Selector } from '../model/labels.js';
-import type { Named } from '../model/object.js';
+import { formatSelector, type Selector } from '../model/kube/labels.js';
+import type { Named } from '../model/kube/object.js';
 import type { Api, Reader } from './api.js';
 import type { Discovery } from './discovery.js';
 import type { Resource } from './resources.js';

@@ -1,12 +1,14 @@
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { backoff } from '../model/backoff.js';
 import { SECOND } from '../model/duration.js';
 import { messageOf } from '../model/errors.js';
-import { loadConfig, type ClusterOptions } from './config.js';
-import { Credentials } from './credentials.js';
 import { hasCode, KubeError } from './errors.js';
 import { parseJson } from './json-stream.js';
+import { Credentials, NO_CREDENTIALS } from './kubeconfig/credentials.js';
+import { impersonationOf } from './kubeconfig/impersonation.js';
+import { loadContext, type ClusterOptions, type Context } from './kubeconfig/load.js';
 
 export interface Request {
   method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
@@ -17,36 +19,43 @@ export interface Request {
   headers?: Record<string, string>;
   signal?: AbortSignal;
   /** The longest silence to put up with, before or during the reply. */
-  patience?: number;
+  timeout?: number;
 }
 
 export interface TransportOptions extends ClusterOptions {
-  patience?: number;
+  timeout?: number;
+  /** Hears from a credential plugin that has no terminal. The default is stderr. */
+  tell?: (line: string) => void;
 }
 
 const ATTEMPTS = 3;
-const LONGEST_PAUSE = 2 * SECOND;
+const RETRY = { first: 100, longest: 2 * SECOND };
 
 /** Sends raw JSON to the API server, so that no field is dropped, with a deadline on every request. */
 export class Transport {
   private constructor(
-    readonly server: string,
-    /** The namespace of the current context. */
-    readonly namespace: string,
+    private readonly context: Context,
     private readonly credentials: Credentials,
-    private readonly defaults: Pick<Request, 'headers' | 'signal' | 'patience'>,
+    private readonly defaults: Pick<Request, 'headers' | 'signal' | 'timeout'>,
   ) {}
 
-  static open(options: TransportOptions): Transport {
-    const config = loadConfig(options);
-    const server = (config.getCurrentCluster()?.server ?? '').replace(/\/$/, '');
-    const namespace = config.getContextObject(config.currentContext)?.namespace ?? 'default';
-    return new Transport(server, namespace, new Credentials(config), { patience: options.patience ?? 15 * SECOND });
+  static open({ timeout = 15 * SECOND, tell = console.error, ...options }: TransportOptions): Transport {
+    const context = loadContext(options);
+    return new Transport(context, new Credentials(context, tell), { timeout });
+  }
+
+  get server(): string {
+    return this.context.cluster.server;
+  }
+
+  /** The namespace of the current context. */
+  get namespace(): string {
+    return this.context.namespace;
   }
 
   /** The same connections, with other defaults for every request. */
   with(defaults: Transport['defaults']): Transport {
-    return new Transport(this.server, this.namespace, this.credentials, { ...this.defaults, ...defaults });
+    return new Transport(this.context, this.credentials, { ...this.defaults, ...defaults });
   }
 
   close(): void {
@@ -68,15 +77,14 @@ export class Transport {
   async send<T>(request: Request, read: (chunks: AsyncIterable<Buffer>) => Promise<T>): Promise<T> {
     const full = { ...this.defaults, ...request, headers: { ...this.defaults.headers, ...request.headers } };
     for (let attempt = 1, wasReady = false; ; attempt++) {
-      let pause = 50 * 4 ** (attempt - 1);
+      let pause = backoff(attempt - 1, RETRY);
       try {
         const response = await this.exchange(full);
         const code = response.statusCode ?? 0;
         if (code < 300) return await read(this.chunks(response, full));
-        pause = Math.min(Number(response.headers['retry-after']) * SECOND || pause, LONGEST_PAUSE);
+        pause = Math.min(Number(response.headers['retry-after']) * SECOND || pause, RETRY.longest);
         throw KubeError.from(code, await collect(this.chunks(response, full)).then(parseJson).catch(String));
       } catch (error) {
-        if (hasCode(error, 401)) this.credentials.expire();
         if (isDenied(error) && !wasReady) {
           await this.requireReady(full);
           wasReady = true;
@@ -89,8 +97,8 @@ export class Transport {
   }
 
   /** An API server that has just started denies everything until it has read the roles, so a denial counts only after this. */
-  private async requireReady({ signal, patience }: Request): Promise<void> {
-    const request = { method: 'GET', path: '/readyz', signal, patience } as const;
+  private async requireReady({ signal, timeout }: Request): Promise<void> {
+    const request = { method: 'GET', path: '/readyz', signal, timeout } as const;
     const response = await this.exchange(request);
     const body = await collect(this.chunks(response, request)).then(parseJson).catch(String);
     const answer = KubeError.from(response.statusCode ?? 0, body);
@@ -98,7 +106,8 @@ export class Transport {
   }
 
   private async exchange(request: Request): Promise<IncomingMessage> {
-    const { agent, auth, headers: identity } = await this.credentials.get();
+    const access = await this.credentials.get();
+    const { agent, authorization } = access;
     const url = new URL(this.server + request.path);
     for (const [key, value] of Object.entries(request.query ?? {})) if (value) url.searchParams.set(key, value);
     const body =
@@ -109,21 +118,25 @@ export class Transport {
       accept: 'application/json',
       'user-agent': 'rollkeeper',
       ...(body && { 'content-type': 'application/json', 'content-length': body.length }),
-      ...identity,
+      ...(authorization && { authorization }),
+      // A request that names a user of its own must not lend that user the kubeconfig's groups.
+      ...(!request.headers?.['impersonate-user'] && impersonationOf(this.context.user)),
       ...request.headers,
     };
     return new Promise((resolve, reject) => {
-      const { method, signal, patience: timeout } = request;
+      const { method, signal, timeout } = request;
       const outgoing = (url.protocol === 'http:' ? http : https).request(url, {
         method,
         agent,
-        auth,
         headers,
         signal,
         timeout,
       });
       let response: IncomingMessage | undefined;
-      outgoing.on('response', (incoming) => resolve((response = incoming)));
+      outgoing.on('response', (incoming) => {
+        if (incoming.statusCode === 401) this.credentials.expire(access);
+        resolve((response = incoming));
+      });
       outgoing.on('timeout', () =>
         (response ?? outgoing).destroy(new KubeError(0, this.unreachable('no answer in time'), 'Timeout')),
       );
@@ -158,8 +171,9 @@ function isDenied(error: unknown): boolean {
 
 function mayRepeat({ method, query }: Request, error: unknown): boolean {
   // A watch has a loop of its own, which knows where to resume.
-  if (!(error instanceof KubeError) || query?.watch) return false;
-  const throttled = error.code === 429 && error.causes.every(({ reason }) => reason !== 'DisruptionBudget');
+  if (!(error instanceof KubeError) || query?.watch || error.reason === NO_CREDENTIALS) return false;
+  const throttled =
+    error.code === 429 && error.isTransient && error.causes.every(({ reason }) => reason !== 'DisruptionBudget');
   return throttled || error.code === 401 || (method === 'GET' && error.isTransient && error.reason !== 'Timeout');
 }
 

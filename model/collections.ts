@@ -1,10 +1,7 @@
-export function partition<T>(items: readonly T[], test: (item: T) => boolean): [T[], T[]] {
-  const passed: T[] = [];
-  const failed: T[] = [];
-  for (const item of items) (test(item) ? passed : failed).push(item);
-  return [passed, failed];
-}
+// By its own path, to keep the workflows' bundle small.
+export { partition } from 'es-toolkit/array/partition';
 
+/** Into a Map, as `Map.groupBy` does from Node 21 on. es-toolkit uses an object, and throws on the key `__proto__`. */
 export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, T[]> {
   const groups = new Map<K, T[]>();
   for (const item of items) {

@@ -3,6 +3,7 @@ import { PlainError } from './errors.js';
 export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;
 export const HOUR = 60 * MINUTE;
+export const DAY = 24 * HOUR;
 
 const UNITS = new Map([
   ['h', HOUR],
@@ -10,7 +11,7 @@ const UNITS = new Map([
   ['s', SECOND],
   ['ms', 1],
 ]);
-const LONGEST = 366 * 24 * HOUR;
+const LONGEST = 366 * DAY;
 const MOST_CHARACTERS = 64;
 
 /** Reads a duration in Go's notation, as milliseconds. A bare number is refused: its unit would be a guess. */
@@ -31,6 +32,11 @@ export function parsePositiveDuration(text: string): number {
   const duration = parseDuration(text);
   if (duration === 0) throw new PlainError('the duration must be more than 0');
   return duration;
+}
+
+/** For spans that people think of in days, which Go's notation lacks: `30d`, `1d12h`. */
+export function parseLongDuration(text: string): number {
+  return parsePositiveDuration(text.replace(/^(\d{1,4})d/, (_, days: string) => `${Number(days) * 24}h`));
 }
 
 export function formatDuration(milliseconds: number): string {

@@ -7,7 +7,13 @@ export class PlainError extends Error {}
 export class UsageError extends PlainError {}
 
 export function messageOf(error: unknown): string {
+  if (isZodError(error)) return describeIssues(error).join('; ');
   return error instanceof Error ? error.message : String(error);
+}
+
+/** By its name, since this module is loaded where zod is not. Its own message is a page of JSON. */
+export function isZodError(error: unknown): error is z.ZodError {
+  return error instanceof Error && error.name === 'ZodError';
 }
 
 /** One line per fault, each led by its place: `spec.windows[0].cron: ...`. */

@@ -8,8 +8,9 @@ export function enumerate(items: readonly string[], most = 5, separator = ', '):
   return items.length > most ? `${shown} and ${items.length - most} more` : shown;
 }
 
+/** Never leaves half of a surrogate pair, which is not valid in UTF-8. */
 export function truncate(text: string, most: number): string {
-  return text.length > most ? `${text.slice(0, most - 1)}…` : text;
+  return text.length > most ? `${text.slice(0, most - 1).replace(/[\ud800-\udbff]$/, '')}…` : text;
 }
 
 export function commaList(text: string | undefined): string[] {

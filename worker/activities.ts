@@ -1,18 +1,23 @@
 import { applyActivities } from '../activities/apply/index.js';
-import { fleetActivities } from '../activities/fleet.js';
+import { changeActivities } from '../activities/change/index.js';
+import { freezeActivities } from '../activities/freeze.js';
+import { legacyActivities } from '../activities/legacy/index.js';
 import { notifyActivities } from '../activities/notify.js';
-import { refreshActivities } from '../activities/refresh/index.js';
-import { awsClients } from '../activities/refresh/tools.js';
+import { awsClients, refreshActivities } from '../activities/refresh/index.js';
 import { restartActivities } from '../activities/restart/index.js';
-import type { LoopContext } from './context.js';
+import { rollbackActivities } from '../activities/rollback/index.js';
+import type { ControllerContext } from './controllers/context.js';
 
 /** Those of a feature that is switched off are there too, so that a request for it gets a clear refusal. */
-export function allActivities(context: LoopContext, temporalUi: string): object {
+export function allActivities(context: ControllerContext, temporalUi: string): object {
   return {
     ...applyActivities(context),
-    ...fleetActivities(context),
+    ...changeActivities(context),
+    ...freezeActivities(context),
+    ...legacyActivities(context),
     ...notifyActivities({ ...context, temporalUi }),
     ...restartActivities(context),
+    ...rollbackActivities(context),
     ...refreshActivities({ ...context, aws: awsClients(context.api, context.flags) }),
   };
 }

@@ -1,14 +1,17 @@
 import { once, setMaxListeners } from 'node:events';
+import { setFlagsFromString } from 'node:v8';
 import { pino, type Logger } from 'pino';
-import { Rollouts } from '../client/rollouts.js';
-import { connectTemporal, temporalOptions, type TemporalOptions } from '../client/temporal.js';
+import { Gauge } from 'prom-client';
+import { temporalOptions } from '../client/temporal.js';
 import { Api } from '../kube/api.js';
 import { Cache } from '../kube/cache.js';
 import { hasCode } from '../kube/errors.js';
 import {
+  ARGO_ROLLOUTS,
   BUDGETS,
   CONFIGS,
   HISTORIES,
+  MOUNT_STATUSES,
   NAMESPACES,
   NODES,
   PODS,
@@ -19,25 +22,41 @@ import {
 import { SharedReader } from '../kube/shared-reader.js';
 import { SECOND } from '../model/duration.js';
 import { messageOf } from '../model/errors.js';
-import { Digester } from '../model/source.js';
+import { Digester } from '../model/config/source.js';
 import { allActivities } from './activities.js';
-import type { WorkerFlags } from './command.js';
-import type { LoopContext } from './context.js';
-import { confirmDigestKey, KeyReplaced, loadDigestKey } from './digest-key.js';
-import { Election } from './election.js';
-import { serve } from './http.js';
-import { lead, type Leadership } from './leader.js';
-import { Metrics } from './metrics.js';
-import { checkRights } from './rights.js';
-import { runTemporalWorker } from './temporal-worker.js';
+import type { WorkerFlags } from './options.js';
+import type { ControllerContext } from './controllers/context.js';
+import { readClusterUid } from './runtime/cluster-claim.js';
+import { confirmDigestKey, KeyReplaced, loadDigestKey } from './runtime/digest-key.js';
+import { Election } from './runtime/election.js';
+import { serve } from './runtime/http.js';
+import { lead, type Leadership } from './controllers/leader.js';
+import { Metrics } from './runtime/metrics.js';
+import { DEFAULT_RETENTION } from './runtime/retention.js';
+import { canWatch, checkRights } from './runtime/rights.js';
+import { onStopSignal } from './runtime/stop-signals.js';
+import { TemporalLink } from './runtime/temporal-link.js';
+import { unlessAborted } from './runtime/waiting.js';
+
+/** Enough for the last lines to be written. */
+const LINGER = 200;
+
+interface Temporal {
+  link: TemporalLink;
+  ui: string;
+}
 
 /** The long-running process. It returns after SIGTERM or SIGINT, and throws when it cannot go on. */
 export async function runWorker(flags: WorkerFlags): Promise<void> {
-  const process = new WorkerProcess(flags);
+  // V8 would let the heap grow to several times what is live, which takes a large change past the chart's request.
+  setFlagsFromString('--heap-growing-percent=30');
+  const worker = new WorkerProcess(flags);
   try {
-    await process.run();
+    await worker.run();
   } finally {
-    await process.cleanUp();
+    await worker.cleanUp();
+    // Calls to a Temporal that does not answer cannot be cancelled, and would keep the process alive.
+    setTimeout(() => process.exit(), LINGER).unref();
   }
 }
 
@@ -59,14 +78,15 @@ class WorkerProcess {
     // Node would print a library's warning over several lines, in the midst of the JSON.
     process.removeAllListeners('warning').on('warning', ({ message }) => this.log.warn(message));
     setMaxListeners(0, this.stopping.signal);
-    for (const signal of ['SIGTERM', 'SIGINT']) process.once(signal, () => this.stop());
+    onStopSignal(() => this.stop());
   }
 
   async run(): Promise<void> {
     try {
       await this.start();
     } catch (error) {
-      if (error !== this.stopping.signal.reason) throw error;
+      // A step that was cut short fails in its own words.
+      if (!this.stopping.signal.aborted) throw error;
     }
     if (this.failure) throw this.failure;
   }
@@ -79,18 +99,17 @@ class WorkerProcess {
   private async start(): Promise<void> {
     const { flags, log } = this;
     const { signal } = this.stopping;
-    const api = Api.open(flags);
+    const api = Api.open({ ...flags, tell: (line) => log.warn(line) });
     this.cleanups.push(() => api.transport.close());
     await this.serveProbes();
 
-    const impatient = api.with({ patience: 8 * SECOND, signal });
-    await checkRights(impatient, flags);
-    for (const crd of [CONFIGS, HISTORIES, RECORDS]) await requireCrd(impatient, crd);
-    const key = await loadDigestKey(impatient, flags.systemNamespace);
-    const temporal = flags.dryRun ? undefined : await this.findTemporal();
+    // Before the cluster is asked anything, so that settings that can never work fail at once.
+    const external = flags.dryRun ? undefined : this.externalTemporal();
+    const { key, uid } = await unlessAborted(this.checkCluster(api), signal);
+    const temporal = flags.dryRun ? undefined : (external ?? (await unlessAborted(this.embeddedTemporal(), signal)));
 
     const digester = new Digester(key);
-    const context = await this.fillCache(api, digester);
+    const context = await unlessAborted(this.fillCache(api, digester), signal);
     const confirmKey = (): Promise<void> =>
       confirmDigestKey(api, flags.systemNamespace, key).catch((error: unknown) => {
         if (error instanceof KeyReplaced) this.stop(error);
@@ -98,30 +117,28 @@ class WorkerProcess {
       });
 
     let leadership: Leadership | undefined;
-    let polling = !temporal;
     this.checks = [
-      () => !polling && 'not yet polling Temporal',
+      () => temporal?.link.problem ?? false,
       () => (leadership ? !leadership.isReady() : !flags.leaderElect) && 'storing baselines',
       ...context.cache
         .all()
         .map((informer) => () => !informer.healthy && `the watch of ${informer.resource.plural} is down`),
     ];
     this.metrics.observe(context.cache, () => leadership !== undefined);
+    if (temporal) this.observe(temporal.link);
+    // The leader does not wait for Temporal: it records edits meanwhile, and so sees even one that is undone.
     const takeLead = (): void => {
       log.info('Watching for changes');
-      leadership = lead(context, digester, confirmKey, temporal?.rollouts);
+      leadership = lead(context, digester, confirmKey, temporal?.link.rollouts);
     };
     if (!flags.leaderElect) takeLead();
+    const claimant = { uid, takeOverFrom: flags.takeOverFrom };
+    const retention = flags.temporalRetention ?? (external ? undefined : DEFAULT_RETENTION);
     const tasks = [
       flags.leaderElect
         ? new Election(api, flags.systemNamespace, flags.cluster, log).run(signal, takeLead)
         : undefined,
-      temporal &&
-        runTemporalWorker(temporal.options, flags.cluster, allActivities(context, temporal.ui), {
-          log,
-          signal,
-          onRunning: () => (polling = true),
-        }),
+      temporal?.link.run({ activities: allActivities(context, temporal.ui), claimant, retention }, signal),
       signal.aborted ? undefined : once(signal, 'abort'),
     ];
     await Promise.all(tasks.map(async (task) => task?.catch((error: unknown) => this.stop(error as Error))));
@@ -149,30 +166,45 @@ class WorkerProcess {
     this.cleanups.push(() => exporter?.close().closeAllConnections());
   }
 
-  private async findTemporal(): Promise<{ options: TemporalOptions; rollouts: Rollouts; ui: string }> {
-    let options = temporalOptions();
-    let ui = this.flags.temporalUiUrl;
-    if (options.address === undefined) {
-      const { embedTemporal } = await import('./dev-server.js');
-      const server = await embedTemporal({ onInstall: (message) => this.log.info(message) });
-      this.cleanups.push(() => server.stop());
-      this.log.info(
-        { address: server.address, ui: server.ui },
-        'No TEMPORAL_ADDRESS is set, so Temporal runs embedded',
-      );
-      ui ??= server.ui;
-      options = { address: server.address, namespace: 'default', tls: false };
-    }
-    const rollouts = new Rollouts(await connectTemporal(options), this.flags.cluster);
-    this.cleanups.push(() => rollouts.temporal.connection.close());
-    await rollouts.call(() => rollouts.temporal.workflow.count(`WorkflowId = '${this.flags.cluster}'`));
-    return { options, rollouts, ui: ui ?? 'http://localhost:8233' };
+  /** Returns the digest key and the cluster's identity. */
+  private async checkCluster(api: Api): Promise<{ key: Buffer; uid: string }> {
+    const brief = api.with({ timeout: 8 * SECOND, signal: this.stopping.signal });
+    await checkRights(brief, this.flags);
+    for (const crd of [CONFIGS, HISTORIES, RECORDS]) await requireCrd(brief, crd);
+    return { key: await loadDigestKey(brief, this.flags.systemNamespace), uid: await readClusterUid(brief) };
   }
 
-  private async fillCache(api: Api, digester: Digester): Promise<LoopContext> {
+  private externalTemporal(): Temporal | undefined {
+    if (temporalOptions().address === undefined) return undefined;
+    const link = new TemporalLink(temporalOptions, this.flags.cluster, this.log);
+    return { link, ui: this.flags.temporalUiUrl ?? 'http://localhost:8233' };
+  }
+
+  private async embeddedTemporal(): Promise<Temporal> {
+    const { embedTemporal } = await import('./dev-server/server.js');
+    const server = await embedTemporal({ onInstall: (message) => this.log.info(message) });
+    this.cleanups.push(() => server.stop());
+    const { address, ui } = server;
+    this.log.info({ address, ui }, 'No TEMPORAL_ADDRESS is set, so Temporal runs embedded');
+    const link = new TemporalLink(() => ({ address, namespace: 'default', tls: false }), this.flags.cluster, this.log);
+    return { link, ui: this.flags.temporalUiUrl ?? ui };
+  }
+
+  private observe(link: TemporalLink): void {
+    new Gauge({
+      name: 'rollkeeper_temporal_up',
+      help: 'Whether this worker is polling Temporal',
+      registers: [this.metrics.registry],
+      collect() {
+        this.set(link.problem ? 0 : 1);
+      },
+    });
+  }
+
+  private async fillCache(api: Api, digester: Digester): Promise<ControllerContext> {
     const { flags, log } = this;
     const { signal } = this.stopping;
-    const sources = sourcesOf(digester, flags.watchSecrets);
+    const sources = sourcesOf(digester, flags);
     const resources = [
       CONFIGS,
       NAMESPACES,
@@ -181,8 +213,10 @@ class WorkerProcess {
       RECORDS,
       BUDGETS,
       ...WORKLOADS,
+      ...((await canWatch(api, ARGO_ROLLOUTS, flags)) ? [ARGO_ROLLOUTS] : []),
       PODS,
       ...Object.values(sources),
+      ...(flags.watchCsiSecrets ? [MOUNT_STATUSES] : []),
     ];
     const cache = new Cache(api, resources, flags.namespaces, {
       timeout: flags.watchTimeout,
@@ -198,6 +232,7 @@ class WorkerProcess {
       live: new SharedReader(api),
       cache,
       sources,
+      digester,
       systemNamespace: flags.systemNamespace,
       timing: flags,
       flags,

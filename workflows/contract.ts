@@ -2,12 +2,17 @@
 import { defineQuery, defineSignal } from '@temporalio/workflow';
 import type { ApplyPlan, StageRef } from '../activities/apply/index.js';
 import type { ObjectResult } from '../model/apply/result.js';
-import type { Member } from '../model/change.js';
+import type { Member } from '../model/status/change.js';
 import type { RefreshPlan, Running } from '../model/refresh/plan.js';
 import type { RefreshRequest } from '../model/refresh/request.js';
-import type { Memory } from '../model/restart/verdict.js';
-import type { Status } from '../model/status.js';
-import type { WorkloadRef } from '../model/workload.js';
+import type { ChangeRequest } from '../model/config/change-request.js';
+import type { SourceId } from '../model/kube/reference.js';
+import type { Checkpoint } from '../model/restart/checkpoint.js';
+import type { Request, RestartRequest } from '../model/restart/requests.js';
+import { CONTROLS, type Control, type Gate, type RequestOptions } from '../model/status/control.js';
+import type { Status } from '../model/status/status.js';
+import type { WorkloadRef } from '../model/kube/workload.js';
+import { fitId } from '../model/workflow-id.js';
 
 export const RESTART = 'restart';
 export const REFRESH = 'refresh';
@@ -19,6 +24,8 @@ export const PREVIEW_APPLY = 'previewApply';
 export const CHANGE = 'change';
 export const SLOTS = 'slots';
 export const NOTIFY = 'notify';
+/** It has no code: it stays open to tie a cluster's name to its identity. */
+export const CLAIM = 'claim';
 /** The workflows that people list and steer. */
 export const ROLLOUT_TYPES = [RESTART, CHANGE, REFRESH, APPLY];
 
@@ -32,18 +39,20 @@ export function workflowId(
   cluster: string,
   target: { namespace: string; kind: string; name: string },
 ): string {
-  return [type, cluster, target.namespace, target.kind.toLowerCase(), target.name].join(':');
+  return fitId([type, cluster, target.namespace, target.kind.toLowerCase(), target.name].join(':'));
 }
 
-/** These take no payload, so that the Temporal UI and CLI can send them. */
-export const CONTROLS = ['cancel', 'yolo', 'pause', 'resume'] as const;
-export type Control = (typeof CONTROLS)[number];
+export function claimId(cluster: string): string {
+  return `${CLAIM}:${cluster}`;
+}
+
+export { CONTROLS, type Control };
 
 /** Something that the rollout depends on has changed. It carries nothing: the workflow rereads the cluster. */
 export const lookAgainSignal = defineSignal('lookAgain');
 /** Restart every pod that runs now, stale or not. */
-export const restartSignal = defineSignal<[{ id: string; yolo: boolean }]>('restart');
-/** A change has reached these workloads. */
+export const restartSignal = defineSignal<[Omit<RestartRequest, 'control'>]>('restart');
+/** These workloads were restarted by hand, as consumers of the change's source. */
 export const joinSignal = defineSignal<[Member[]]>('join');
 export const wantSlotSignal = defineSignal<[claim: SlotClaim, limit: number]>('wantSlot');
 export const freeSlotSignal = defineSignal<[id: string]>('freeSlot');
@@ -55,29 +64,58 @@ export const objectsQuery = defineQuery<ObjectResult[]>('objects');
 /** A closed workflow keeps its last status under this key of its memo, for listings. */
 export const STATUS_MEMO = 'status';
 
-/** What the controls hand to the next run at continue-as-new. */
-export interface Carried {
+/** The keyword attributes by which Temporal's UI and CLI find rollouts. */
+export const SEARCH_ATTRIBUTES = {
+  phase: { name: 'RollkeeperPhase', type: 'KEYWORD' },
+  namespace: { name: 'RollkeeperNamespace', type: 'KEYWORD' },
+  kind: { name: 'RollkeeperKind', type: 'KEYWORD' },
+  cluster: { name: 'RollkeeperCluster', type: 'KEYWORD' },
+} as const;
+
+/** What a run last showed, which it hands to the next at continue-as-new. */
+export interface Shown {
   status: Status;
+  phaseSince: number;
+  /** What the webhooks were last told of. */
+  announced?: string;
+}
+
+/** A refresh or an apply has no record, and so hands on what people have asked of it too. */
+export interface Carried extends Shown {
   cancelled: boolean;
   paused: boolean;
   rushed: boolean;
-  phaseSince: number;
-  announced?: string;
+  skipped?: (Gate | 'freeze')[];
 }
 
 export interface RestartInput {
   cluster: string;
   workload: WorkloadRef;
-  carried?: Carried;
-  memory?: Memory;
+  /** The revision that it was started for, or last showed. */
+  revision?: string;
+  carried?: Shown & Partial<Carried>;
+  /** Those that have yet to be stored. */
+  requests?: Request[];
+  /** From a run of 0.1.0. */
+  memory?: Checkpoint;
   claim?: SlotClaim;
+}
+
+export interface PendingChangeRequest extends Omit<ChangeRequest, 'seen'> {
+  seen?: ChangeRequest['seen'];
+  /** By workflow id, the revisions that the members showed. */
+  revisions?: Record<string, string | undefined>;
 }
 
 export interface ChangeInput {
   cluster: string;
   namespace: string;
-  source: string;
-  carried?: Carried;
+  source: SourceId;
+  /** When the change began. */
+  since?: number;
+  seen?: ChangeRequest['seen'];
+  carried?: Shown & Partial<Carried>;
+  requests?: PendingChangeRequest[];
   members?: Member[];
 }
 
@@ -106,6 +144,8 @@ export interface RefreshCourse {
 export interface RefreshInput {
   cluster: string;
   request: RefreshRequest;
+  /** Who started it, and why. */
+  asked?: RequestOptions;
   carried?: Carried;
   course?: RefreshCourse;
 }
@@ -128,6 +168,8 @@ export interface ApplyCourse {
 export interface ApplyInput {
   cluster: string;
   stage: StageRef;
+  /** Who started it, and why. */
+  asked?: RequestOptions;
   carried?: Carried;
   course?: ApplyCourse;
 }

@@ -1,101 +1,95 @@
+import { CancellationScope, condition, patched, setHandler, workflowInfo } from '@temporalio/workflow';
+import type { FreezeActivities } from '../activities/freeze.js';
 import {
-  CancellationScope,
-  condition,
-  defineSignal,
-  isCancellation,
-  ParentClosePolicy,
-  setCurrentDetails,
-  setHandler,
-  startChild,
-  upsertMemo,
-  uuid4,
-  workflowInfo,
-} from '@temporalio/workflow';
-import { eventOf, type Notification } from '../model/notification.js';
-import { phaseOf, type Progress, type State, type Status } from '../model/status.js';
-import { escapeMarkdown } from '../model/text.js';
-import { CONTROLS, lookAgainSignal, NOTIFY, STATUS_MEMO, statusQuery, type Carried, type Control } from './contract.js';
+  MOST_REQUESTS,
+  type ControlRequest,
+  type Gate,
+  type PastRequest,
+  type RequestOptions,
+} from '../model/status/control.js';
+import type { State, Status } from '../model/status/status.js';
+import { formatTime } from '../model/text.js';
+import { lookAgainSignal, type Carried } from './contract.js';
+import { onRequests } from './inbox.js';
+import { BRIEF } from './options.js';
+import { isIndexed } from './search-attributes.js';
+import { StatusView } from './status-view.js';
+import { labelledActivities, summaryOf } from './timeline.js';
 
-const SHORTEST_NAP = 1000;
-const LONGEST_NAP = 60_000;
+const briefStep = labelledActivities<FreezeActivities>(BRIEF);
+
+const SHORTEST_WAIT = 1000;
+const LONGEST_WAIT = 60_000;
 /** In events. A worker that takes over replays them all first. */
 const LONGEST_HISTORY = 1000;
-const LONG_BLOCKED = 600_000;
 const MOST_WARNINGS = 20;
 
-/** The side of a rollout that people see and steer: its status, and the four signals. */
-export class Controls {
-  status: Status;
+/** The side of a refresh or an apply that people see and steer: its status, and people's requests. */
+export class Controls extends StatusView {
   cancelled: boolean;
   paused: boolean;
-  rushed: boolean;
+  yolo: boolean;
   /** A signal has come that the workflow has not yet acted on. */
-  stirred = false;
-  private phaseSince: number;
-  /** What the webhooks were last told of, while that lasts. */
-  private announced?: string;
-  private running?: CancellationScope;
+  hasSignals = false;
+  private readonly skipped: Set<Gate | 'freeze'>;
 
   constructor(
-    subject: Pick<Status, 'target' | 'namespace'>,
-    carried: Carried | undefined,
-    private readonly onControl?: (control: Control) => void,
+    about: Pick<Status, 'target' | 'namespace'>,
+    { carried, asked }: { carried?: Carried; asked?: RequestOptions },
   ) {
-    const starting = {
-      phase: 'Pending',
-      reason: 'Starting',
-      message: 'Starting.',
-      progress: { done: 0, total: 0 },
-    } as const;
-    this.status = carried?.status ?? { ...subject, ...starting };
+    super(about, carried);
     this.cancelled = carried?.cancelled ?? false;
-    this.phaseSince = carried?.phaseSince ?? Date.now();
-    this.announced = carried?.announced;
     this.paused = carried?.paused ?? false;
-    this.rushed = carried?.rushed ?? false;
-    setHandler(statusQuery, () => this.status, { description: 'Phase, progress and reason' });
-    setHandler(lookAgainSignal, () => this.stir());
-    for (const control of CONTROLS) setHandler(defineSignal(control), () => this.obey(control));
+    this.yolo = carried?.rushed ?? false;
+    this.skipped = new Set(carried?.skipped);
+    setHandler(lookAgainSignal, () => this.wake());
+    if (asked && !carried) this.note({ control: 'start', ...asked });
+    onRequests((request) => this.obey(request));
   }
 
-  /** Runs the body of a workflow, with Temporal's own Cancel turned into the `cancel` signal. */
+  /** Runs the body of a workflow, which Temporal's own Cancel reaches only as the request `cancel`. */
   run(body: () => Promise<void>): Promise<Status> {
-    CancellationScope.current().cancelRequested.catch(() => this.obey('cancel'));
     return CancellationScope.nonCancellable(async () => {
       await body();
-      upsertMemo({ [STATUS_MEMO]: this.status });
-      return this.status;
+      return this.close();
     });
   }
 
-  obey(control: Control): void {
+  private obey(request: ControlRequest): void {
+    const { control, gate } = request;
     if (control === 'cancel') this.cancelled = true;
-    if (control === 'cancel' || control === 'yolo') this.rushed = control === 'yolo';
-    this.paused = control === 'pause';
-    this.onControl?.(control);
-    this.stir();
-    if (control !== 'resume') this.running?.cancel();
+    if (control === 'cancel' || control === 'yolo') this.yolo = control === 'yolo';
+    if (gate) this.skipped.add(gate);
+    else this.paused = control === 'pause';
+    this.note(request);
+    this.wake();
   }
 
-  stir(): void {
-    this.stirred = true;
+  private note(request: Omit<PastRequest, 'at'>): void {
+    if (request.overrideFreeze) this.skipped.add('freeze');
+    const requests = [...(this.status.requests ?? []), { ...request, at: formatTime(Date.now()) }];
+    this.explain({ requests: requests.slice(-MOST_REQUESTS) });
   }
 
-  /** Whether any signal has come since this was last asked. */
-  takeSignals(): boolean {
-    const { stirred } = this;
-    this.stirred = false;
-    return stirred;
+  /** Yolo passes every gate. */
+  passes(gate: Gate): boolean {
+    return this.yolo || this.skipped.has(gate);
   }
 
-  /** The one place where the status changes. */
-  show({ reason, message, until }: State, progress: Progress = this.status.progress, more = ''): void {
-    const phase = phaseOf(reason);
-    if (phase !== this.status.phase) this.phaseSince = Date.now();
-    this.status = { ...this.status, phase, reason, message, progress, until };
-    const heading = `**${phase}** (${reason}), ${progress.done} of ${progress.total} done`;
-    const warnings = (this.status.warnings ?? []).map((warning) => `Warning: ${escapeMarkdown(warning)}`);
-    setCurrentDetails([heading, escapeMarkdown(message), ...warnings, more].filter(Boolean).join('\n\n'));
+  /** For a rollout that has yet to begin. */
+  async findFreeze(): Promise<State | undefined> {
+    if (this.skipped.has('freeze') || !patched('freeze')) return undefined;
+    const { target, namespace } = this.status;
+    return briefStep('Check for a freeze').checkFreeze({ target, namespace });
+  }
+
+  private wake(): void {
+    this.hasSignals = true;
+  }
+
+  /** The step that follows acts on every signal so far. */
+  takeSignals(): void {
+    this.hasSignals = false;
   }
 
   warn(warnings: string[]): void {
@@ -107,65 +101,28 @@ export class Controls {
    * Waits on a durable timer until a signal comes or the status's time is up. Signals do the waking;
    * the timer is a fallback, and doubles the wait.
    */
-  async nap(longest = LONGEST_NAP): Promise<void> {
-    const fallback = Math.min(Math.max(Date.now() - this.phaseSince, SHORTEST_NAP), longest);
-    const { until } = this.status;
-    await this.sleep(until === undefined ? fallback : Date.parse(until) - Date.now());
+  async waitWithBackoff(label: string, longest = LONGEST_WAIT): Promise<void> {
+    const fallback = Math.min(Math.max(Date.now() - this.phaseSince, SHORTEST_WAIT), longest);
+    const { until, reason } = this.status;
+    const left = until === undefined ? fallback : Date.parse(until) - Date.now();
+    // A freeze can be lifted before its time.
+    await this.wait(label, reason === 'Frozen' ? Math.min(left, fallback) : left);
   }
 
   /** Waits this long, or until a signal comes. */
-  async sleep(time: number): Promise<void> {
-    await condition(() => this.stirred, Math.max(time, 1));
-  }
-
-  /** Runs work that `cancel`, `pause` and `yolo` cut short. Nothing comes back when one did. */
-  async interruptibly<T>(work: () => Promise<T>): Promise<T | undefined> {
-    this.running = new CancellationScope();
-    try {
-      return await this.running.run(work);
-    } catch (error) {
-      if (isCancellation(error) || this.running.consideredCancelled) return undefined;
-      throw error;
-    } finally {
-      this.running = undefined;
-    }
+  async wait(label: string, time: number): Promise<void> {
+    await condition(() => this.hasSignals, Math.max(time, 1), { summary: summaryOf(label) });
   }
 
   /** What to hand to a new run, when it is time for one. */
   handOver(): Carried | undefined {
-    const { status, cancelled, paused, rushed, phaseSince, announced } = this;
-    return isHistoryLong() ? { status, cancelled, paused, rushed, phaseSince, announced } : undefined;
+    const { shown, cancelled, paused, yolo } = this;
+    return isHistoryLong() ? { ...shown, cancelled, paused, rushed: yolo, skipped: [...this.skipped] } : undefined;
   }
 
-  /** Has the webhooks told of the status, if it is news to them. It does not wait for that. */
-  async announce(cluster: string, blockedAfter = LONG_BLOCKED): Promise<void> {
-    const { target, namespace, phase, reason, message, progress } = this.status;
-    const event = eventOf(this.status, Date.now() - this.phaseSince >= blockedAfter);
-    const isNews = event !== undefined && event !== this.announced;
-    // A look at a new edit comes between two holds for flapping, and does not make the second one news.
-    if (phase !== 'Pending') this.announced = event;
-    if (!isNews) return;
-    const { workflowId, runId } = workflowInfo();
-    const time = new Date().toISOString();
-    const notification: Notification = {
-      event,
-      cluster,
-      target,
-      namespace,
-      phase,
-      reason,
-      message,
-      progress,
-      workflowId,
-      runId,
-      time,
-    };
-    await startChild(NOTIFY, {
-      workflowId: `${NOTIFY}:${cluster}:${uuid4()}`,
-      args: [notification],
-      parentClosePolicy: ParentClosePolicy.ABANDON,
-      staticSummary: escapeMarkdown(`Tell the webhooks: ${target} ${event}`),
-    });
+  /** During an upgrade, a worker of 0.1.0 may have begun a run that a newer client started with the attributes. */
+  protected override index(): void {
+    if (isIndexed() && patched('index-phase')) super.index();
   }
 }
 

@@ -1,7 +1,7 @@
-export { restart } from './restart.js';
-export { previewRefresh, refresh } from './refresh.js';
-export { startRefresh } from './start-refresh.js';
-export { apply, checkApply, previewApply } from './apply.js';
-export { change } from './change.js';
+export { restart } from './restart/index.js';
+export { previewRefresh, refresh } from './refresh/refresh.js';
+export { startRefresh } from './refresh/start-refresh.js';
+export { apply, checkApply, previewApply } from './apply/apply.js';
+export { change } from './change/index.js';
 export { notify } from './notify.js';
-export { slots } from './slots.js';
+export { slots } from './legacy/slots.js';

@@ -1,80 +1,96 @@
+import { isEqual } from 'es-toolkit/predicate/isEqual';
 import { canI } from '../../kube/access.js';
 import { KubeError } from '../../kube/errors.js';
 import { PODS } from '../../kube/resources.js';
 import { whyNotReplace } from '../../model/apply/consent.js';
-import { changedFields } from '../../model/apply/diff.js';
+import { changedFields, rollsPods } from '../../model/apply/diff.js';
+import { isTtlHeldBy } from '../../model/apply/job.js';
 import { builtInKind } from '../../model/apply/order.js';
+import { Ownership } from '../../model/apply/ownership.js';
 import { isImmutability, refusedFields, wordsOf } from '../../model/apply/refusal.js';
-import { consequenceOf, podsStillFit, withoutOwnAllocations } from '../../model/apply/replacement.js';
+import { consequenceOf, losesPods, podsStillFit, withoutOwnAllocations } from '../../model/apply/replacement.js';
 import { resultOf, type ObjectResult } from '../../model/apply/result.js';
 import { fieldsAt, SET_ANNOTATION } from '../../model/apply/set.js';
 import { goJson, parseExactly } from '../../model/manifest/json.js';
 import type { Fields } from '../../model/manifest/objects.js';
-import { metadataSchema } from '../../model/object.js';
+import { metadataSchema } from '../../model/kube/object.js';
+import { converge } from './converge.js';
 import type { Run } from './run.js';
-import type { Subject } from './subject.js';
+import type { ClusterObject } from './cluster-object.js';
 
 const MOST_FIELDS = 10;
 
 /** Says by a server-side dry run what applying one object would do. `live` is the object that this was judged on. */
 export async function classify(
   run: Run,
-  subject: Subject,
+  target: ClusterObject,
   json: string,
 ): Promise<{ result: ObjectResult; live?: Fields }> {
+  const manifest = parseExactly(json);
   for (let looks = 1; ; looks++) {
-    const next = await subject.apply(json, true);
-    if (next instanceof KubeError && next.code !== 422 && next.code !== 400)
-      return { result: subject.failure(next, [parseExactly(json)]) };
-    const live = await subject.get();
-    if (next instanceof KubeError)
-      return { live, result: await judgeRefusal(run, subject, next, live, parseExactly(json)) };
-    if (!live) return { result: resultOf(subject, { result: 'created' }) };
+    const { live, next } = await converge(run, target, manifest, { dryRun: true });
+    if (next instanceof KubeError) return { live, result: await judgeRefusal(run, target, next, live, manifest) };
+    if (!live) return { result: resultOf(target, { result: 'created' }) };
     // What a controller wrote between the two requests would look like a change of ours.
     const [before, after] = [fieldsAt(live, 'metadata'), fieldsAt(next, 'metadata')];
     if (before.resourceVersion !== after.resourceVersion && looks < 3) continue;
     if (before.deletionTimestamp)
       return {
-        result: resultOf(subject, { result: 'failed', message: 'It is being deleted. Apply again when it is gone.' }),
+        result: resultOf(target, { result: 'failed', message: 'It is being deleted. Apply again when it is gone.' }),
       };
-    return { live, result: judgeChange(run, subject, live, next) };
+    return { live, result: judgeChange(run, target, live, next) };
   }
 }
 
-function judgeChange({ stage }: Run, subject: Subject, live: Fields, next: Fields): ObjectResult {
-  const fields = changedFields(live, next).slice(0, MOST_FIELDS);
-  if (fields.length === 0) return resultOf(subject, { result: 'unchanged' });
+function judgeChange({ stage }: Run, target: ClusterObject, live: Fields, next: Fields): ObjectResult {
+  const fields = changedFields(live, next);
+  if (fields.length === 0) {
+    // A field that has the manifest's value already must be recorded as the manifest's, or it could never be dropped.
+    return isEqual(Ownership.of(live).ours, Ownership.of(next).ours)
+      ? resultOf(target, { result: 'unchanged' })
+      : resultOf(target, { result: 'configured', message: 'No value changes, only which fields the set manages.' });
+  }
   const owner = metadataSchema.parse(live.metadata).annotations[SET_ANNOTATION] ?? stage.owner;
-  return resultOf(subject, {
+  const notes = [
+    ...(owner === stage.owner ? [] : [`Taken over from the set ${owner}.`]),
+    ...(isTtlHeldBy(next, stage.ref.id) ? ['Its TTL is held back until the apply ends.'] : []),
+  ];
+  return resultOf(target, {
     result: 'configured',
-    fields,
-    message: owner === stage.owner ? undefined : `Taken over from the set ${owner}.`,
+    fields: fields.slice(0, MOST_FIELDS),
+    message: notes.join(' ') || undefined,
+    ...(rollsPods(target, next, fields) && { rollsPods: true }),
   });
 }
 
 async function judgeRefusal(
   run: Run,
-  subject: Subject,
+  target: ClusterObject,
   refusal: KubeError,
   live: Fields | undefined,
   next: Fields,
 ): Promise<ObjectResult> {
-  if (!live || !isImmutability(refusal, run.set.wordings)) return subject.failure(refusal, [live, next]);
-  const objection = whyNotReplace(subject, live, next, run.set.force) ?? (await whyUnsafe(run, subject, live, next));
-  if (objection) return subject.failure(refusal, [live, next], '', objection);
-  const message = `${wordsOf(refusal, live, next)} ${consequenceOf(subject, live, next)}`;
-  return resultOf(subject, { result: 'replaced', fields: refusedFields(refusal), message });
+  if (!live || !isImmutability(refusal, run.set.wordings)) return target.failure(refusal, [live, next]);
+  const objection = whyNotReplace(target, live, next, run.set.force) ?? (await whyUnsafe(run, target, live, next));
+  if (objection) return target.failure(refusal, [live, next], '', objection);
+  const message = `${wordsOf(refusal, live, next)} ${consequenceOf(target, live, next)}`;
+  return resultOf(target, {
+    result: 'replaced',
+    fields: refusedFields(refusal),
+    message,
+    ...(losesPods(target, live, next) && { rollsPods: true }),
+  });
 }
 
 /** Tries the create and the delete as dry runs, which also tries our rights and the cluster's admission rules. */
-async function whyUnsafe({ api }: Run, subject: Subject, live: Fields, next: Fields): Promise<string | undefined> {
-  const kind = builtInKind(subject);
-  const created = await subject.create(goJson(kind === 'Service' ? withoutOwnAllocations(live, next) : next), true);
+async function whyUnsafe({ api }: Run, target: ClusterObject, live: Fields, next: Fields): Promise<string | undefined> {
+  const kind = builtInKind(target);
+  const created = await target.create(goJson(kind === 'Service' ? withoutOwnAllocations(live, next) : next), true);
   if (created instanceof KubeError && created.reason !== 'AlreadyExists' && !isOwnCount(created))
     return `Its replacement could not be created: ${wordsOf(created, live, next)}`;
-  const deleted = await subject.delete({ preconditions: { uid: metadataSchema.parse(live.metadata).uid } }, true);
+  const deleted = await target.delete({ preconditions: { uid: metadataSchema.parse(live.metadata).uid } }, true);
   if (deleted) return `It could not be deleted: ${wordsOf(deleted, live, next)}`;
-  if (kind === 'StatefulSet' && !podsStillFit(live, next) && !(await canI(api, 'delete', PODS, subject.namespace)))
+  if (kind === 'StatefulSet' && !podsStillFit(live, next) && !(await canI(api, 'delete', PODS, target.namespace)))
     return 'Its pods no longer fit, and we may not delete them.';
   return undefined;
 }

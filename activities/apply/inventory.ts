@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import { retryConflicts, type Api } from '../../kube/api.js';
+import type { StageRef } from '../../kube/apply/stage.js';
 import { CONFIG_MAPS, resource } from '../../kube/resources.js';
 import { identityOf, type Identity } from '../../model/apply/result.js';
 import { PlainError } from '../../model/errors.js';
-import { GROUP, metadataSchema } from '../../model/object.js';
-import type { StageRef } from './stage.js';
+import { GROUP, metadataSchema } from '../../model/kube/object.js';
 
 const LABEL = `${GROUP}/inventory`;
 
@@ -67,6 +67,10 @@ export class Inventory {
       const metadata = { namespace, name, resourceVersion: stored?.resourceVersion, labels: { [LABEL]: this.ref.set } };
       await this.api.save(CONFIG_MAPS, metadata, { metadata, data: { objects } });
     });
+  }
+
+  async remove(): Promise<void> {
+    await this.api.delete(CONFIG_MAPS, this.identity, { preconditions: {} });
   }
 }
 

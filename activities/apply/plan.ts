@@ -3,13 +3,13 @@ import { z } from 'zod';
 import { KubeError } from '../../kube/errors.js';
 import { builtInKind, isFoundation } from '../../model/apply/order.js';
 import { fitPayload, identityOf, resultOf, type ObjectResult } from '../../model/apply/result.js';
-import type { Member, StagedSet } from '../../model/apply/set.js';
+import type { SetMember, StagedSet } from '../../model/apply/set.js';
 import { parseExactly } from '../../model/manifest/json.js';
-import { groupOf, listOf } from '../../model/object.js';
+import { groupOf, listOf } from '../../model/kube/object.js';
 import { classify } from './classify.js';
 import { planPruning } from './prune.js';
 import type { Run } from './run.js';
-import { Subject } from './subject.js';
+import { ClusterObject } from './cluster-object.js';
 
 export interface ApplyPlan extends Pick<StagedSet, 'wait' | 'prune' | 'timeout'> {
   /** One for each member of the set, in its order, and then one for each object that has left it. */
@@ -63,33 +63,33 @@ export async function planApply(run: Run, strict: boolean): Promise<ApplyPlan> {
   };
 }
 
-async function judge(run: Run, member: Member): Promise<ObjectResult> {
-  const subject = await Subject.find(run.api, member);
-  if (subject) return (await classify(run, subject, member.json)).result;
+async function judge(run: Run, member: SetMember): Promise<ObjectResult> {
+  const target = await ClusterObject.find(run.api, member);
+  if (target) return (await classify(run, target, member.json)).result;
   return resultOf(member, {
     result: 'failed',
     message: `The cluster has no kind ${member.kind} in ${member.apiVersion}.`,
   });
 }
 
-/** A result in place of a failure that the set's own foundations may mend. */
+/** A result in place of a failure that the set's own foundations may fix. */
 async function excuse(
   run: Run,
-  member: Member,
+  member: SetMember,
   failure: ObjectResult,
-  coming: Member[],
+  coming: SetMember[],
 ): Promise<ObjectResult | undefined> {
-  const unverified = (on: Member, result: 'created' | 'configured', namespace = failure.namespace): ObjectResult =>
+  const unverified = (on: SetMember, result: 'created' | 'configured', namespace = failure.namespace): ObjectResult =>
     resultOf(
       { ...member, namespace },
       { result, unverified: true, message: `It is checked in full once ${on.kind} ${on.name} is in place.` },
     );
-  const subject = await Subject.find(run.api, member);
+  const target = await ClusterObject.find(run.api, member);
   for (const one of coming.filter((other) => builtInKind(other) === 'CustomResourceDefinition')) {
     const spec = crdSchema.safeParse(parseExactly(one.json)).data?.spec;
     const isServed = spec?.versions.some(({ name }) => member.apiVersion.endsWith(`/${name}`));
     if (spec?.group !== groupOf(member.apiVersion) || spec.names.kind !== member.kind || !isServed) continue;
-    const exists = await subject?.get().catch(() => undefined);
+    const exists = await target?.get().catch(() => undefined);
     return unverified(one, exists ? 'configured' : 'created', spec.scope === 'Namespaced' ? member.namespace : '');
   }
 
@@ -97,12 +97,12 @@ async function excuse(
   const missing = coming.find(
     ({ name }) => words.includes(`"${name}" not found`) || words.includes(`name ${name} was found`),
   );
-  if (!subject || !missing) return undefined;
+  if (!target || !missing) return undefined;
   if (missing.kind === 'Namespace') {
     // Whether an object is valid does not depend on its namespace, so one that exists will do to find out.
-    const elsewhere = await subject.create(member.json, true, run.stage.ref.namespace);
+    const elsewhere = await target.create(member.json, true, run.stage.ref.namespace);
     if (elsewhere instanceof KubeError && (elsewhere.code === 400 || elsewhere.code === 422))
-      return subject.failure(elsewhere, [parseExactly(member.json)]);
+      return target.failure(elsewhere, [parseExactly(member.json)]);
   }
   return unverified(missing, 'created');
 }

@@ -6,18 +6,19 @@ import { builtInKind } from '../../model/apply/order.js';
 import { wordsOf } from '../../model/apply/refusal.js';
 import { podsStillFit, restorable } from '../../model/apply/replacement.js';
 import { describeObject, resultOf, type ObjectResult } from '../../model/apply/result.js';
-import { selectorSchema } from '../../model/labels.js';
+import { selectorSchema } from '../../model/kube/labels.js';
 import { goJson, parseExactly } from '../../model/manifest/json.js';
 import type { Fields } from '../../model/manifest/objects.js';
 import { valueAt } from '../../model/manifest/patch.js';
-import { listOf, metadataSchema } from '../../model/object.js';
-import { isTerminating, ordinalOf } from '../../model/pod.js';
-import type { State } from '../../model/status.js';
+import { listOf, metadataSchema } from '../../model/kube/object.js';
+import { isTerminating, ordinalOf } from '../../model/kube/pod.js';
+import type { State } from '../../model/status/status.js';
 import { count, enumerate } from '../../model/text.js';
 import { deletePods } from '../eviction.js';
 import { classify } from './classify.js';
+import { converge, withReplicasOf } from './converge.js';
 import { memberAt, type Run } from './run.js';
-import type { Subject } from './subject.js';
+import type { ClusterObject } from './cluster-object.js';
 
 /** `overtaken` is what the object needs now, when that is no longer a replacement. */
 export type Removal = { gone: true } | { overtaken: ObjectResult } | { state: State };
@@ -26,36 +27,36 @@ const uidOf = (object: Fields): string => metadataSchema.parse(object.metadata).
 
 /** Takes a snapshot of the live object and deletes it. Called again, it says whether the object has gone. */
 export async function removeOriginal(run: Run, index: number): Promise<Removal> {
-  const { member, subject } = await memberAt(run, index);
-  const [saved, present] = [await run.stage.loadSnapshot(index), await subject.get()];
+  const { member, target } = await memberAt(run, index);
+  const [saved, present] = [await run.stage.loadSnapshot(index), await target.get()];
   if (saved !== undefined) {
     const snapshot = parseExactly(saved);
     if (!present || uidOf(present) !== uidOf(snapshot))
-      return clearPods(run, subject, snapshot, parseExactly(member.json));
-    if (valueAt(present, ['metadata', 'deletionTimestamp'])) return awaiting(subject, describeFinalizers(present));
+      return clearPods(run, target, snapshot, parseExactly(member.json));
+    if (valueAt(present, ['metadata', 'deletionTimestamp'])) return awaiting(target, describeFinalizers(present));
   }
 
-  const { result, live } = await classify(run, subject, member.json);
+  const { result, live } = await classify(run, target, member.json);
   if (result.result !== 'replaced' || !live) return { overtaken: result };
   await run.stage.storeSnapshot(index, goJson(live));
   // A StatefulSet may own its claims, so it is never deleted with its dependents.
-  const propagationPolicy = builtInKind(subject) === 'StatefulSet' ? 'Orphan' : 'Background';
-  const refusal = await subject.delete({ preconditions: { uid: uidOf(live) }, propagationPolicy });
-  if (refusal) return { overtaken: subject.failure(refusal, [live], 'It could not be deleted:') };
+  const propagationPolicy = builtInKind(target) === 'StatefulSet' ? 'Orphan' : 'Background';
+  const refusal = await target.delete({ preconditions: { uid: uidOf(live) }, propagationPolicy });
+  if (refusal) return { overtaken: target.failure(refusal, [live], 'It could not be deleted:') };
   // The garbage collector takes a moment to orphan a StatefulSet's pods.
-  let after = await subject.get();
+  let after = await target.get();
   for (let waited = 0; after && uidOf(after) === uidOf(live) && waited < 2000; waited += 100)
-    after = await sleep(100).then(() => subject.get());
+    after = await sleep(100).then(() => target.get());
   return after && uidOf(after) === uidOf(live)
-    ? awaiting(subject, describeFinalizers(after))
-    : clearPods(run, subject, live, parseExactly(member.json));
+    ? awaiting(target, describeFinalizers(after))
+    : clearPods(run, target, live, parseExactly(member.json));
 }
 
 /** The orphans of a StatefulSet that its successor cannot adopt would keep their names from it. */
-async function clearPods({ api }: Run, subject: Subject, old: Fields, next: Fields): Promise<Removal> {
-  if (builtInKind(subject) !== 'StatefulSet' || podsStillFit(old, next)) return { gone: true };
-  const pods = await api.list(PODS, subject.namespace, selectorSchema.parse(valueAt(old, ['spec', 'selector'])));
-  const orphans = pods.filter((pod) => !pod.owner && pod.name === `${subject.name}-${ordinalOf(pod)}`);
+async function clearPods({ api }: Run, target: ClusterObject, old: Fields, next: Fields): Promise<Removal> {
+  if (builtInKind(target) !== 'StatefulSet' || podsStillFit(old, next)) return { gone: true };
+  const pods = await api.list(PODS, target.namespace, selectorSchema.parse(valueAt(old, ['spec', 'selector'])));
+  const orphans = pods.filter((pod) => !pod.owner && pod.name === `${target.name}-${ordinalOf(pod)}`);
   // The successor waits by itself for a pod that is still terminating.
   await deletePods(
     api,
@@ -64,8 +65,8 @@ async function clearPods({ api }: Run, subject: Subject, old: Fields, next: Fiel
   return { gone: true };
 }
 
-function awaiting(subject: Subject, detail: string): Removal {
-  const message = `${describeObject(subject)} was deleted, and is created anew once it has gone. ${detail}`;
+function awaiting(target: ClusterObject, detail: string): Removal {
+  const message = `${describeObject(target)} was deleted, and is created anew once it has gone. ${detail}`;
   return { state: { reason: 'Finalizers', message } };
 }
 
@@ -78,29 +79,30 @@ export function describeFinalizers(object: Fields): string {
 /** Quota and allocations that the old object held are freed a moment after it. */
 const NOT_FREED_YET = /exceeded quota|already allocated/;
 
-/** Creates the replacement, or failing that, the original again. While `patient`, a refusal that may pass is waited out. */
+/** Creates the replacement, or failing that, the original again. While `mayWait`, a refusal that may pass is waited out. */
 export async function createReplacement(
   run: Run,
   index: number,
-  patient: boolean,
+  mayWait: boolean,
 ): Promise<{ failure?: ObjectResult } | { state: State }> {
-  const { member, subject } = await memberAt(run, index);
-  const refusal = await subject.apply(member.json);
-  if (!(refusal instanceof KubeError)) return {};
+  const { member, target } = await memberAt(run, index);
   const snapshot = parseExactly((await run.stage.loadSnapshot(index)) ?? '{}');
-  const words = wordsOf(refusal, snapshot, parseExactly(member.json));
-  const what = `${describeObject(subject)} was deleted, and its replacement is refused: ${words}`;
-  if (patient && (refusal.code === 409 || NOT_FREED_YET.test(refusal.message)))
+  const manifest = await withReplicasOf(target, parseExactly(member.json), snapshot);
+  const { next: refusal } = await converge(run, target, manifest);
+  if (!(refusal instanceof KubeError)) return {};
+  const words = wordsOf(refusal, snapshot, manifest);
+  const what = `${describeObject(target)} was deleted, and its replacement is refused: ${words}`;
+  if (mayWait && (refusal.code === 409 || NOT_FREED_YET.test(refusal.message)))
     return { state: { reason: 'Applying', message: what } };
 
-  const restored = await subject.create(goJson(restorable(subject, snapshot)));
+  const restored = await target.create(goJson(restorable(target, snapshot)));
   if (!(restored instanceof KubeError) || restored.reason === 'AlreadyExists') {
     const outcome =
       restored instanceof KubeError
         ? 'An object of its name is in place again.'
         : 'The original was restored from its snapshot.';
     return {
-      failure: resultOf(subject, { result: 'failed', message: `Its replacement was refused: ${words} ${outcome}` }),
+      failure: resultOf(target, { result: 'failed', message: `Its replacement was refused: ${words} ${outcome}` }),
     };
   }
   const where = `Secret ${run.stage.ref.namespace}/${run.stage.snapshotName(index)}.0`;

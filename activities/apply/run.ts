@@ -1,14 +1,14 @@
 import type { Api } from '../../kube/api.js';
-import type { Member, StagedSet } from '../../model/apply/set.js';
+import { Stage, type StageRef } from '../../kube/apply/stage.js';
+import type { SetMember, StagedSet } from '../../model/apply/set.js';
 import { MINUTE } from '../../model/duration.js';
 import { PlainError } from '../../model/errors.js';
 import { Inventory } from './inventory.js';
-import { Stage, type StageRef } from './stage.js';
-import { Subject } from './subject.js';
+import { ClusterObject } from './cluster-object.js';
 import type { Meter } from '../meter.js';
 
 /** What the apply activities are built from. */
-export interface ApplyTools {
+export interface ApplyDependencies {
   api: Api;
   systemNamespace: string;
   meter: Meter;
@@ -24,7 +24,7 @@ export interface Run {
 }
 
 /** Opens stages. A set is kept in memory for a minute, as each step of an apply needs it. */
-export function opener({ api, systemNamespace, flags }: ApplyTools): (ref: StageRef) => Promise<Run> {
+export function opener({ api, systemNamespace, flags }: ApplyDependencies): (ref: StageRef) => Promise<Run> {
   const loaded = new Map<string, StagedSet>();
   return async (ref) => {
     if (!flags.manifestApply) throw new PlainError('the worker runs without --manifest-apply');
@@ -42,9 +42,12 @@ export function opener({ api, systemNamespace, flags }: ApplyTools): (ref: Stage
   };
 }
 
-export async function memberAt({ set, api }: Run, index: number): Promise<{ member: Member; subject: Subject }> {
+export async function memberAt(
+  { set, api }: Run,
+  index: number,
+): Promise<{ member: SetMember; target: ClusterObject }> {
   const member = set.members[index];
-  const subject = member && (await Subject.find(api, member));
-  if (!subject) throw new PlainError(`the cluster does not serve ${member?.apiVersion ?? ''} ${member?.kind ?? ''}`);
-  return { member, subject };
+  const target = member && (await ClusterObject.find(api, member));
+  if (!target) throw new PlainError(`the cluster does not serve ${member?.apiVersion ?? ''} ${member?.kind ?? ''}`);
+  return { member, target };
 }

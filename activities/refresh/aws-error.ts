@@ -29,7 +29,7 @@ export class AwsError extends PlainError {
     return new AwsError(name.replace(/Fault$/, ''), message.replace(/\.$/, ''), wasRefused);
   }
 
-  /** Whether the same request may succeed later with nothing mended. */
+  /** Whether the same request may succeed later with nothing fixed. */
   get isTransient(): boolean {
     return (
       !this.wasRefused ||

@@ -12,10 +12,16 @@ import {
 import { AssumeRoleCommand, STSClient } from '@aws-sdk/client-sts';
 import { z } from 'zod';
 import { SECOND } from '../../model/duration.js';
-import { listOf, type Strings } from '../../model/object.js';
+import { listOf, type Strings } from '../../model/kube/object.js';
 import type { Group } from '../../model/refresh/group.js';
 import type { Preferences, Refresh } from '../../model/refresh/rules.js';
 import { AwsError } from './aws-error.js';
+
+/** -1 is how a setting is cleared. */
+const settingSchema = z
+  .number()
+  .transform((value) => (value < 0 ? undefined : value))
+  .optional();
 
 const groupSchema = z
   .object({
@@ -26,9 +32,15 @@ const groupSchema = z
         InstanceId: z.string(),
         LifecycleState: z.string(),
         ProtectedFromScaleIn: z.boolean().default(false),
+        WeightedCapacity: z.coerce.number().default(1),
       }),
     ),
     SuspendedProcesses: listOf(z.object({ ProcessName: z.string() })),
+    DesiredCapacity: z.number().default(0),
+    DesiredCapacityType: z.string().default('units'),
+    DefaultInstanceWarmup: settingSchema,
+    HealthCheckGracePeriod: settingSchema,
+    InstanceMaintenancePolicy: z.object({ MinHealthyPercentage: settingSchema }).optional(),
   })
   .transform((raw): Group => ({
     name: raw.AutoScalingGroupName,
@@ -37,8 +49,13 @@ const groupSchema = z
       id: one.InstanceId,
       state: one.LifecycleState,
       isProtected: one.ProtectedFromScaleIn,
+      weight: one.WeightedCapacity,
     })),
     suspended: raw.SuspendedProcesses.map(({ ProcessName }) => ProcessName),
+    // A capacity in vCPUs or memory says only whether there should be an instance.
+    desired: raw.DesiredCapacityType === 'units' ? raw.DesiredCapacity : Math.min(raw.DesiredCapacity, 1),
+    warmup: raw.DefaultInstanceWarmup ?? raw.HealthCheckGracePeriod ?? 0,
+    minHealthy: raw.InstanceMaintenancePolicy?.MinHealthyPercentage,
   }));
 
 const refreshSchema = z

@@ -1,82 +1,143 @@
-import { ignore } from '../../kube/errors.js';
-import { NODES, PODS } from '../../kube/resources.js';
+import { beginDrain, cachedNodes, type DrainTerms } from '../../kube/refresh/nodes.js';
+import { NODES } from '../../kube/resources.js';
+import { partition } from '../../model/collections.js';
 import { formatDuration } from '../../model/duration.js';
 import { PlainError } from '../../model/errors.js';
-import type { Node } from '../../model/node.js';
-import { isFinished, isLive, isMirror, type Pod } from '../../model/pod.js';
-import { instanceOf, type Group } from '../../model/refresh/group.js';
-import type { GroupTask, Running } from '../../model/refresh/plan.js';
+import type { Node } from '../../model/kube/node.js';
+import { isLive, type Pod } from '../../model/kube/pod.js';
+import { holdsUp, isOwn, RELEASED, type Drains } from '../../model/refresh/drain.js';
+import { isWaiting, type Group } from '../../model/refresh/group.js';
+import { byInstance, whyMasterGoesLater } from '../../model/refresh/joining.js';
+import type { Account } from '../../model/refresh/plan.js';
 import { count, describeTime } from '../../model/text.js';
 import { deletePods, evictPods } from '../eviction.js';
-import type { RefreshTools } from './tools.js';
+import type { RefreshDependencies } from './dependencies.js';
+
+export interface DrainOrders extends Omit<DrainTerms, 'since'> {
+  account: Account;
+  hook: string;
+  /** The group is this cluster's. In any other, an instance that is no Node of ours is for someone else to drain. */
+  isOurs: boolean;
+  /** Begin no further drain, and keep the instances waiting. */
+  hold: boolean;
+  yolo: boolean;
+  pastBudgets?: boolean;
+}
 
 export interface Drained {
-  drains: Running['drains'];
+  drains: Drains;
   /** A sentence on each node that still has pods. */
   pending: string[];
   /** A sentence on each node that was given up at its deadline. */
   warnings: string[];
 }
 
-/** One pass over the instances that wait behind the hook. Those that are no Node of ours are left to others. */
-export async function drainGroup(
-  tools: RefreshTools,
-  { account, drainTimeout, group: { drainHook } }: GroupTask,
-  group: Group,
-  before: Running['drains'],
-  rushed: boolean,
-): Promise<Drained> {
-  const result: Drained = { drains: {}, pending: [], warnings: [] };
-  if (drainHook === undefined) return result;
-  const aws = await tools.aws(account);
-  const nodes = new Map(
-    tools.cache
-      .of(NODES)
-      .list()
-      .map((node) => [instanceOf(node), node]),
-  );
-  for (const { id } of group.instances.filter(({ state }) => state === 'Terminating:Wait')) {
-    const node = nodes.get(id);
-    if (!node && before[id] === undefined) continue;
-    const since = (result.drains[id] = before[id] ?? Date.now());
-    if (since === 0) continue;
+/** A node, after all pods but our own have been asked to leave. */
+interface Drain {
+  id: string;
+  node: Node;
+  since: number;
+  timeout: number;
+  /** What is still in the way, besides our own pods. */
+  obstacle?: string;
+  own: Pod[];
+}
 
-    const obstacle = node && (await drainNode(tools, node, rushed).catch(describeFailure));
-    const deadline = since + drainTimeout;
-    if (node && obstacle && Date.now() < deadline) {
-      await aws.lifecycle('heartbeat', group.name, drainHook, id);
-      result.pending.push(`Draining ${node.name} until ${describeTime(deadline)} at the latest: ${obstacle}.`);
-      continue;
-    }
-    await aws.lifecycle('complete', group.name, drainHook, id);
-    result.drains[id] = 0;
-    if (node && obstacle)
-      result.warnings.push(`${node.name} was not empty after ${formatDuration(drainTimeout)}: ${obstacle}.`);
+/** One pass over the instances that wait behind the hook. */
+export async function drainGroup(
+  deps: RefreshDependencies,
+  orders: DrainOrders,
+  group: Group,
+  before: Drains,
+): Promise<Drained> {
+  const aws = await deps.aws(orders.account);
+  const result: Drained = { drains: {}, pending: [], warnings: [] };
+  const keep = (id: string): Promise<void> => aws.lifecycle('heartbeat', group.name, orders.hook, id);
+  const release = async (id: string): Promise<void> => {
+    await aws.lifecycle('complete', group.name, orders.hook, id);
+    result.drains[id] = RELEASED;
+  };
+
+  const nodes = cachedNodes(deps.cache);
+  const drains: Drain[] = [];
+  for (const { id } of group.instances.filter(isWaiting)) {
+    const [node, since] = [nodes.get(id), before[id]];
+    if (since !== undefined) result.drains[id] = since;
+    if (since === RELEASED || (!node && since === undefined && !orders.isOurs)) continue;
+    const begun = [...Object.keys(before), ...drains.map((drain) => drain.id)];
+    const later = since === undefined && node?.ready && !orders.yolo && whyMasterGoesLater(id, group, begun);
+    if (!node) await ((await isSurelyNoNode(deps, id)) ? release(id) : keep(id));
+    else if (orders.hold && since === undefined) await keep(id);
+    else if (later) await keep(id).then(() => result.pending.push(later));
+    else drains.push({ id, node, ...(await drainNode(deps, orders, node, since ?? Date.now())) });
+  }
+
+  const now = Date.now();
+  const [going, staying] = partition(drains, (drain) => !whatIsLeft(drain) || now >= drain.since + drain.timeout);
+  for (const drain of staying) {
+    await keep(drain.id);
+    result.drains[drain.id] = drain.since;
+    const deadline = describeTime(drain.since + drain.timeout);
+    result.pending.push(`Draining ${drain.node.name} until ${deadline} at the latest: ${whatIsLeft(drain) ?? ''}.`);
+  }
+  // Nothing is evicted and no heartbeat is sent while our own pods move, so they wait for every node's others.
+  const leaving = staying.some(({ obstacle }) => obstacle) ? going : drains;
+  await remove(
+    deps,
+    orders,
+    leaving.flatMap(({ own }) => own),
+  ).catch(describeFailure);
+  for (const drain of going) {
+    await release(drain.id);
+    const left = whatIsLeft(drain);
+    if (left) result.warnings.push(`${drain.node.name} was not empty after ${formatDuration(drain.timeout)}: ${left}.`);
   }
   return result;
 }
 
-/** Says what is still in the way, if anything is. */
-async function drainNode({ api, meter }: RefreshTools, node: Node, rushed: boolean): Promise<string | undefined> {
-  if (!node.cordoned) await api.merge(NODES, node, { spec: { unschedulable: true } }).catch(ignore(404));
-  const { items } = await api.snapshot(PODS, '', { fieldSelector: `spec.nodeName=${node.name}` });
-  const pods = items.filter(mustLeave);
-  if (pods.length === 0) return undefined;
-  const live = pods.filter(isLive);
-  const left = `${count(pods.length, 'pod')} left`;
-  if (rushed) {
-    await deletePods(api, live);
-    meter.evicted('deleted', live.length);
-    return left;
-  }
-  const { evicted, refusals } = await evictPods(api, live, { stopAtRefusal: false });
-  meter.evicted('evicted', evicted.length);
-  meter.evicted('refused', refusals.length);
-  return refusals[0] ? `${left}. ${refusals[0].detail.replace(/\.$/, '')}` : left;
+function whatIsLeft({ obstacle, own }: Drain): string | undefined {
+  return obstacle ?? (own.length > 0 ? `${count(own.length, 'pod')} of Rollkeeper's own left` : undefined);
 }
 
-function mustLeave(pod: Pod): boolean {
-  return pod.owner?.kind !== 'DaemonSet' && !isMirror(pod) && !isFinished(pod);
+/** The cache may not have heard of a Node yet, and a release cannot be taken back. */
+async function isSurelyNoNode({ api }: RefreshDependencies, id: string): Promise<boolean> {
+  const nodes = await api.list(NODES, '').catch(describeFailure);
+  return typeof nodes !== 'string' && !byInstance(nodes).has(id);
+}
+
+async function drainNode(
+  deps: RefreshDependencies,
+  orders: DrainOrders,
+  node: Node,
+  since: number,
+): Promise<Omit<Drain, 'id' | 'node'>> {
+  const begun = await beginDrain(deps.api, node, { ...orders, since }).catch(describeFailure);
+  if (typeof begun === 'string') return { since, timeout: orders.timeout, obstacle: begun, own: [] };
+  const { record, pods } = begun;
+  const left = pods.filter((pod) => holdsUp(pod, record, Date.now()));
+  const [own, others] = partition(left, (pod) => isOwn(pod, deps.systemNamespace));
+  const drain = { since: record.since, timeout: record.timeout, own };
+  if (others.length === 0) return drain;
+  const refusal = await remove(deps, orders, others).catch(describeFailure);
+  return { ...drain, obstacle: `${count(left.length, 'pod')} left${refusal ? `. ${refusal}` : ''}` };
+}
+
+/** Returns why a pod may not go, if one may not. */
+async function remove(
+  { api, meter }: RefreshDependencies,
+  { yolo, pastBudgets }: DrainOrders,
+  pods: Pod[],
+): Promise<string | undefined> {
+  const live = pods.filter(isLive);
+  if (yolo) {
+    await deletePods(api, live);
+    meter.evicted('deleted', live.length);
+    return undefined;
+  }
+  const { evicted, refusals } = await evictPods(api, live, { stopAtRefusal: false, pastBudgets });
+  meter.evicted('evicted', evicted.length);
+  meter.evicted('refused', refusals.length);
+  return refusals[0]?.detail.replace(/\.$/, '');
 }
 
 /** Trouble with the cluster must not stop the heartbeats, or AWS would terminate the node undrained. */

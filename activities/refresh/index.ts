@@ -1,8 +1,9 @@
 import { Context, log } from '@temporalio/activity';
 import { ignore } from '../../kube/errors.js';
+import { noticeOf, refreshables, removeAnnotations, emitRefreshEvent } from '../../kube/refresh/refreshables.js';
 import type { Notice } from '../../kube/events.js';
-import { nameOf } from '../../model/object.js';
-import { whyInvalid } from '../../model/policy.js';
+import { nameOf } from '../../model/kube/object.js';
+import { whyInvalid } from '../../model/policy/policy.js';
 import type { GroupTask, RefreshPlan, Running } from '../../model/refresh/plan.js';
 import {
   ACCEPTED_ANNOTATION,
@@ -11,23 +12,26 @@ import {
   REQUEST_ANNOTATIONS,
   type RefreshRequest,
 } from '../../model/refresh/request.js';
-import type { State } from '../../model/status.js';
-import { whyClosed } from '../../model/windows.js';
+import type { State } from '../../model/status/status.js';
+import { whyClosed } from '../../model/policy/windows.js';
 import { heartbeating } from '../heartbeat.js';
-import { readPolicy } from '../restart/look.js';
-import { followGroup, type Orders, type Sighting } from './follow.js';
+import { readPolicy } from '../../kube/restart/snapshot.js';
+import { followGroup, type Orders, type Followed } from './follow.js';
 import { planRefresh } from './plan.js';
 import { clearGroup, startGroup, type Attempt, type Clearance } from './start.js';
-import { noticeOf, refreshables, removeAnnotations, tellSubject } from './subject.js';
-import { troubleOf, type RefreshTools } from './tools.js';
+import type { RefreshDependencies } from './dependencies.js';
+import { failedToFollow, failedToStart } from './errors.js';
+
+export { awsClients, type RefreshFlags } from './dependencies.js';
+export { tendGroup, type Tended } from './terminations.js';
 
 export interface RefreshActivities {
   planRefresh(request: RefreshRequest): Promise<RefreshPlan | { state: State }>;
-  /** `yolo` is the command that skips them. */
-  checkWindows(yolo: string): Promise<{ state: State } | undefined>;
+  /** `skip` is the command that skips them. */
+  checkWindows(skip: string): Promise<{ state: State } | undefined>;
   clearGroup(task: GroupTask): Promise<Clearance | { state: State }>;
   startGroup(task: GroupTask, clearance: Clearance, inDoubt: boolean): Promise<Attempt>;
-  followGroup(task: GroupTask, running: Running, orders: Orders): Promise<Sighting>;
+  followGroup(task: GroupTask, running: Running, orders: Orders): Promise<Followed>;
   /** Marks the resource, so that its annotation is not taken for a new request. */
   acceptRefresh(request: RefreshRequest): Promise<void>;
   reportRefresh(request: RefreshRequest, news: State | { warning: string }, id: string): Promise<void>;
@@ -35,32 +39,34 @@ export interface RefreshActivities {
   endRefresh(request: RefreshRequest, ending: State, id: string, duration: number): Promise<State>;
 }
 
-export function refreshActivities(tools: RefreshTools): RefreshActivities {
-  const { api, meter } = tools;
+export function refreshActivities(deps: RefreshDependencies): RefreshActivities {
+  const { api, meter } = deps;
 
-  async function tell({ target }: RefreshRequest, notice: Notice): Promise<void> {
+  async function report({ target }: RefreshRequest, notice: Notice): Promise<void> {
     log[notice.type === 'Warning' ? 'warn' : 'info'](notice.message, {
       workload: nameOf(target),
       reason: notice.reason,
     });
     if (!isRefreshable(target.kind)) return;
-    const subject = await api.get(refreshables(target.kind), target.namespace, target.name).catch(ignore(403));
-    if (subject) await tellSubject(api, target.kind, subject, notice).catch(ignore(403));
+    const object = await api.get(refreshables(target.kind), target.namespace, target.name).catch(ignore(403));
+    if (object) await emitRefreshEvent(api, target.kind, object, notice).catch(ignore(403));
   }
 
   return {
-    planRefresh: (request) => heartbeating(() => planRefresh(tools, request).catch(troubleOf)),
-    async checkWindows(yolo) {
-      const policy = await readPolicy({ ...tools, reader: api });
-      const state = whyInvalid(policy) ?? (policy.yolo ? undefined : whyClosed(policy.windows, Date.now(), yolo));
+    planRefresh: (request) => heartbeating(() => planRefresh(deps, request).catch(failedToStart)),
+    async checkWindows(skip) {
+      const policy = await readPolicy({ ...deps, reader: api });
+      const state =
+        whyInvalid(policy) ??
+        (policy.yolo ? undefined : whyClosed(policy.windows, Date.now(), `Go ahead now with: ${skip}`));
       return state && { state };
     },
-    clearGroup: (task) => heartbeating(() => clearGroup(tools, task).catch(troubleOf)),
+    clearGroup: (task) => heartbeating(() => clearGroup(deps, task).catch(failedToStart)),
     startGroup: (task, clearance, inDoubt) =>
       // The attempt before a retry may have died with its Start under way.
-      heartbeating(() => startGroup(tools, task, clearance, inDoubt || Context.current().info.attempt > 1)),
+      heartbeating(() => startGroup(deps, task, clearance, inDoubt || Context.current().info.attempt > 1)),
     followGroup: (task, running, orders) =>
-      heartbeating(() => followGroup(tools, task, running, orders).catch((error: unknown) => troubleOf(error, true))),
+      heartbeating(() => followGroup(deps, task, running, orders).catch(failedToFollow)),
 
     async acceptRefresh({ target }) {
       if (!isRefreshable(target.kind)) return;
@@ -69,7 +75,7 @@ export function refreshActivities(tools: RefreshTools): RefreshActivities {
     },
 
     reportRefresh: (request, news, id) =>
-      tell(request, {
+      report(request, {
         id,
         ...('warning' in news
           ? { type: 'Warning', reason: 'InstanceRefreshAtRisk', message: news.warning }
@@ -85,10 +91,10 @@ export function refreshActivities(tools: RefreshTools): RefreshActivities {
           : ending;
       if (kind && annotated) {
         // After a retry, annotations without our mark belong to a new request.
-        const subject = await api.get(refreshables(kind), target.namespace, target.name);
-        if (subject?.wishes.accepted) await removeAnnotations(api, kind, subject, REQUEST_ANNOTATIONS);
+        const object = await api.get(refreshables(kind), target.namespace, target.name);
+        if (object?.wishes.accepted) await removeAnnotations(api, kind, object, REQUEST_ANNOTATIONS);
       }
-      await tell(request, { ...noticeOf(told), id });
+      await report(request, { ...noticeOf(told), id });
       meter.ended('refresh', told.reason, duration);
       return told;
     },

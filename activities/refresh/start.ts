@@ -1,51 +1,75 @@
-import { clusterOfMaster } from '../../model/refresh/group.js';
-import type { GroupTask } from '../../model/refresh/plan.js';
+import { cachedNodes } from '../../kube/refresh/nodes.js';
+import { clusterOfMaster, type Group } from '../../model/refresh/group.js';
+import { hasNodes, whyMasterMustStay, type Joining } from '../../model/refresh/joining.js';
+import type { GroupTask, Running } from '../../model/refresh/plan.js';
 import { claim, newerThan, whyNotYet, type Refresh } from '../../model/refresh/rules.js';
-import type { State } from '../../model/status.js';
+import type { State } from '../../model/status/status.js';
 import { AwsError } from './aws-error.js';
-import { troubleOf, type RefreshTools } from './tools.js';
+import type { RefreshDependencies } from './dependencies.js';
+import { failedToStart } from './errors.js';
 
 /** The group may be refreshed. `newest` is the id of its latest refresh, if it has had one. */
 export interface Clearance {
   newest?: string;
+  joining?: Joining;
 }
 
 /** A refresh that is ours, a reason why none was started, or no way to tell yet. */
-export type Attempt = { id: string } | { state: State } | { inDoubt: true };
+export type Attempt = Pick<Running, 'id' | 'joining'> | { state: State } | { inDoubt: true };
 
-export async function clearGroup(tools: RefreshTools, task: GroupTask): Promise<Clearance | { state: State }> {
-  const { own, state } = await look(tools, task);
-  return state ? { state } : { newest: own[0]?.id };
+export async function clearGroup(deps: RefreshDependencies, task: GroupTask): Promise<Clearance | { state: State }> {
+  const { own, state, joining } = await checkGroup(deps, task);
+  return state ? { state } : { newest: own[0]?.id, joining };
 }
 
 /** Looks again, and sends Start at most once. `inDoubt` says that an earlier Start may have got through. */
 export async function startGroup(
-  tools: RefreshTools,
+  deps: RefreshDependencies,
   task: GroupTask,
-  { newest }: Clearance,
+  { newest, joining }: Clearance,
   inDoubt: boolean,
 ): Promise<Attempt> {
   let sent = false;
   try {
-    const { own, state } = await look(tools, task);
+    const { own, state } = await checkGroup(deps, task);
     const ours = inDoubt ? claim(newerThan(own, newest), task.preferences) : undefined;
-    if (ours) return { id: ours.id };
+    if (ours) return { id: ours.id, joining };
     if (state) return { state };
-    const aws = await tools.aws(task.account);
+    const aws = await deps.aws(task.account);
     sent = true;
-    return { id: await aws.start(task.group.name, task.preferences) };
+    return { id: await aws.start(task.group.name, task.preferences), joining };
   } catch (error) {
-    const trouble = troubleOf(error);
+    const failure = failedToStart(error);
     const mayHaveStarted = sent && error instanceof AwsError && !error.wasRefused;
-    return mayHaveStarted || (inDoubt && trouble.state.reason !== 'Rejected') ? { inDoubt: true } : trouble;
+    return mayHaveStarted || (inDoubt && failure.state.reason !== 'Rejected') ? { inDoubt: true } : failure;
   }
 }
 
-async function look(tools: RefreshTools, { account, group }: GroupTask): Promise<{ own: Refresh[]; state?: State }> {
-  const aws = await tools.aws(account);
-  const cluster = group.masterOf ? await aws.groups({ tags: group.masterOf }) : [];
-  const masters = cluster.filter((other) => other.name !== group.name && clusterOfMaster(other));
-  const siblings = (await Promise.all(masters.map(({ name }) => aws.refreshes(name)))).flat();
-  const own = await aws.refreshes(group.name);
-  return { own, state: whyNotYet(own, siblings, tools.flags.refreshCooldown, Date.now()) };
+async function checkGroup(
+  deps: RefreshDependencies,
+  { account, group: { name, masterOf } }: GroupTask,
+): Promise<{ own: Refresh[]; state?: State; joining?: Joining }> {
+  const aws = await deps.aws(account);
+  const findPeers = async (): Promise<Group[]> =>
+    masterOf ? (await aws.groups({ tags: masterOf })).filter(clusterOfMaster) : aws.groups({ name });
+  const fellows = masterOf ? (await findPeers()).filter((other) => other.name !== name) : [];
+  const siblings = (await Promise.all(fellows.map((fellow) => aws.refreshes(fellow.name)))).flat();
+  const own = await aws.refreshes(name);
+  const state = whyNotYet(own, siblings, deps.flags.refreshCooldown, Date.now());
+  if (state) return { own, state };
+
+  // After the refreshes, since one that has only just ended has changed the instances.
+  const peers = await findPeers();
+  const nodes = cachedNodes(deps.cache);
+  const group = peers.find((peer) => peer.name === name);
+  if (!group || !peers.some((peer) => hasNodes(peer, nodes))) return { own };
+  return {
+    own,
+    state: whyMasterMustStay(
+      group,
+      peers.filter((peer) => peer !== group),
+      nodes,
+    ),
+    joining: { old: group.instances.map(({ id }) => id), missed: {} },
+  };
 }

@@ -1,45 +1,43 @@
-import { Context } from '@temporalio/activity';
-import { retryConflicts } from '../../kube/api.js';
-import type { RestartRecord } from '../../model/record.js';
-import { survey, type Survey } from '../../model/restart/survey.js';
-import type { WorkloadRef } from '../../model/workload.js';
-import { heartbeating } from '../heartbeat.js';
-import { saveRecord } from './journal.js';
-import { look } from './look.js';
-import type { Tools } from './tools.js';
-import { Turn, type Assessment, type TurnRequest } from './turn.js';
+import { activityInfo, ApplicationFailure, cancellationSignal } from '@temporalio/activity';
+import type { Request } from '../../model/restart/requests.js';
+import type { Dependencies } from './dependencies.js';
+import { evictBatch } from './evict-batch.js';
+import type { RestartPlan } from './plan.js';
+import { planRestart } from './plan-restart.js';
+import type { PrometheusFlags } from './prometheus.js';
+import type { RestartRef } from './read.js';
+import { readCheck } from './read-check.js';
+import { reportFailure } from './report-failure.js';
+import { storeRequests } from './store-requests.js';
 
-export type { Assessment, TurnRequest };
+export type { Dependencies, PrometheusFlags, RestartPlan, RestartRef };
 
 export interface RestartActivities {
-  assess(request: TurnRequest): Promise<Assessment>;
-  advance(request: TurnRequest, mayAct: boolean): Promise<Assessment>;
-  /** Makes the pods that run now stale. The id keeps a retry from catching their replacements too. */
-  requestRestart(workload: WorkloadRef, id: string): Promise<void>;
-  recordCancel(workload: WorkloadRef): Promise<void>;
-  forgetFlapping(workload: WorkloadRef): Promise<void>;
+  planRestart(ref: RestartRef, hasWritten: boolean): Promise<RestartPlan>;
+  /** Temporal gives this the activities of no registered type. A batch's type is its title. */
+  default(step: 'evictBatch', ref: RestartRef, batch: string | undefined): Promise<RestartPlan>;
+  readCheck(ref: RestartRef, check: string): Promise<RestartPlan>;
+  /** Nothing comes back once they are stored. */
+  storeRequests(ref: RestartRef, requests: Request[]): Promise<RestartPlan | undefined>;
 }
 
-export function restartActivities(tools: Tools): RestartActivities {
-  const amend = (workload: WorkloadRef, change: (facts: Survey) => Partial<RestartRecord>): Promise<void> =>
-    retryConflicts(async () => {
-      const view = await look({ ...tools, reader: tools.api }, workload);
-      if (view) await saveRecord(tools, view.record, { ...view.record, ...change(survey(view, Date.now())) });
-    });
+export function restartActivities(base: Dependencies): RestartActivities {
+  function run<T>(ref: RestartRef, step: (deps: Dependencies) => Promise<T>): Promise<T | RestartPlan> {
+    // An attempt that has timed out must not go on evicting beside the next.
+    const deps = { ...base, api: base.api.with({ signal: cancellationSignal() }) };
+    return step(deps).catch((error: unknown) => reportFailure(deps, ref, error));
+  }
 
   return {
-    assess: (request) => new Turn(tools, request).assess(),
-    advance: (request, mayAct) =>
-      heartbeating((signal) => {
-        // A retry takes no new batch, since a pause or a cancel may have been sent while no worker ran.
-        const isFirst = Context.current().info.attempt === 1;
-        return new Turn({ ...tools, api: tools.api.with({ signal }) }, request).advance(mayAct && isFirst, signal);
-      }),
-    requestRestart: (workload, id) =>
-      amend(workload, ({ record, live }) =>
-        record.request?.id === id ? {} : { request: { id, pods: live.map(({ uid }) => uid).sort() } },
-      ),
-    recordCancel: (workload) => amend(workload, ({ revision }) => ({ cancelled: revision })),
-    forgetFlapping: (workload) => amend(workload, () => ({ rollouts: [], damping: undefined })),
+    planRestart: (ref, hasWritten) => run(ref, (deps) => planRestart(deps, ref, hasWritten)),
+    default(step: string, ref, batch) {
+      const { activityType, attempt } = activityInfo();
+      if (step !== 'evictBatch') throw ApplicationFailure.retryable(`This worker has no activity ${activityType}.`);
+      // A retry only plans, so that the workflow first hears of a pause or a cancel that came meanwhile.
+      return run(ref, (deps) => (attempt === 1 ? evictBatch(deps, ref, batch) : planRestart(deps, ref, true)));
+    },
+    readCheck: (ref, check) => run(ref, (deps) => readCheck(deps, ref, check)),
+    storeRequests: (ref, requests) =>
+      run(ref, (deps) => storeRequests(deps, ref.workload, requests).then(() => undefined)),
   };
 }

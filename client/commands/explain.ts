@@ -1,23 +1,53 @@
 import type { Command } from 'commander';
+import { UsageError } from '../../model/errors.js';
+import type { Takeover } from '../../model/migration/takeover.js';
 import type { Explanation } from '../../model/restart/explanation.js';
 import { enumerate } from '../../model/text.js';
 import { examples, withClient, withClientFlags, type Flags } from './flags.js';
-import { columns, print } from './print.js';
+import { columns, print, tell } from './print.js';
 
 export function register(program: Command): void {
   withClientFlags(program.command('explain'))
     .description('Say what a workload reads, which pods are stale, and why it is or is not being restarted')
-    .argument('<kind/name>', 'such as deployment/web')
-    .addHelpText('after', examples('rollkeeper explain deployment/web -n shop'))
-    .action((target: string, flags: Flags) =>
-      withClient(flags, async (rollkeeper) => {
+    .argument(
+      '[kind/name]',
+      "such as deployment/web; with none, the workloads that Reloader's or Wave's annotations name",
+    )
+    .option('-A, --all-namespaces', 'list those workloads in every namespace')
+    .addHelpText('after', examples('rollkeeper explain deployment/web -n shop', 'rollkeeper explain -A'))
+    .action((target: string | undefined, flags: Flags & { allNamespaces?: boolean }) => {
+      if (target !== undefined && flags.allNamespaces)
+        throw new UsageError('Name a workload or pass -A, but not both.');
+      return withClient(flags, async (rollkeeper) => {
+        if (target === undefined) {
+          const migration = await rollkeeper.explainMigration(flags);
+          for (const warning of migration.warnings) tell(`Warning: ${warning}`);
+          return print(flags, migration, () => describeMigration(migration.workloads));
+        }
         const explanation = await rollkeeper.explain(target);
         print(flags, explanation, () => describe(explanation));
-      }),
-    );
+      });
+    });
 }
 
-function describe({ workload, namespace, phase, reason, message, reads, pods }: Explanation): string {
+function describeMigration(workloads: Takeover[]): string {
+  if (workloads.length === 0)
+    return "No workload has Reloader's or Wave's annotations. To explain another, name it: rollkeeper explain KIND/NAME";
+  const rows = workloads.map(({ namespace, workload, tools, restarts, follows }) => [
+    namespace,
+    workload,
+    tools.join(', '),
+    restarts,
+    enumerate(follows),
+  ]);
+  const remarks = workloads.flatMap(({ namespace, workload, notes, leftovers }) => {
+    const lines = [...notes, ...leftovers.map((leftover) => `Left behind: ${leftover}`)];
+    return lines.length > 0 ? [`${workload} in ${namespace}:`, ...lines].join('\n  ') : [];
+  });
+  return [columns([['NAMESPACE', 'WORKLOAD', 'TOOL', 'RESTARTS', 'FOLLOWS'], ...rows]), ...remarks].join('\n\n');
+}
+
+function describe({ workload, namespace, phase, reason, message, reads, pods, warnings }: Explanation): string {
   const sources = reads.map(({ source, keys, changed, note }) => [
     source,
     keys ? enumerate(keys, 10) : '(all)',
@@ -33,5 +63,6 @@ function describe({ workload, namespace, phase, reason, message, reads, pods }: 
       ['POD', 'CONFIG', 'AVAILABLE', 'NOTE'],
       ...pods.map((pod) => [pod.name, pod.state, pod.available ? 'yes' : 'no', pod.note ?? '']),
     ]),
+    ...warnings.map((warning) => `Warning: ${warning}`),
   ].join('\n\n');
 }

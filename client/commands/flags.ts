@@ -55,6 +55,16 @@ export function withClientFlags(command: Command): Command {
   return withClusterFlags(command.addOption(outputOption()));
 }
 
+/** For the commands that ask something of a rollout. */
+export function withRequestFlags(command: Command, { canOverride = true } = {}): Command {
+  command.option('--reason <text>', 'why you ask, for the status and the history');
+  return canOverride ? command.addOption(overrideFreezeOption()) : command;
+}
+
+export function overrideFreezeOption(): Option {
+  return new Option('--override-freeze', 'go ahead although the cluster is frozen');
+}
+
 export function examples(...lines: string[]): string {
   return `\nExamples:\n${lines.map((line) => `  ${line}`).join('\n')}`;
 }

@@ -2,8 +2,8 @@ import type { Command } from 'commander';
 import { groupBy } from '../../model/collections.js';
 import type { Forecast } from '../../model/restart/forecast.js';
 import { count, enumerate } from '../../model/text.js';
-import { readManifests } from '../manifests.js';
 import { examples, filesOption, withClient, withClientFlags, type Flags } from './flags.js';
+import { readInput } from './input.js';
 import { columns, print } from './print.js';
 
 export function register(program: Command): void {
@@ -16,7 +16,7 @@ export function register(program: Command): void {
       examples('rollkeeper plan -f new-config.yaml -n shop', 'kustomize build . | rollkeeper plan -f -'),
     )
     .action(async (flags: Flags & { filename: string[] }) => {
-      const manifests = await readManifests(flags.filename);
+      const manifests = await readInput(flags.filename);
       await withClient(flags, async (rollkeeper) => {
         const plan = await rollkeeper.plan(manifests);
         const parts = [...plan.workloads.map(describeForecast), plan.notes.join('\n')].filter(Boolean);
@@ -30,7 +30,7 @@ export function register(program: Command): void {
 }
 
 export function describeForecast(forecast: Forecast): string {
-  const { workload, namespace, pods, causes, strategy, batches, blockedBy, heldBecause, excluded } = forecast;
+  const { workload, namespace, pods, causes, strategy, batches, blockedBy, heldBecause, excluded, warnings } = forecast;
   const how = { evict: batches.join(' + '), rollout: 'its own rolling update', yolo: 'all at once (yolo)' }[strategy];
   const rows = [
     ...causes.map(({ source, keys }) => ['  Because of', `${source}: ${enumerate(keys, 20)}`]),
@@ -49,6 +49,7 @@ export function describeForecast(forecast: Forecast): string {
         20,
       )}: ${why}`,
     ]),
+    ...(pods.length > 0 ? warnings.map((warning) => ['  Warning', warning]) : []),
   ];
   return `${workload} in ${namespace}: ${count(pods.length, 'pod')} would restart\n${columns(rows)}`.trimEnd();
 }

@@ -1,11 +1,14 @@
 import { readFileSync } from 'node:fs';
-import { Command, CommanderError } from 'commander';
+import type { Command } from 'commander';
 import { PlainError, UsageError } from '../../model/errors.js';
+import { installedPath } from '../installation.js';
 
 type Loader = () => Promise<{ register(program: Command): void }>;
 
 /** Runs a command line, loading only the module that holds its command. Exit 1 is failure, and 2 is bad usage. */
 export async function run(modules: [names: string[], load: Loader][], args: string[]): Promise<void> {
+  // Not imported above, where it would load before the worker can catch a signal.
+  const { Command, CommanderError } = await import('commander');
   const program = new Command('rollkeeper')
     .description('Durable, health-checked rollouts for Kubernetes')
     .version(version())
@@ -25,7 +28,7 @@ export async function run(modules: [names: string[], load: Loader][], args: stri
 }
 
 function version(): string {
-  const text = readFileSync(new URL('../../../package.json', import.meta.url), 'utf8');
+  const text = readFileSync(installedPath('package.json'), 'utf8');
   // Our own file, and not worth loading zod for at every start.
   return (JSON.parse(text) as { version: string }).version;
 }

@@ -1,3 +1,4 @@
+import { isOver } from '../../model/status/status.js';
 import type { Rollkeeper } from '../rollkeeper.js';
 import type { Rollout } from '../rollouts.js';
 import { tell } from './print.js';
@@ -6,13 +7,21 @@ export function statusLine({ target, phase, reason, message, progress: { done, t
   return `${target}: ${phase} (${reason}), ${done}/${total}. ${message}`;
 }
 
-/** Shows progress until the rollout ends or halts, and fails the command unless it completed. */
-export async function waitFor(rollkeeper: Rollkeeper, started: Rollout): Promise<Rollout> {
+export function tellWarnings({ warnings = [] }: Rollout): void {
+  for (const warning of warnings) tell(`Warning: ${warning}`);
+}
+
+/**
+ * Shows progress until the rollout ends or halts, and fails the command unless it completed. With `exceptLast`,
+ * the last state is left to the caller.
+ */
+export async function waitFor(rollkeeper: Rollkeeper, started: Rollout, { exceptLast = false } = {}): Promise<Rollout> {
   let last = started;
   let shown = '';
   for await (last of rollkeeper.watch(started.id)) {
-    if (shown !== statusLine(last)) tell((shown = statusLine(last)));
-    if (last.phase === 'Halted') break;
+    const isLast = last.phase === 'Halted' || isOver(last.phase);
+    if (shown !== statusLine(last) && !(isLast && exceptLast)) tell((shown = statusLine(last)));
+    if (isLast) break;
   }
   if (last.phase !== 'Completed') process.exitCode = 1;
   return last;

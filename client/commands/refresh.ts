@@ -4,7 +4,7 @@ import type { RefreshPlan } from '../../model/refresh/plan.js';
 import { parseWholeNumber } from '../../model/refresh/request.js';
 import { parseDuration, SECOND, parsePositiveDuration } from '../../model/duration.js';
 import type { RefreshOptions } from '../refresh-request.js';
-import { examples, parsed, withClient, withClientFlags, type Flags } from './flags.js';
+import { examples, parsed, withClient, withClientFlags, withRequestFlags, type Flags } from './flags.js';
 import { columns, print, tell } from './print.js';
 import { statusLine, waitFor } from './progress.js';
 
@@ -17,8 +17,7 @@ interface RefreshFlags extends Flags, RefreshOptions {
 export function register(program: Command): void {
   const whole = parsed(parseWholeNumber);
   withClientFlags(
-    program
-      .command('refresh-nodes')
+    withRequestFlags(program.command('refresh-nodes'))
       .description('Replace the instances of Auto Scaling groups: masters first, and one group at a time')
       .argument(
         '[target]',
@@ -30,7 +29,11 @@ export function register(program: Command): void {
         (tag, earlier?: string) => (earlier === undefined ? tag : `${earlier},${tag}`),
       )
       .option('--region <name>', "for asg and tag targets (default: the worker's)")
-      .option('--min-healthy <percent>', 'the minimum healthy percentage, 0 to 100 (default: 90)', whole)
+      .option(
+        '--min-healthy <percent>',
+        "the minimum healthy percentage, 0 to 100 (default: the group's, else 90)",
+        whole,
+      )
       .option('--max-healthy <percent>', '100 to 200; above 100, AWS launches before it terminates', whole)
       .option(
         '--warmup <duration>',
@@ -42,6 +45,11 @@ export function register(program: Command): void {
       .option(
         '--drain-timeout <duration>',
         'let a node go after this long, drained or not',
+        parsed(parsePositiveDuration),
+      )
+      .option(
+        '--join-timeout <duration>',
+        'cancel and fail when a new instance is no Ready Node after this long',
         parsed(parsePositiveDuration),
       )
       .option('--wait', 'show progress until it ends; exit 1 unless it succeeds')

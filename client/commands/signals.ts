@@ -1,7 +1,16 @@
-import type { Command } from 'commander';
-import type { Control } from '../../workflows/contract.js';
-import { examples, withClient, withClientFlags, type Flags } from './flags.js';
+import { Argument, type Command } from 'commander';
+import { PlainError } from '../../model/errors.js';
+import { GATES, type Control, type Gate, type RequestOptions } from '../../model/status/control.js';
+import { isOver } from '../../model/status/status.js';
+import { count } from '../../model/text.js';
+import type { Rollkeeper } from '../rollkeeper.js';
+import type { Rollout } from '../rollouts.js';
+import { confirm, yesOption } from './confirm.js';
+import { examples, withClient, withClientFlags, withRequestFlags, type Flags } from './flags.js';
 import { print, tell } from './print.js';
+import { statusLine, tellWarnings } from './progress.js';
+
+type SignalFlags = Flags & RequestOptions & { yes?: boolean };
 
 const DESCRIPTIONS: Record<Control, string> = {
   cancel: 'Stop a rollout; it stays stopped until the next change or restart',
@@ -9,23 +18,60 @@ const DESCRIPTIONS: Record<Control, string> = {
   pause: 'Hold a rollout until it is resumed',
   resume: 'Let a paused rollout go on, or one that is held for flapping',
 };
+const TARGET = ['<target>', 'such as deployment/web, or a workflow id'] as const;
 
 export function register(program: Command): void {
   for (const [control, description] of Object.entries(DESCRIPTIONS) as [Control, string][]) {
-    withClientFlags(program.command(control))
+    const command = withClientFlags(program.command(control))
       .description(description)
-      .argument('<target>', 'such as deployment/web, or a workflow id')
+      .argument(...TARGET)
       .addHelpText('after', examples(`rollkeeper ${control} deployment/web -n shop`))
-      .action((target: string, flags: Flags) =>
+      .action((target: string, flags: SignalFlags) =>
         withClient(flags, async (rollkeeper) => {
-          const rollout = await rollkeeper.signal(target, control);
-          if (control === 'yolo' && rollout.type === 'refresh')
-            tell(
-              "Yolo lifts neither the cooldown nor the order of the groups. It skips the windows and a drain's budgets.",
-            );
-          if (control === 'yolo' && rollout.type === 'apply') tell('Yolo lifts none of the checks of an apply.');
-          print(flags, rollout, () => `Sent ${control} to ${rollout.target}.`);
+          if (control === 'yolo') await confirmYolo(rollkeeper, target, flags);
+          report(control, await rollkeeper.signal(target, control, flags), flags);
         }),
       );
+    withRequestFlags(command, { canOverride: control === 'yolo' || control === 'resume' });
+    if (control === 'yolo') command.addOption(yesOption());
   }
+
+  withRequestFlags(withClientFlags(program.command('skip')))
+    .description('Let a rollout past one gate, and keep its batches and health checks')
+    .addArgument(new Argument('<gate>', 'what it waits for').choices(GATES))
+    .argument(...TARGET)
+    .addHelpText('after', examples("rollkeeper skip budget deployment/web -n shop --reason 'the budget is wrong'"))
+    .action((gate: Gate, target: string, flags: SignalFlags) =>
+      withClient(flags, async (rollkeeper) =>
+        report(`skip ${gate}`, await rollkeeper.skip(gate, target, flags), flags),
+      ),
+    );
+}
+
+function report(request: string, rollout: Rollout, flags: Flags): void {
+  tellWarnings(rollout);
+  if (rollout.reason === 'Refused' || rollout.reason === 'ApiUnavailable') tell(statusLine(rollout));
+  print(flags, rollout, () => `Sent ${request} to ${rollout.target}.`);
+}
+
+/** A yolo can be stored while no worker answers, and is then for what the rollout last showed. */
+async function confirmYolo(rollkeeper: Rollkeeper, target: string, flags: SignalFlags): Promise<void> {
+  const look = (): Promise<Rollout | undefined> => rollkeeper.status(target).catch(() => undefined);
+  const shown = await look();
+  if (shown && isOver(shown.phase)) return;
+  const wasAsked = await confirm(describeYolo(shown, target), flags);
+  if (wasAsked && JSON.stringify((await look())?.causes) !== JSON.stringify(shown?.causes))
+    throw new PlainError('The config has changed meanwhile, so nothing was done. Look at the status again.');
+}
+
+function describeYolo(rollout: Rollout | undefined, target: string): string {
+  if (rollout?.type === 'refresh')
+    return "Yolo lifts neither the cooldown nor the order of the groups. It skips the windows and a drain's budgets.";
+  if (rollout?.type === 'apply') return 'Yolo lifts none of the checks of an apply.';
+  const left = rollout ? rollout.progress.total - rollout.progress.done : 0;
+  const extent = rollout?.type === 'change' ? `in ${count(left, 'workload')}` : `up to ${count(left, 'pod')}`;
+  return (
+    `Yolo deletes every stale pod of ${rollout?.target ?? target}${left > 0 ? ` (${extent})` : ''} at once, past ` +
+    'batches, health checks and budgets. None may serve until new ones are ready. To pass one gate, use rollkeeper skip.'
+  );
 }

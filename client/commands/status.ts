@@ -1,16 +1,20 @@
 import type { Command } from 'commander';
 import { formatDuration, MINUTE, SECOND } from '../../model/duration.js';
+import { describeCause } from '../../model/status/cause.js';
+import { describeRequest } from '../../model/status/control.js';
+import { isOver } from '../../model/status/status.js';
 import type { Rollout } from '../rollouts.js';
 import { examples, withClient, withClientFlags, type Flags } from './flags.js';
 import { columns, print, tell } from './print.js';
-import { statusLine } from './progress.js';
+import { statusLine, tellWarnings } from './progress.js';
 
 export function register(program: Command): void {
   withClientFlags(program.command('list').option('-A, --all-namespaces', 'list every namespace'))
     .description('List rollouts of every kind: the running ones, then the latest to have ended')
     .action((flags: Flags & { allNamespaces?: boolean }) =>
       withClient(flags, async (rollkeeper) => {
-        const rollouts = await rollkeeper.list(flags);
+        const only = flags.allNamespaces ? undefined : flags.namespace;
+        const rollouts = (await rollkeeper.list(flags)).filter(({ namespace }) => namespace === (only ?? namespace));
         if (rollouts.length === 0)
           tell(flags.allNamespaces ? 'No rollouts.' : `No rollouts in namespace ${rollkeeper.namespace}.`);
         print(flags, rollouts, () => (rollouts.length > 0 ? tabulate(rollouts) : ''));
@@ -33,6 +37,7 @@ export function register(program: Command): void {
         for await (const rollout of rollkeeper.watch(target)) {
           if (flags.output === 'yaml') process.stdout.write('---\n');
           print(flags, rollout, () => statusLine(rollout));
+          if (isOver(rollout.phase)) tellWarnings(rollout);
         }
       }),
     );
@@ -59,6 +64,7 @@ function tabulate(rollouts: Rollout[]): string {
 
 function describe(rollout: Rollout): string {
   const { id, target, namespace, phase, reason, message, progress, until, warnings = [], workloads } = rollout;
+  const { causes = [], requests = [] } = rollout;
   const parts =
     workloads &&
     columns([['WORKLOAD', 'PHASE', 'REASON'], ...workloads.map((one) => [one.target, one.phase, one.reason])]);
@@ -67,6 +73,8 @@ function describe(rollout: Rollout): string {
     ['Phase:', `${phase} (${reason})`],
     ['Progress:', `${progress.done} of ${progress.total}`],
     ...(until ? [['Until:', until]] : []),
+    ...causes.map((cause) => ['Cause:', describeCause(cause)]),
+    ...requests.map((request) => ['Request:', describeRequest(request)]),
     ['Started:', `${age(rollout)} ago`],
     ['Workflow:', id],
   ]).concat(`\n\n${message}`, ...warnings.map((warning) => `\nWarning: ${warning}`), parts ? `\n\n${parts}` : '');

@@ -1,5 +1,5 @@
 image:
-  # No image is published. docs/operations.md says how to build and push one.
+  # No image is published. docs/install.md says how to build and push one.
   repository: rollkeeper
   # The chart's appVersion if empty.
   tag: ''
@@ -14,15 +14,35 @@ cluster: default
 namespaces: []
 # Makes the release's namespace, at the restricted Pod Security level. For `helm template`.
 createNamespace: false
+# Leaves out the pods' user and group ids, for a platform that assigns them, as OpenShift does.
+assignedUserIds: false
 
 # Restarts for changes to Secrets too. Grants the right to read them.
 watchSecrets: false
+
+# Restarts for rotations by the Secrets Store CSI driver. Grants no right to read a secret's value.
+watchCsiSecrets: false
+
+rollback:
+  # Grants the right to create, patch and delete ConfigMaps, for snapshots and undos. An AutoApplyConfig or an
+  # annotation switches rollback on.
+  enabled: false
+  # The same for Secrets. It needs watchSecrets.
+  secrets: false
+
+userRoles:
+  # Adds to the roles view, edit and admin, so that teams can follow and steer their rollouts with a kubeconfig alone.
+  enabled: true
+  # The groups that may read the policy, without its webhooks. plan, explain and wait need that.
+  policyReaders: ['system:authenticated']
 
 nodeRefresh:
   # Grants the right to cordon nodes, and to read and annotate Giant Swarm's AWS resources.
   enabled: false
   # The termination lifecycle hook behind which nodes are drained, unless a request names another.
   drainHook: ''
+  # KEY=VALUE. In the groups with this tag, nodes are drained behind that hook at any time, scale-ins too.
+  drainTag: ''
   # NAMESPACE/NAME of each credentialSecret of an AWSCluster. Grants the right to read just those.
   credentialSecrets: []
 
@@ -39,6 +59,7 @@ temporal:
   # HOST:PORT of a Temporal cluster or of Temporal Cloud. If empty, a single-node server is installed.
   address: ''
   namespace: default
+  # The next three are mounted as files, and the worker takes up a change to them without a restart.
   # A Secret with the key `key`.
   apiKeySecret: ''
   # A Secret with tls.crt and tls.key, for mutual TLS.
@@ -50,11 +71,21 @@ temporal:
   uiUrl: ''
   bundled:
     image: temporalio/temporal:1.7.0
+    # How long it keeps the workflows that have ended.
+    retention: 30d
     storage: 2Gi
+    # The cluster's default if empty. With neither, the bundled Temporal stays Pending.
     storageClassName: ''
     resources:
       requests: { cpu: 100m, memory: 384Mi }
       limits: { memory: 1536Mi }
+
+prometheus:
+  # Where checks are read from, such as http://prometheus-operated.monitoring:9090.
+  url: ''
+  # A Secret with a bearer token in the key `token`, and one with ca.crt. A change to either needs no restart.
+  tokenSecret: ''
+  caSecret: ''
 
 # docs/performance.md has the figures behind these.
 resources:

@@ -28,7 +28,7 @@ spec:
               required: [source, format, keyId]
               properties:
                 source:
-                  description: configmap/NAME or secret/NAME.
+                  description: configmap/NAME, secret/NAME or secretproviderclass/NAME.
                   type: string
                 format:
                   description: The version of the digests.
@@ -40,6 +40,15 @@ spec:
                   description: The digest of each key. Absent while the source does not exist.
                   type: object
                   additionalProperties: { type: string }
+                sourceVersion:
+                  description: The source's resourceVersion when it was last seen to have that content.
+                  type: string
+                writer:
+                  description: The field manager that made the last change.
+                  type: string
+                operator:
+                  description: The operator that owns the source, by its API group.
+                  type: string
                 pins:
                   type: array
                   items:
@@ -53,6 +62,26 @@ spec:
                         description: The keys that differed in that revision, with their digests then.
                         type: object
                         additionalProperties: { type: string }
+                mounts:
+                  description: Of a SecretProviderClass, digests of the versions that each pod was last seen to mount.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      pods: { type: array, items: { type: string } }
+                      keys: { type: object, additionalProperties: { type: string } }
+                edits:
+                  description: The last change of each key, by which a container's restart is dated.
+                  type: array
+                  items:
+                    type: object
+                    required: [key, at, was]
+                    properties:
+                      key: { type: string }
+                      at: { type: string, format: date-time }
+                      was: { type: string, description: The digest until then. }
+                      since: { type: string, format: date-time, description: When the key got that digest. }
+                      writer: { type: string, description: The field manager that made it. }
                 changes:
                   description: How many changes have been recorded.
                   type: integer
@@ -63,6 +92,58 @@ spec:
                 reordered:
                   description: Whether the last change did no more than shuffle lines.
                   type: boolean
+                requests:
+                  description: What people have asked of the whole change. Times are in milliseconds since 1970.
+                  type: array
+                  items:
+                    type: object
+                    required: [control, at, seen]
+                    properties:
+                      control: { type: string }
+                      gate: { type: string }
+                      by: { type: string }
+                      reason: { type: string }
+                      overrideFreeze: { type: boolean }
+                      at: { type: integer }
+                      seen:
+                        description: The count of changes, and the latest edit, that the person could see.
+                        type: object
+                        properties:
+                          changes: { type: integer }
+                          changedAt: { type: integer }
+                revisionLog:
+                  description: The last few revisions, while rollback is on. Times are in milliseconds since 1970.
+                  type: object
+                  properties:
+                    revisions:
+                      type: array
+                      items:
+                        type: object
+                        required: [number, digest, at, verdict]
+                        properties:
+                          number: { type: integer }
+                          digest: { type: string, description: Ends the name of its snapshot. }
+                          at: { type: integer }
+                          writer: { type: string }
+                          keys: { type: array, items: { type: string }, description: The first few that it changed. }
+                          verdict: { type: string, enum: [Pending, Good, Failed, Undone, KnownBad] }
+                          note: { type: string }
+                          snapshotUid: { type: string }
+                    unprovenSince: { type: integer, description: When the last good content was left. }
+                    linkedKeys:
+                      description: The keys that edits since then have changed together.
+                      type: array
+                      items: { type: array, items: { type: string } }
+                    downBefore:
+                      description: The UIDs of the pods that were down before the change.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          workload: { type: string }
+                          pods: { type: array, items: { type: string } }
+                    undoDue: { type: boolean }
+                    seal: { type: string, description: A worker discards a log that it has not sealed. }
                 trial:
                   description: How far a change has been tried on canaries.
                   type: object

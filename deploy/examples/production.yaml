@@ -1,21 +1,22 @@
 # A cautious start for a production cluster. kube-system, Rollkeeper's own namespace, CoreDNS and
-# CSI pods are excluded whatever you write here.
+# CSI pods are excluded whatever you write here. Apply the policies beside this one for kube-prometheus,
+# Argo CD and ingress-nginx.
 apiVersion: autoapply.io/v1alpha1
 kind: AutoApplyConfig
 metadata:
   name: production
 spec:
+  # A bad edit costs one pod, and is undone. Rollback needs the chart's rollback.enabled.
+  canary: true
+  rollback: Auto
   excludeNamespaces:
     - kube-public
     - kube-node-lease
     - cert-manager
-    # These reload their config themselves.
-    - ingress-nginx
+    # It reloads its config itself.
     - traefik
-    - monitoring
-    # These deliver the fix when something goes wrong.
+    # It delivers the fix when something goes wrong.
     - flux-system
-    - argocd
   excludePods:
     # The control plane
     - ^(kube-(apiserver|controller-manager|scheduler|proxy)|etcd)-

@@ -3,18 +3,10 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Api } from '../../kube/api.js';
 import { endpoint, metadataOf } from '../../kube/resources.js';
-import { Daemon, freePort } from '../../worker/programs/daemon.js';
+import { Daemon, freePort } from '../../worker/dev-server/daemon.js';
 import { programPath } from './programs.js';
 
 type Component = 'etcd' | 'kube-apiserver' | 'kube-controller-manager' | 'kube-scheduler';
-
-/** Those that rollouts meet. The node lifecycle controller is not among them, so the stand-in nodes need no heartbeat. */
-const CONTROLLERS = [
-  ...['deployment', 'replicaset', 'replicationcontroller', 'statefulset', 'daemonset', 'job', 'cronjob', 'disruption'],
-  ...['garbage-collector', 'pod-garbage-collector', 'namespace', 'resourcequota', 'serviceaccount'],
-  ...['root-ca-certificate-publisher', 'clusterrole-aggregation'],
-  ...['persistentvolume-binder', 'persistentvolume-protection', 'persistentvolumeclaim-protection'],
-];
 
 export const SERVICE_ACCOUNTS = metadataOf(endpoint('v1', 'ServiceAccount', 'serviceaccounts'));
 
@@ -82,11 +74,15 @@ export class ControlPlane {
     return path;
   }
 
-  /** With the controller manager, which would otherwise wait for the events of pods that came and went in the gap. */
+  /**
+   * With the controller manager, which would otherwise wait for the events of pods that came and went in the gap, and
+   * the scheduler, whose watches back off for longer with each restart.
+   */
   async restartApiServer(): Promise<void> {
-    for (const component of ['kube-apiserver', 'kube-controller-manager'] as const)
+    for (const component of ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'] as const)
       await this.daemons.get(component)?.stop('SIGKILL');
     await this.startApiServer();
+    await this.launch('kube-scheduler', this.clientFlags);
     await this.startManager();
   }
 
@@ -102,7 +98,8 @@ export class ControlPlane {
   private startManager(): Promise<Daemon> {
     return this.launch('kube-controller-manager', {
       ...this.clientFlags,
-      controllers: CONTROLLERS.map((name) => `${name}-controller`).join(','),
+      // The stand-in nodes send no heartbeat.
+      'node-monitor-grace-period': '8760h',
       'root-ca-file': this.certificate,
       'service-account-private-key-file': join(this.folder, 'accounts.key'),
       'flex-volume-plugin-dir': join(this.folder, 'volume-plugins'),
@@ -120,6 +117,8 @@ export class ControlPlane {
       'cert-dir': join(this.folder, 'certs'),
       'token-auth-file': join(this.folder, 'tokens.csv'),
       'authorization-mode': 'RBAC',
+      // For exec and logs on the real node, whose name is localhost. Its address exists only inside the guest.
+      'kubelet-preferred-address-types': 'Hostname',
       'service-cluster-ip-range': '10.96.0.0/16',
       'service-account-issuer': 'https://kubernetes.default.svc',
       'service-account-key-file': key,

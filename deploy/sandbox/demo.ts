@@ -6,9 +6,10 @@ import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { Command } from 'commander';
 import { messageOf } from '../../model/errors.js';
+import { say } from './narrator.js';
 import { programPath } from './programs.js';
 import { Sandbox } from './sandbox.js';
-import { NAMESPACE, say, Tour } from './tour.js';
+import { NAMESPACE, Tour } from './tour.js';
 
 const main = fileURLToPath(new URL('../../main.js', import.meta.url));
 const { keep } = new Command('npm run demo --')
@@ -16,9 +17,14 @@ const { keep } = new Command('npm run demo --')
   .parse()
   .opts<{ keep?: true }>();
 
+/** All but --watch-csi-secrets, which needs that driver. */
+const FEATURES = ['--watch-secrets', '--snapshot-secrets', '--manifest-apply', '--node-refresh'];
+
 async function demo(sandbox: Sandbox): Promise<void> {
   await promisify(execFile)(process.execPath, [main, 'setup'], { env: sandbox.env });
-  await sandbox.startWorker({ flags: ['--debounce', '1s', '--node-refresh', '--aws-poll-interval', '500ms'] });
+  await sandbox.startWorker({
+    flags: [...FEATURES, '--debounce', '1s', '--aws-poll-interval', '500ms', '--temporal-ui-url', sandbox.temporal.ui],
+  });
   say(`The Temporal UI is at ${sandbox.temporal.ui}`);
   await new Tour(sandbox).run();
   if (!keep && !process.env.npm_config_keep)
@@ -31,12 +37,16 @@ In another terminal:
 
   export KUBECONFIG=${sandbox.controlPlane.kubeconfig} TEMPORAL_ADDRESS=${sandbox.temporal.address}
   ${kubectl} -n ${NAMESPACE} patch configmap web -p '{"data":{"GREETING":"hi"}}'
-  ${rollkeeper} status deployment/web -n ${NAMESPACE} --watch
+  ${rollkeeper} wait configmap/web -n ${NAMESPACE}
+  ${rollkeeper} history configmap/web -n ${NAMESPACE}
+  ${rollkeeper} undo configmap/web -n ${NAMESPACE} --to 1 --wait
   ${rollkeeper} explain deployment/web -n ${NAMESPACE}
   ${rollkeeper} restart deployment/web -n ${NAMESPACE} --wait
+  ${rollkeeper} refresh-nodes asg/workers --dry-run
   ${rollkeeper} list -A
 
-The value "broken" keeps a pod unready, and "crash" makes it crash-loop.`);
+Canary, rollback, Secrets, apply and node refresh are on. Only the worker talks to the stand-in for AWS.
+The value "broken" keeps a pod unready, "crash" makes it exit at once, and "crash-later" 3 s after it got ready.`);
   await new Promise(() => undefined);
 }
 

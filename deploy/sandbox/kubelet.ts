@@ -3,15 +3,26 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { V1ConfigMap, V1Pod } from '@kubernetes/client-node';
 import type { Api } from '../../kube/api.js';
 import { hasCode } from '../../kube/errors.js';
+import { emitEvent } from '../../kube/events.js';
 import { Informer } from '../../kube/informer.js';
 import { CONFIG_MAPS, NODES, pathOf, PODS, type Resource } from '../../kube/resources.js';
-import { MINUTE, parseDuration } from '../../model/duration.js';
+import { MINUTE, parseDuration, SECOND } from '../../model/duration.js';
 import { formatTime } from '../../model/text.js';
-import { readConfig } from './pod-config.js';
+import type { Config } from './kubelet/config.js';
+import type { Health } from './kubelet/container.js';
+import { PodWorker, type Server, type Timing } from './kubelet/pod-worker.js';
 
-/** On a pod: how long it takes to get ready, and to stop. A Job's pod ends when others would get ready. */
+/** On a pod: how long it takes to get ready. A Job's pod ends when others would get ready. */
 export const READY_AFTER = 'sandbox.rollkeeper.io/ready-after';
-export const STOP_AFTER = 'sandbox.rollkeeper.io/stop-after';
+
+/** What a kubelet and a cloud put on every node, and other people's manifests select by. */
+const NODE_LABELS = {
+  'kubernetes.io/os': 'linux',
+  'kubernetes.io/arch': 'amd64',
+  'node.kubernetes.io/instance-type': 'sandbox',
+  'topology.kubernetes.io/region': 'eu-west-1',
+  'topology.kubernetes.io/zone': 'eu-west-1a',
+};
 
 export interface SandboxPod {
   namespace: string;
@@ -24,8 +35,6 @@ export interface SandboxPod {
   serving: boolean;
   raw: V1Pod;
 }
-
-export type Health = 'ready' | 'unready' | 'crashing' | 'unstarted' | 'succeeded' | 'failed';
 
 const SANDBOX_PODS: Resource<SandboxPod> = {
   ...PODS,
@@ -49,28 +58,30 @@ const SANDBOX_PODS: Resource<SandboxPod> = {
 };
 
 /**
- * Stands in for the kubelets of all nodes. It runs no container: a pod reads its config once, at its start,
- * and gets ready after a while. It stays unready if a value is `broken`, and crash-loops if one is `crash`.
+ * Stands in for the kubelets of the nodes that it adds. It runs no container, but takes pods through the states
+ * that a real kubelet would. `npm run test:node` holds the two against each other.
  */
-export class Kubelet {
+export class Kubelet implements Timing {
   readonly pods: Informer<SandboxPod>;
-  /** By UID, what each pod read when it started. */
-  readonly configs = new Map<string, Record<string, string>>();
+  /** By UID, what each pod's containers read at their latest starts. */
+  readonly configs = new Map<string, Config>();
   /** By UID, what was last reported of each pod. The API server may not have heard it yet. */
-  readonly health = new Map<string, Health>();
+  readonly health = new Map<string, 'ready' | 'unready'>();
   readyAfter = 200;
-  private readonly handled = new Set<string>();
-  private readonly dead = new Set<string>();
+  backOff = 10 * SECOND;
+  syncFrequency = MINUTE;
+  private readonly nodes = new Set<string>();
+  private readonly workers = new Map<string, PodWorker>();
+  private readonly terminating = new Set<string>();
   private readonly stopping = new AbortController();
 
   constructor(private readonly api: Api) {
     setMaxListeners(0, this.stopping.signal);
     this.pods = new Informer(api, SANDBOX_PODS, [''], { timeout: MINUTE, onError: () => undefined });
-    this.pods.subscribe((pod, { after }) => {
-      const task = `${pod.uid} ${pod.terminating ? 'stop' : 'start'}`;
-      if (!after || !pod.node || this.dead.has(pod.node) || this.handled.has(task)) return;
-      this.handled.add(task);
-      (pod.terminating ? this.stopPod(pod) : this.startPod(pod)).catch((error: unknown) => {
+    this.pods.subscribe((_, { before, after }) => {
+      if (before && before.uid !== after?.uid) this.forget(before);
+      if (!after || !this.nodes.has(after.node ?? '')) return;
+      this.sync(after, before).catch((error: unknown) => {
         if (!this.stopping.signal.aborted) throw error;
       });
     });
@@ -82,6 +93,7 @@ export class Kubelet {
 
   stop(): void {
     this.stopping.abort();
+    for (const worker of this.workers.values()) worker.abandon();
   }
 
   /** `spec` and `labels` go into the Node as they are. */
@@ -89,10 +101,11 @@ export class Kubelet {
     name: string,
     { spec = {}, labels = {} }: { spec?: { providerID?: string; taints?: object[] }; labels?: object } = {},
   ): Promise<void> {
+    this.nodes.add(name);
     const room = { cpu: '1000', memory: '1000Gi', pods: '10000' };
     const status = { capacity: room, allocatable: room, conditions: [{ type: 'Ready', status: 'True' }] };
     await this.api.create(NODES, '', {
-      metadata: { name, labels: { 'kubernetes.io/hostname': name, ...labels } },
+      metadata: { name, labels: { ...NODE_LABELS, 'kubernetes.io/hostname': name, ...labels } },
       spec,
       status,
     });
@@ -102,83 +115,89 @@ export class Kubelet {
 
   /** Does what the node controller does when a kubelet falls silent. Pods there never finish terminating. */
   async killNode(name: string): Promise<void> {
-    this.dead.add(name);
+    this.nodes.delete(name);
     const node = { namespace: '', name };
     await this.api.merge(NODES, node, { spec: { unschedulable: true } });
     await this.api.merge(NODES, node, { status: { conditions: [{ type: 'Ready', status: 'Unknown' }] } }, 'status');
-    for (const pod of this.pods.list()) if (pod.node === name) await this.setHealth(pod, 'unready');
+    const conditions = [{ type: 'Ready', status: 'False', lastTransitionTime: formatTime(Date.now()) }];
+    for (const pod of this.pods.list().filter((one) => one.node === name)) {
+      this.forget(pod);
+      this.health.set(pod.uid, 'unready');
+      await this.serverFor(pod).patchStatus({ conditions });
+    }
   }
 
+  /** From now on, the pod's app behaves so, whatever its config says. */
   async setHealth(pod: SandboxPod, health: Health): Promise<void> {
-    this.health.set(pod.uid, health);
-    const now = formatTime(Date.now());
-    const ready = health === 'ready';
-    const waiting = { crashing: 'CrashLoopBackOff', unstarted: 'CreateContainerConfigError' }[health as string];
-    const ended = { succeeded: 'Succeeded', failed: 'Failed' }[health as string];
-    const state = waiting
-      ? { waiting: { reason: waiting } }
-      : ended
-        ? { terminated: { exitCode: Number(health === 'failed') } }
-        : { running: { startedAt: now } };
-    const restartCount = health === 'crashing' ? 3 : 0;
-    const status = {
-      phase: ended ?? (health === 'unstarted' ? 'Pending' : 'Running'),
-      conditions: [{ type: 'Ready', status: ready ? 'True' : 'False', lastTransitionTime: now }],
-      containerStatuses: pod.raw.spec?.containers.map(({ name, image }) => ({
-        name,
-        image,
-        imageID: '',
-        ready,
-        restartCount,
-        state,
-      })),
+    const worker = this.workerOf(pod);
+    for (const container of worker.containers) container.force(health);
+    await worker.report();
+  }
+
+  /** Kills the process of one container, or of each, and so has it restarted in place. */
+  killContainer(pod: SandboxPod, name?: string): void {
+    for (const container of this.workerOf(pod).containers)
+      if (container.spec.name === (name ?? container.spec.name)) container.kill();
+  }
+
+  /** What the pod's mounted files hold now, by `NAME/KEY`. */
+  files(pod: SandboxPod): Config {
+    return this.workerOf(pod).files;
+  }
+
+  private workerOf({ uid, name }: SandboxPod): PodWorker {
+    const worker = this.workers.get(uid);
+    if (!worker) throw new Error(`The stand-in kubelet does not run ${name}`);
+    return worker;
+  }
+
+  private async sync(pod: SandboxPod, before: SandboxPod | undefined): Promise<void> {
+    const known = this.workers.get(pod.uid);
+    const worker = known ?? this.admit(pod);
+    const annotations = [pod, before].map((one) => JSON.stringify(one?.raw.metadata?.annotations));
+    if (pod.terminating) {
+      if (this.terminating.has(pod.uid)) return;
+      this.terminating.add(pod.uid);
+      await worker.terminate(this.stopping.signal);
+    } else if (!known) await worker.run();
+    // A real kubelet renews a pod's files when the pod is edited too.
+    else if (annotations[0] !== annotations[1]) await worker.syncVolumes();
+  }
+
+  private admit(pod: SandboxPod): PodWorker {
+    const { uid, raw } = pod;
+    const annotated = raw.metadata?.annotations?.[READY_AFTER];
+    const readyAfter = annotated === undefined ? this.readyAfter : parseDuration(annotated);
+    const timing = { readyAfter, backOff: this.backOff, syncFrequency: this.syncFrequency };
+    const worker: PodWorker = new PodWorker(raw.spec ?? { containers: [] }, this.serverFor(pod), timing, () => {
+      const { config, isReady } = worker;
+      if (config) this.configs.set(uid, config);
+      this.health.set(uid, isReady ? 'ready' : 'unready');
+    });
+    this.workers.set(uid, worker);
+    return worker;
+  }
+
+  private forget({ uid }: SandboxPod): void {
+    this.workers.get(uid)?.abandon();
+    this.workers.delete(uid);
+    this.terminating.delete(uid);
+  }
+
+  private serverFor({ namespace, name, uid }: SandboxPod): Server {
+    const { api } = this;
+    const pod = { apiVersion: 'v1', kind: 'Pod', namespace, name, uid };
+    const now = { gracePeriodSeconds: 0, preconditions: { uid } };
+    return {
+      fetch: (plural, source) => {
+        const path = pathOf({ ...CONFIG_MAPS, plural }, namespace, source);
+        return this.persist(() => api.transport.json({ method: 'GET', path }) as Promise<V1ConfigMap>);
+      },
+      patchStatus: (status) => this.persist(() => api.merge(PODS, pod, { metadata: { uid }, status }, 'status')),
+      warn: (reason, message) =>
+        this.persist(() => emitEvent(api, pod, { type: 'Warning', reason, message, component: 'kubelet' })),
+      delete: () => this.persist(() => api.delete(PODS, pod, now)),
     };
-    await this.persist(() => this.api.merge(PODS, pod, { metadata: { uid: pod.uid }, status }, 'status'));
-  }
-
-  private async startPod(pod: SandboxPod): Promise<void> {
-    const { spec = { containers: [] } } = pod.raw;
-    const fetch = (plural: string, name: string): Promise<V1ConfigMap | undefined> =>
-      this.persist(
-        () =>
-          this.api.transport.json({
-            method: 'GET',
-            path: pathOf({ ...CONFIG_MAPS, plural }, pod.namespace, name),
-          }) as Promise<V1ConfigMap>,
-      );
-    let config = await readConfig(spec, fetch);
-    if (!config) await this.setHealth(pod, 'unstarted');
-    for (; !config; config = await readConfig(spec, fetch)) if (!(await this.wait(pod, 300))) return;
-
-    this.configs.set(pod.uid, config);
-    const values = Object.values(config);
-    const readyIn = this.wait(pod, this.delay(pod, READY_AFTER) ?? this.readyAfter);
-    await Promise.all([this.setHealth(pod, 'unready'), readyIn]);
-    if (!(await readyIn)) return;
-    const isBroken = values.includes('broken');
-    if (spec.restartPolicy !== 'Always') await this.setHealth(pod, isBroken ? 'failed' : 'succeeded');
-    else if (values.includes('crash')) await this.setHealth(pod, 'crashing');
-    else if (!isBroken) await this.setHealth(pod, 'ready');
-  }
-
-  private async stopPod(pod: SandboxPod): Promise<void> {
-    await this.wait(pod, this.delay(pod, STOP_AFTER) ?? 0);
-    const body = { gracePeriodSeconds: 0, preconditions: { uid: pod.uid } };
-    await this.persist(() =>
-      this.api.transport.json({ method: 'DELETE', path: pathOf(PODS, pod.namespace, pod.name), body }),
-    );
-  }
-
-  private delay({ raw }: SandboxPod, annotation: string): number | undefined {
-    const text = raw.metadata?.annotations?.[annotation];
-    return text === undefined ? undefined : parseDuration(text);
-  }
-
-  /** True if the pod still runs afterwards. */
-  private async wait({ namespace, name, uid, node = '' }: SandboxPod, time: number): Promise<boolean> {
-    if (time > 0) await sleep(time, undefined, { signal: this.stopping.signal });
-    const pod = this.pods.get(namespace, name);
-    return pod?.uid === uid && !pod.terminating && !this.dead.has(node);
   }
 
   /** Sits out a restart of the API server. Nothing comes back when the object is gone or has been replaced. */

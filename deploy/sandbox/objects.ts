@@ -7,6 +7,10 @@ export interface AppOptions {
   /** The ConfigMap that it takes its environment from. The default is one of its own name. */
   config?: string;
   readyAfter?: string;
+  /** The default is a readiness probe. */
+  probe?: boolean;
+  /** The length of its preStop hook, in seconds. */
+  preStop?: number;
   annotations?: Record<string, string>;
   podAnnotations?: Record<string, string>;
   /** Merged over the workload's spec, the pod's spec and the container. */
@@ -21,7 +25,7 @@ export function configMap(name: string, data: Record<string, string>, metadata: 
 
 export function podTemplate(
   name: string,
-  { config = name, readyAfter, podAnnotations, pod, container }: AppOptions = {},
+  { config = name, readyAfter, probe = true, preStop, podAnnotations, pod, container }: AppOptions = {},
 ): { metadata: object; spec: object } {
   return {
     metadata: {
@@ -29,7 +33,16 @@ export function podTemplate(
       annotations: { ...podAnnotations, ...(readyAfter && { [READY_AFTER]: readyAfter }) },
     },
     spec: {
-      containers: [{ name: 'app', image: 'app:1', envFrom: [{ configMapRef: { name: config } }], ...container }],
+      containers: [
+        {
+          name: 'app',
+          image: 'app:1',
+          envFrom: [{ configMapRef: { name: config } }],
+          ...(probe && { readinessProbe: { httpGet: { port: 8080 } } }),
+          ...(preStop && { lifecycle: { preStop: { sleep: { seconds: preStop } } } }),
+          ...container,
+        },
+      ],
       ...pod,
     },
   };
@@ -51,6 +64,16 @@ export function workload(
       template: podTemplate(name, options),
       ...spec,
     },
+  };
+}
+
+/** For a pod's spec: no two pods of this app share a node. With a `node`, the second has nowhere to go. */
+export function oneToANode(app: string, node?: string): Partial<V1PodSpec> {
+  const topologyKey = 'kubernetes.io/hostname';
+  const term = { topologyKey, labelSelector: { matchLabels: { app } } };
+  return {
+    affinity: { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [term] } },
+    ...(node && { nodeSelector: { [topologyKey]: node } }),
   };
 }
 

@@ -1,10 +1,11 @@
-import { TEMPORAL } from '../../worker/dev-server.js';
-import { findProgram, isUnix, type Platform, type Program } from '../../worker/programs/find.js';
+import { TEMPORAL } from '../../worker/dev-server/server.js';
+import { findProgram, isUnix, type Platform, type Program } from '../../worker/dev-server/find.js';
 
 const KUBERNETES = '1.34.3';
 const ETCD = 'v3.6.5';
 const KUSTOMIZE = 'v5.8.1';
 const HELM = 'v4.2.0';
+const PROMETHEUS = '2.34.0';
 const NODE_LTS = '26.10.0';
 const COMPOSE = 'v5.5.1';
 
@@ -37,11 +38,13 @@ function kubernetes(name: string, part: 'server' | 'client'): Program {
 }
 
 export const PROGRAMS = {
-  // conda-forge's etcd is older than the one that is downloaded.
-  etcd: program('etcd', 'etcd>=3.4', isLinux, ({ arch }) => {
-    const base = `https://github.com/etcd-io/etcd/releases/download/${ETCD}`;
-    return [`${base}/etcd-${ETCD}-linux-${arch}.tar.gz`, `${base}/SHA256SUMS`];
-  }),
+  etcd: {
+    ...program('etcd', 'etcd>=3.4', isLinux, ({ arch }) => {
+      const base = `https://github.com/etcd-io/etcd/releases/download/${ETCD}`;
+      return [`${base}/etcd-${ETCD}-linux-${arch}.tar.gz`, `${base}/SHA256SUMS`];
+    }),
+    prefersRelease: true,
+  },
   'kube-apiserver': kubernetes('kube-apiserver', 'server'),
   'kube-controller-manager': kubernetes('kube-controller-manager', 'server'),
   'kube-scheduler': kubernetes('kube-scheduler', 'server'),
@@ -54,6 +57,10 @@ export const PROGRAMS = {
   helm: program('helm', `kubernetes-helm=${HELM.slice(1)}`, isUnix, ({ os, arch }) => {
     const url = `https://get.helm.sh/helm-${HELM}-${os}-${arch}.tar.gz`;
     return [url, `${url}.sha256sum`];
+  }),
+  prometheus: program('prometheus', `prometheus=${PROMETHEUS}`, isUnix, ({ os, arch }) => {
+    const base = `https://github.com/prometheus/prometheus/releases/download/v${PROMETHEUS}`;
+    return [`${base}/prometheus-${PROMETHEUS}.${os}-${arch}.tar.gz`, `${base}/sha256sums.txt`];
   }),
   'docker-compose': program('docker-compose', `docker-compose=${COMPOSE.slice(1)}`, isUnix, ({ os, arch }) => {
     const url = `https://github.com/docker/compose/releases/download/${COMPOSE}/docker-compose-${os}-${arch === 'amd64' ? 'x86_64' : 'aarch64'}`;
@@ -68,6 +75,13 @@ export function ltsNodePath(): Promise<string> {
     return [`${base}/node-v${NODE_LTS}-${os}-${arch === 'amd64' ? 'x64' : arch}.tar.gz`, `${base}/SHASUMS256.txt`];
   });
   return findProgram({ ...node, exact: true }, { onInstall });
+}
+
+/** Only the guest runs it, so it is not among the programs that every test run installs. */
+export const KUBELET: Program = { ...kubernetes('kubelet', 'server'), exact: true };
+
+export function kubeletPath(): Promise<string> {
+  return findProgram(KUBELET, { onInstall });
 }
 
 function onInstall(message: string): void {

@@ -1,24 +1,23 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { statusLine } from '../../client/commands/progress.js';
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
 import { Rollkeeper, type Phase } from '../../client/index.js';
 import { HISTORIES } from '../../kube/resources.js';
-import { MINUTE } from '../../model/duration.js';
+import { groupBy } from '../../model/collections.js';
 import { PlainError } from '../../model/errors.js';
 import { addNodePool, onPool } from './aws/node-pool.js';
-import type { SandboxPod } from './kubelet.js';
-import { budget, configMap, workload } from './objects.js';
+import { Narrator, say } from './narrator.js';
+import { budget, configMap, policy, workload } from './objects.js';
 import type { Sandbox } from './sandbox.js';
 
 export const NAMESPACE = 'shop';
-
-export function say(text: string): void {
-  process.stdout.write(`${text}\n`);
-}
+const SERVICES = 20;
+/** How many pods read each ConfigMap. */
+const PODS = { web: 4, shared: SERVICES * 2 };
+type Source = keyof typeof PODS;
 
 /** The scenes of the demo. Each shows what the pods and the rollout really do, and fails if that is not what it said. */
 export class Tour {
   private readonly rollkeeper: Rollkeeper;
-  private readonly shown = { pods: '', status: '' };
 
   constructor(private readonly sandbox: Sandbox) {
     const temporal = { address: sandbox.temporal.address, namespace: 'default', tls: false } as const;
@@ -26,71 +25,115 @@ export class Tour {
   }
 
   async run(): Promise<void> {
-    say('\n1. A Deployment of four pods reads a ConfigMap. [x] is a ready pod that started on x; (x) is not ready.');
     await this.sandbox.createNamespace(NAMESPACE);
-    addNodePool(this.sandbox, 'workers', { size: 2, hook: 'drain' });
-    const web = workload('Deployment', 'web', { readyAfter: '1500ms', pod: onPool('workers') });
-    await this.apply(configMap('web', { GREETING: 'v1' }), web);
-    await this.until(async () => this.allRun('v1') && (await this.sandbox.api.list(HISTORIES, NAMESPACE)).length > 0);
-
-    say('\n2. Edit the ConfigMap: the pods are replaced half by half.');
-    await this.edit('v2', 'Completed');
-
-    say('\n3. A PodDisruptionBudget that spares no pod holds the next rollout.');
-    await this.apply(budget('web', { minAvailable: 4 }));
-    await this.edit('v3', 'Blocked');
-    say('\n   Relax it, and the rollout goes on.');
-    await this.apply(budget('web', { minAvailable: 2, unhealthyPodEvictionPolicy: 'AlwaysAllow' }));
-    await this.until((phase) => phase === 'Completed' && this.allRun('v3'));
-
-    say('\n4. A bad config is stopped after one half.');
-    await this.edit('crash', 'Halted');
-    say('\n   Undo it: only the broken pods are replaced.');
-    await this.edit('v3', 'Completed');
-
-    say('\n5. Refresh the two nodes that the pods run on. Each is drained within the budget before it goes.');
-    await this.rollkeeper.refreshNodes('asg/workers', { drainHook: 'drain' });
-    await this.until((phase) => phase === 'Completed' && this.allRun('v3'), 'asg/workers');
+    await this.showRollouts();
+    await this.showRollback();
     await this.rollkeeper.close();
   }
 
-  private apply(...objects: object[]): Promise<void> {
-    return this.sandbox.apply(NAMESPACE, ...objects);
-  }
-
-  private async edit(value: string, expected: Phase): Promise<void> {
-    await this.apply(configMap('web', { GREETING: value }));
-    await this.until((phase) => phase === expected && (expected !== 'Completed' || this.allRun(value)));
-  }
-
-  private pods(): string[] {
-    const { pods, configs } = this.sandbox.kubelet;
-    const draw = ({ uid, serving }: SandboxPod): string => {
-      const value = configs.get(uid)?.['web/GREETING'] ?? '..';
-      return serving ? `[${value}]` : `(${value})`;
+  private async showRollouts(): Promise<void> {
+    const web = this.narrator('deployment/web', 'web');
+    const allRun = (value: string): boolean => this.allRun('web', value);
+    const edit = async (value: string, expected: Phase): Promise<void> => {
+      await this.edit('web', value);
+      await web.until((rollout) => rollout?.phase === expected && (expected !== 'Completed' || allRun(value)));
     };
-    return pods
-      .list(NAMESPACE)
-      .filter(({ terminating }) => !terminating)
-      .map(draw);
+
+    say('\n1. A Deployment of four pods reads a ConfigMap. [x] is a ready pod that started on x; (x) is not ready.');
+    addNodePool(this.sandbox, 'workers', { size: 2, hook: 'drain' });
+    await this.edit('web', 'v1');
+    await this.apply(workload('Deployment', 'web', { readyAfter: '1500ms', pod: onPool('workers') }));
+    await web.until(async () => allRun('v1') && (await this.sandbox.api.list(HISTORIES, NAMESPACE)).length > 0);
+
+    say('\n2. Edit the ConfigMap: the pods are replaced half by half.');
+    await edit('v2', 'Completed');
+
+    say('\n3. A PodDisruptionBudget that spares no pod holds the next rollout.');
+    await this.apply(budget('web', { minAvailable: 4 }));
+    await edit('v3', 'Blocked');
+    say('\n   Relax it, and the rollout goes on.');
+    await this.apply(budget('web', { minAvailable: 2, unhealthyPodEvictionPolicy: 'AlwaysAllow' }));
+    await web.until((rollout) => rollout?.phase === 'Completed' && allRun('v3'));
+
+    say('\n4. A bad config is stopped after one half.');
+    await edit('crash', 'Halted');
+    say('\n   Put the old value back: only the broken pods are replaced.');
+    await edit('v3', 'Completed');
+
+    say('\n5. Refresh the two nodes that the pods run on. Each is drained within the budget before it goes.');
+    await this.rollkeeper.refreshNodes('asg/workers', { drainHook: 'drain' });
+    await this.narrator('asg/workers', 'web').until((rollout) => rollout?.phase === 'Completed' && allRun('v3'));
   }
 
-  private allRun(value: string): boolean {
-    return this.pods().join('') === `[${value}]`.repeat(4);
+  private async showRollback(): Promise<void> {
+    const allRun = (): boolean => this.allRun('shared', 'v1');
+    const uids = (): string[] => this.sandbox.kubelet.pods.list(NAMESPACE).map(({ uid }) => uid);
+    const change = this.narrator('configmap/shared', 'shared');
+
+    say(`\n6. Switch on canary and rollback. ${SERVICES} Deployments of two pods share one ConfigMap.`);
+    await this.apply(policy('careful', { canary: true, rollback: 'Auto' }));
+    await this.edit('shared', 'v1');
+    for (let n = 1; n <= SERVICES; n++)
+      await this.apply(workload('Deployment', `service-${n}`, { replicas: 2, config: 'shared' }));
+    await change.until(
+      async () => allRun() && (await this.rollkeeper.revisions('configmap/shared')).some(({ lastGood }) => lastGood),
+    );
+
+    say('\n   Someone makes a bad edit, and goes to bed.');
+    const [before, began] = [uids(), Date.now()];
+    await this.edit('shared', 'crash');
+    await change.until((rollout) => rollout?.reason === 'RolledBack' && allRun());
+    const lost = before.filter((uid) => !uids().includes(uid)).length;
+    say(`   That cost ${lost} of ${PODS.shared} pods, and was over in ${Math.round((Date.now() - began) / 1000)} s.`);
+    if (lost !== 1) throw new PlainError('The bad edit should have cost one pod.');
+
+    say('\n   A GitOps tool puts the same edit back. No pod is touched for it.');
+    await this.edit('shared', 'crash');
+    await change.until((rollout) => rollout?.reason === 'KnownBad' && rollout.progress.total === SERVICES && allRun());
+    say('\n   The commit is reverted.');
+    await this.edit('shared', 'v1');
+    await change.until((rollout) => rollout?.phase === 'Completed' && allRun());
+    await this.show('history', 'configmap/shared', '--revisions', '-n', NAMESPACE);
   }
 
-  private async until(
-    isDone: (phase: Phase | undefined) => boolean | Promise<boolean>,
-    target = 'deployment/web',
-  ): Promise<void> {
-    for (const deadline = Date.now() + 2 * MINUTE; Date.now() < deadline; await sleep(250)) {
-      const rollout = await this.rollkeeper.status(target).catch(() => undefined);
-      const now = { pods: this.pods().join(' '), status: rollout ? statusLine(rollout) : '' };
-      const done = await isDone(rollout?.phase);
-      if (now.pods !== this.shown.pods && !now.pods.includes('..')) say(`   pods: ${(this.shown.pods = now.pods)}`);
-      if (now.status !== this.shown.status) say(`   ${(this.shown.status = now.status)}`);
-      if (done) return;
-    }
-    throw new PlainError('The demo did not get to its next scene within two minutes.');
+  private async show(...args: string[]): Promise<void> {
+    const [program = '', ...main] = this.sandbox.cli;
+    const { stdout } = await promisify(execFile)(program, [...main, ...args], { env: this.sandbox.env });
+    say(`\n   $ rollkeeper ${args.join(' ')}\n${stdout.trimEnd().replace(/^/gm, '   ')}`);
   }
+
+  private apply(object: object): Promise<void> {
+    return this.sandbox.apply(NAMESPACE, object);
+  }
+
+  private edit(source: Source, value: string): Promise<void> {
+    return this.apply(configMap(source, { GREETING: value }));
+  }
+
+  /** The pods that have started on this ConfigMap. */
+  private pods(source: Source): string[] {
+    const { pods, configs } = this.sandbox.kubelet;
+    return pods.list(NAMESPACE).flatMap(({ uid, serving, terminating }) => {
+      const value = configs.get(uid)?.[`${source}/GREETING`];
+      return terminating || value === undefined ? [] : serving ? `[${value}]` : `(${value})`;
+    });
+  }
+
+  private allRun(source: Source, value: string): boolean {
+    return this.pods(source).join('') === `[${value}]`.repeat(PODS[source]);
+  }
+
+  /** It leaves out the moments in which a pod has gone and its replacement has yet to start. */
+  private narrator(target: string, source: Source): Narrator {
+    return new Narrator(this.rollkeeper, target, () => {
+      const pods = this.pods(source);
+      return pods.length === PODS[source] ? draw(pods) : undefined;
+    });
+  }
+}
+
+function draw(pods: string[]): string {
+  const sorted = pods.toSorted().reverse();
+  if (pods.length <= PODS.web) return sorted.join(' ');
+  return [...groupBy(sorted, (pod) => pod)].map(([pod, { length }]) => `${length} x ${pod}`).join(', ');
 }

@@ -1,14 +1,18 @@
-import type { ParsedNode } from 'yaml';
+import { memoize } from 'es-toolkit/function/memoize';
+import { partition } from '../collections.js';
 import type { YamlFile } from '../manifest/document.js';
 import { isFields, type Manifest } from '../manifest/objects.js';
 import { patchAt, valueAt, type Patch, type Path } from '../manifest/patch.js';
+import type { Value } from '../manifest/scalars.js';
 import { splice } from '../manifest/splice.js';
+import type { YamlNode } from '../manifest/tree.js';
 import { SourceIndex, templateOf } from './auto.js';
 import type { AnnotatorConfig } from './config.js';
 import { fieldSpecSchema, placesOf } from './field-spec.js';
 import { hashOf } from './hash.js';
 import { keysOf } from './keys.js';
-import { matches, type ResourceSelector } from './selector.js';
+import { matches, type ResourceSelector, type Selection } from './selector.js';
+import { describeUnhashed } from './unhashed.js';
 
 type Hashes = Map<string, string>;
 type Warn = (message: string) => void;
@@ -17,7 +21,7 @@ type Warn = (message: string) => void;
 interface Assignment {
   target: Manifest;
   path: Path;
-  hashes: Hashes;
+  resources: Manifest[];
 }
 
 export interface Annotated {
@@ -33,29 +37,36 @@ export interface Annotated {
 export function annotate(files: YamlFile[], manifests: Manifest[], config: AnnotatorConfig, shared = false): Annotated {
   const warnings: string[] = [];
   const warn: Warn = (message) => warnings.push(message);
-  const known = new Map<Manifest, string>();
-  const hash = (resource: Manifest): string =>
-    known.get(resource) ?? known.set(resource, hashOf(resource)).get(resource) ?? '';
-  const hashesOf = (resources: Manifest[]): Hashes =>
-    new Map([...keysOf(resources, config.prefix)].map(([key, resource]) => [key, hash(resource)]));
+  const hash = memoize((resource: Manifest) => hashOf(resource));
+  // With selectors, every target gets the same list.
+  const hashesOf = memoize(
+    (resources: Manifest[]): Hashes =>
+      new Map([...keysOf(resources, config.prefix)].map(([key, resource]) => [key, hash(resource)])),
+  );
   let current: Set<string> | undefined;
   const isStillTrue = (value: unknown): boolean =>
     shared && (current ??= new Set(manifests.map(hash))).has(String(value));
 
-  const patches = new Map(files.map((file) => [file, new Map<ParsedNode, Patch>()]));
-  for (const { target, path, hashes } of (config.auto ? assignByUse : assignBySelector)(
-    manifests,
-    config,
-    hashesOf,
-    warn,
-  )) {
-    const found = valueAt(target.object, path);
+  const patches = new Map(files.map((file) => [file, new Map<YamlNode, Patch>()]));
+  const selection = {
+    targets: new Set(select(manifests, config, 'targets', warn)),
+    resources: new Set(select(manifests, config, 'resources', warn)),
+  };
+  const sources = new SourceIndex(manifests);
+  const assignments = config.auto ? assignByUse(selection, sources, warn) : assignBySelector(selection, config, warn);
+  /** The hashes that each target ends up with, another annotator's among them. */
+  const carried = new Map<Manifest, Set<Value>>();
+  for (const { target, path, resources } of assignments) {
+    const [hashes, found] = [hashesOf(resources), valueAt(target.object, path)];
     const present = isFields(found) ? found : {};
+    const [kept, outdated] = partition(
+      Object.entries(present).filter(([key]) => key.startsWith(`${config.prefix}/hash-`) && !hashes.has(key)),
+      ([, value]) => isStillTrue(value),
+    );
+    carried.set(target, new Set([...(carried.get(target) ?? []), ...[...hashes, ...kept].map(([, value]) => value)]));
     const changes = [
       ...[...hashes].filter(([key, value]) => present[key] !== value),
-      ...Object.keys(present)
-        .filter((key) => key.startsWith(`${config.prefix}/hash-`) && !hashes.has(key) && !isStillTrue(present[key]))
-        .map((key) => [key, null] as const),
+      ...outdated.map(([key]) => [key, null] as const),
     ];
     if (changes.length === 0) continue;
     const patch: Patch = patches.get(target.file)?.get(target.root) ?? new Map<string, Patch>();
@@ -63,7 +74,10 @@ export function annotate(files: YamlFile[], manifests: Manifest[], config: Annot
     const inner = patchAt(patch, [...target.path, ...path]);
     for (const [key, value] of changes) inner.set(key, value);
   }
-  return { texts: [...patches].map(([file, byDocument]) => splice(file, byDocument)), warnings };
+  const texts = [...patches].map(([file, byDocument]) => splice(file, byDocument));
+  const isHashed = (object: Manifest, source: Manifest): boolean => carried.get(object)?.has(hash(source)) ?? false;
+  const unhashed = describeUnhashed(manifests, { ...selection, sources, isHashed, auto: config.auto });
+  return { texts, warnings: [...files.flatMap((file) => file.warnings), ...warnings, ...unhashed] };
 }
 
 function select(
@@ -80,39 +94,30 @@ function select(
   return manifests.filter((manifest) => matched.some((set) => set.has(manifest)));
 }
 
-function assignBySelector(
-  manifests: Manifest[],
-  config: AnnotatorConfig,
-  hashesOf: (resources: Manifest[]) => Hashes,
-  warn: Warn,
-): Assignment[] {
-  const targets = select(manifests, config, 'targets', warn);
-  const hashes = hashesOf(select(manifests, config, 'resources', warn));
+function assignBySelector(selection: Selection, config: AnnotatorConfig, warn: Warn): Assignment[] {
+  const targets = [...selection.targets];
+  const resources = [...selection.resources];
   const specs =
     config.fieldSpecs.length > 0 ? config.fieldSpecs : [fieldSpecSchema.parse({ path: 'metadata/annotations' })];
   return specs.flatMap((spec, index) => {
-    const assignments = targets.flatMap((target) => placesOf(spec, target).map((path) => ({ target, path, hashes })));
+    const assignments = targets.flatMap((target) =>
+      placesOf(spec, target).map((path) => ({ target, path, resources })),
+    );
     if (assignments.length === 0 && targets.length > 0)
       warn(`fieldSpecs[${index}] (${spec.path.join('/')}) matches nothing in any target.`);
     return assignments;
   });
 }
 
-function assignByUse(
-  manifests: Manifest[],
-  config: AnnotatorConfig,
-  hashesOf: (resources: Manifest[]) => Hashes,
-  warn: Warn,
-): Assignment[] {
-  const index = new SourceIndex(select(manifests, config, 'resources', warn));
-  const assignments = select(manifests, config, 'targets', warn).flatMap((target) => {
+function assignByUse(selection: Selection, sources: SourceIndex, warn: Warn): Assignment[] {
+  const assignments = [...selection.targets].flatMap((target) => {
     const template = templateOf(target);
     if (!template) return [];
-    const hashes = hashesOf(index.sourcesOf(target, template, warn));
+    const resources = sources.sourcesOf(target, template).filter((source) => selection.resources.has(source));
     const spec = fieldSpecSchema.parse({ path: `${template.join('/')}/metadata/annotations`, create: true });
-    return placesOf(spec, target).map((path) => ({ target, path, hashes }));
+    return placesOf(spec, target).map((path) => ({ target, path, resources }));
   });
-  if (assignments.every(({ hashes }) => hashes.size === 0))
+  if (assignments.every(({ resources }) => resources.length === 0))
     warn('No workload refers to a ConfigMap or Secret of the input.');
   return assignments;
 }

@@ -2,8 +2,8 @@ import { groupBy } from '../collections.js';
 import { describeIssues, PlainError } from '../errors.js';
 import { placeOf, type Manifest } from '../manifest/objects.js';
 import { valueAt, type Path } from '../manifest/patch.js';
-import { groupOf, nameOf } from '../object.js';
-import { podSpecSchema, readsOf } from '../reference.js';
+import { groupOf, nameOf } from '../kube/object.js';
+import { podSpecSchema, readsOf } from '../kube/reference.js';
 import { buildNote, namespaceOf } from './selector.js';
 
 const TEMPLATES: Path[] = [
@@ -28,29 +28,31 @@ export class SourceIndex {
     const entries = sources.flatMap((source) =>
       [...new Set([source.name, ...buildNote(source, 'previousNames')])].map((name) => ({
         source,
-        key: `${namespaceOf(source)}/${nameOf({ kind: source.kind, name })}`,
+        id: nameOf({ kind: source.kind, name }),
       })),
     );
-    this.byName = groupBy(entries, ({ key }) => key);
+    this.byName = groupBy(entries, ({ id }) => id);
   }
 
-  sourcesOf(workload: Manifest, template: Path, warn: (message: string) => void): Manifest[] {
+  sourcesOf(workload: Manifest, template: Path): Manifest[] {
     const spec = podSpecSchema.safeParse(valueAt(workload.object, [...template, 'spec']));
     if (spec.error)
       throw new PlainError(`${placeOf(workload)}: in the pod spec, ${describeIssues(spec.error).join('; ')}`);
-    const lineage = (one: Manifest): string => JSON.stringify([buildNote(one, 'prefixes'), buildNote(one, 'suffixes')]);
-    return [...new Set(readsOf(spec.data).map(({ source }) => source))].flatMap((id) => {
-      const found = this.find(namespaceOf(workload), id);
-      if (found.length === 0 && this.find('default', id).some(({ namespace }) => namespace === ''))
-        warn(
-          `${nameOf(workload)} is in namespace ${workload.namespace}, and ${id} names none, so it is not hashed there.`,
-        );
-      const kin = found.filter((source) => lineage(source) === lineage(workload));
-      return kin.length > 0 ? kin : found;
-    });
+    return [...new Set(readsOf(spec.data).map(({ source }) => source))].flatMap((id) => this.resolve(workload, id));
   }
 
-  private find(namespace: string, id: string): Manifest[] {
-    return (this.byName.get(`${namespace}/${id}`) ?? []).map(({ source }) => source);
+  has(id: string): boolean {
+    return this.byName.has(id);
+  }
+
+  /** What a reference of this object stands for. Whichever of the two names no namespace may be applied to the other's. */
+  resolve(object: Manifest, id: string): Manifest[] {
+    const named = (this.byName.get(id) ?? []).map(({ source }) => source);
+    const beside = named.filter((source) => namespaceOf(source) === namespaceOf(object));
+    const possible = named.filter(({ namespace }) => namespace === '' || object.namespace === '');
+    const found = beside.length === 0 && new Set(possible.map(namespaceOf)).size === 1 ? possible : beside;
+    const lineage = (one: Manifest): string => JSON.stringify([buildNote(one, 'prefixes'), buildNote(one, 'suffixes')]);
+    const kin = found.filter((source) => lineage(source) === lineage(object));
+    return kin.length > 0 ? kin : found;
   }
 }

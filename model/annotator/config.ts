@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { describeIssues, PlainError } from '../errors.js';
-import { listOf } from '../object.js';
+import { listOf } from '../kube/object.js';
 import { fieldSpecSchema } from './field-spec.js';
 import { DEFAULT_PREFIX } from './keys.js';
 import { resourceSelectorSchema } from './selector.js';

@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import { PlainError } from '../errors.js';
-import { MOST_DEPTH } from '../manifest/document.js';
 import { isFields, placeOf, type Manifest } from '../manifest/objects.js';
+import { MOST_DEPTH } from '../manifest/parser.js';
 import { child, type Path } from '../manifest/patch.js';
 import type { Value } from '../manifest/scalars.js';
-import { groupOf, nameOf, parsedBy } from '../object.js';
+import { groupOf, nameOf, parsedBy } from '../kube/object.js';
 import { versionOf } from './selector.js';
 
 /** Slashes part the steps, and `a\/b` is one key. */

@@ -1,7 +1,7 @@
 import { groupBy } from '../collections.js';
 import { fingerprint } from '../fingerprint.js';
 import type { Manifest } from '../manifest/objects.js';
-import { groupOf } from '../object.js';
+import { groupOf } from '../kube/object.js';
 
 export const DEFAULT_PREFIX = 'kustomize.config.k8s.io';
 

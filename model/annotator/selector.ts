@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { parseSelector, selects } from '../labels.js';
+import { parseSelector, selects } from '../kube/labels.js';
 import { isFields, type Manifest } from '../manifest/objects.js';
 import { valueAt } from '../manifest/patch.js';
-import { groupOf, parsedBy, type Strings } from '../object.js';
-import { anchored, type Pattern } from '../pattern.js';
+import { groupOf, parsedBy, type Strings } from '../kube/object.js';
+import { anchored, type Pattern } from '../policy/pattern.js';
 import { commaList } from '../text.js';
 
 /** A Go regex. Users also write `foo*` for "starts with foo", so name characters with stars match as a glob too. */
@@ -68,4 +68,10 @@ function stringsAt({ object }: Manifest, field: string): Strings {
   const map = valueAt(object, ['metadata', field]);
   const entries = Object.entries(isFields(map) ? map : {});
   return Object.fromEntries(entries.map(([key, value]) => [key, typeof value === 'object' ? '' : String(value)]));
+}
+
+/** What the selectors of a config pick from the input. */
+export interface Selection {
+  targets: Set<Manifest>;
+  resources: Set<Manifest>;
 }

@@ -1,6 +1,6 @@
 import type { Fields } from '../manifest/objects.js';
 import { valueAt } from '../manifest/patch.js';
-import { GROUP } from '../object.js';
+import { GROUP } from '../kube/object.js';
 import { builtInKind } from './order.js';
 import { identityOf, type Identity } from './result.js';
 import { SET_ANNOTATION } from './set.js';
@@ -37,6 +37,10 @@ export function whyNotPrune(live: Fields, owner: string): string | undefined {
       ? `It belongs to the set ${actual} now.`
       : 'It is not marked as part of this set.';
   return switches('prune', live).includes(false) ? 'It is marked prune: disabled.' : undefined;
+}
+
+export function isWaitDisabled(object: Fields): boolean {
+  return valueAt(object, ['metadata', 'annotations', `${GROUP}/wait`]) === 'disabled';
 }
 
 /** One of the objects that must stay, if deleting this Namespace or CRD would take it along. */

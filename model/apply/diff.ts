@@ -1,6 +1,8 @@
 import { isFields, type Fields } from '../manifest/objects.js';
 import { child } from '../manifest/patch.js';
 import type { Value } from '../manifest/scalars.js';
+import { builtInKind } from './order.js';
+import type { Identity } from './result.js';
 import { fieldsAt, SERVER_FIELDS, without } from './set.js';
 
 /** The fields in which the server's dry run differs from the live object. */
@@ -22,4 +24,12 @@ function* differences(a: Value | undefined, b: Value | undefined, path: string):
   } else if (a !== b) {
     yield path;
   }
+}
+
+/** Whether a workload's controller answers this change with new pods. */
+export function rollsPods(identity: Identity, next: Fields, fields: readonly string[]): boolean {
+  const spec = fieldsAt(next, 'spec');
+  const isHeld = spec.paused === true || fieldsAt(spec, 'updateStrategy').type === 'OnDelete';
+  const rolls = /^(Deployment|StatefulSet|DaemonSet)$/.test(builtInKind(identity) ?? '');
+  return rolls && !isHeld && fields.some((field) => field.startsWith('spec.template.'));
 }

@@ -1,4 +1,4 @@
-import { groupOf } from '../object.js';
+import { groupOf } from '../kube/object.js';
 
 interface Typed {
   apiVersion: string;

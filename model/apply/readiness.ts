@@ -1,11 +1,21 @@
 import { z } from 'zod';
-import { listOf } from '../object.js';
+import { versionOf } from '../annotator/selector.js';
+import { GROUP, listOf } from '../kube/object.js';
+import type { Fields } from '../manifest/objects.js';
+import { valueAt } from '../manifest/patch.js';
 import { truncate } from '../text.js';
 import { builtInKind } from './order.js';
+import { Ownership } from './ownership.js';
 import type { Identity } from './result.js';
+import { fieldsAt } from './set.js';
 
 const amount = z.number().catch(0);
 const text = z.string().catch('');
+/** Argo Rollouts writes it as text. */
+const generation = z
+  .union([z.number(), z.string().regex(/^\d+$/).transform(Number)])
+  .optional()
+  .catch(undefined);
 
 /** Custom resources give these names meanings of their own, so whatever does not fit is passed over. */
 const specSchema = z.object({
@@ -16,16 +26,24 @@ const specSchema = z.object({
     .optional()
     .catch(undefined),
 });
+const conditionsSchema = listOf(
+  z.object({ type: text, status: text, reason: text, message: text, observedGeneration: generation }),
+).catch([]);
+/** The Gateway API reports on a route or a policy for each object that it is attached to. */
+const attachmentsSchema = listOf(z.object({ conditions: conditionsSchema })).catch([]);
 const statusSchema = z.object({
-  observedGeneration: z.number().optional().catch(undefined),
+  observedGeneration: generation,
   phase: text,
+  ready: z.boolean().optional().catch(undefined),
   replicas: amount,
   updatedReplicas: amount,
   availableReplicas: amount,
   desiredNumberScheduled: amount,
   updatedNumberScheduled: amount,
   numberAvailable: amount,
-  conditions: listOf(z.object({ type: text, status: text, reason: text, message: text })).catch([]),
+  conditions: conditionsSchema,
+  parents: attachmentsSchema,
+  ancestors: attachmentsSchema,
 });
 const objectSchema = z.object({
   metadata: z.object({ generation: amount, deletionTimestamp: z.string().optional() }),
@@ -40,6 +58,25 @@ export interface Unready {
   isFinal?: boolean;
 }
 
+const NOT_SEEN: Unready = { message: 'Its controller has not seen the change yet.' };
+
+/** Of a custom resource on which no controller has written anything. A status that its CRD defaults has no writer. */
+export function whyUnreported(identity: Identity, live: Fields): Unready | undefined {
+  if (builtInKind(identity) !== undefined) return undefined;
+  const owners = Ownership.of(live);
+  const hasStatus = Object.keys(fieldsAt(live, 'status')).length > 0;
+  if (hasStatus && (owners.field('status').isHeld || !owners.isHeld)) return undefined;
+  const wayOut = `add --skip-wait ${identity.kind}, or annotate it or its CRD with ${GROUP}/wait: disabled`;
+  return { message: `Its controller has given it no status yet. If it never gets one, ${wayOut}.` };
+}
+
+/** Whether a CRD's schema has a status. Older ones have that without the subresource. */
+export function declaresStatus(definition: Fields | undefined, apiVersion: string): boolean {
+  const versions = valueAt(definition, ['spec', 'versions']);
+  const served = [versions ?? []].flat().find((one) => valueAt(one, ['name']) === versionOf(apiVersion));
+  return valueAt(served, ['schema', 'openAPIV3Schema', 'properties', 'status']) !== undefined;
+}
+
 /** Why an object is not ready, if it is not. One that has no way of saying so is ready. */
 export function whyUnready(identity: Identity, raw: unknown): Unready | undefined {
   const object = objectSchema.parse(raw);
@@ -52,8 +89,8 @@ export function whyUnready(identity: Identity, raw: unknown): Unready | undefine
     condition(type)?.status === 'True' ? undefined : { message: explain(otherwise, condition(type)) };
 
   if (metadata.deletionTimestamp) return { message: 'It is being deleted.' };
-  if ((status.observedGeneration ?? (isWorkload ? 0 : Infinity)) < metadata.generation)
-    return { message: 'Its controller has not seen the change yet.' };
+  if ((status.observedGeneration ?? (isWorkload ? 0 : Infinity)) < metadata.generation) return NOT_SEEN;
+  if (kind === '') return whyCustomUnready(object);
   if (isWorkload) {
     const short = shortOfPods(kind, object);
     return short === undefined ? undefined : { message: explain(short, condition('ReplicaFailure')) };
@@ -65,6 +102,31 @@ export function whyUnready(identity: Identity, raw: unknown): Unready | undefine
   if (kind === 'Pod')
     return status.phase === 'Succeeded' ? undefined : unless('Ready', `It is ${status.phase}, and not ready`);
   return condition('Ready') && unless('Ready', 'It is not ready');
+}
+
+/** The conditions by which controllers say that all is well. The first that an object has speaks for it. */
+const VERDICTS = ['Ready', 'Available', 'Programmed', 'Healthy'];
+/** The phases, and conditions, by which a controller that gives no such verdict says that it is not done. */
+const UNSETTLED = /^(Pending|Creating|Provisioning|Progressing|Degraded|Failed|Error)$/;
+
+/** These must hold whatever the verdict is, which may be about the object as it was. */
+const PREREQUISITES = /^(Accepted|Synced)$/;
+
+function whyCustomUnready({ metadata, status: { phase, ready, ...status } }: Parsed): Unready | undefined {
+  const conditions = [status, ...status.parents, ...status.ancestors].flatMap((one) => one.conditions);
+  const [verdict] = VERDICTS.flatMap((type) => conditions.filter((one) => one.type === type));
+  const seen = (verdict ? [verdict] : conditions).flatMap(({ observedGeneration }) => observedGeneration ?? []);
+  if (seen.length > 0 && Math.max(...seen) < metadata.generation) return NOT_SEEN;
+  const busy = conditions.find(({ type, status }) => /^(Stalled|Reconciling)$/.test(type) && status === 'True');
+  if (busy) return { message: explain(`It is ${busy.type.toLowerCase()}`, busy) };
+  if (verdict && verdict.status !== 'True') return { message: explain('It is not ready', verdict) };
+  const trouble = conditions.find(({ type, status }) =>
+    PREREQUISITES.test(type) ? status !== 'True' : !verdict && UNSETTLED.test(type) && status === 'True',
+  );
+  if (trouble) return { message: explain(`Its condition ${trouble.type} is ${trouble.status}`, trouble) };
+  if (verdict) return undefined;
+  if (UNSETTLED.test(phase)) return { message: `Its phase is ${phase}.` };
+  return ready === false ? { message: 'It is not ready.' } : undefined;
 }
 
 function shortOfPods(kind: string, { spec, status }: Parsed): string | undefined {

@@ -1,4 +1,5 @@
-import type { Fields } from '../manifest/objects.js';
+import { isFields, type Fields } from '../manifest/objects.js';
+import type { Value } from '../manifest/scalars.js';
 import { truncate } from '../text.js';
 import { fieldsAt } from './set.js';
 
@@ -31,14 +32,38 @@ export function refusedFields({ causes }: Refusal): string[] {
   return [...new Set(causes.map(({ field }) => field).filter(Boolean))];
 }
 
+/**
+ * The manifest without the nulls that the server objects to, if there are any. Only the server knows where a custom
+ * resource takes null for a value. It drops the others from what kubectl sends, but refuses them in a server-side apply.
+ */
+export function withoutRefusedNulls(manifest: Fields, refusal: Refusal): Fields | undefined {
+  const refused = new Set(refusedFields(refusal));
+  let dropped = 0;
+  const inValue = (value: Value, path: string): Value => {
+    if (Array.isArray(value)) return value.map((item, index) => inValue(item, `${path}[${index}]`));
+    return isFields(value) ? inFields(value, `${path}.`) : value;
+  };
+  const inFields = (fields: Fields, prefix: string): Fields => {
+    const kept = Object.entries(fields).filter(([key, value]) => value !== null || !refused.has(prefix + key));
+    dropped += Object.keys(fields).length - kept.length;
+    return Object.fromEntries(kept.map(([key, value]) => [key, inValue(value, prefix + key)]));
+  };
+  const mended = inFields(manifest, '');
+  return dropped > 0 ? mended : undefined;
+}
+
 /** The server's words, short of any value of these ConfigMaps or Secrets, and of any dump of a whole structure. */
 export function wordsOf({ message, causes }: Refusal, ...objects: (Fields | undefined)[]): string {
   const parts =
-    causes.length > 0 ? causes.map((cause) => [cause.field, cause.message].filter(Boolean).join(': ')) : [message];
+    causes.length > 0
+      ? causes.map((cause) => [cause.field, cause.message].filter(Boolean).join(': '))
+      : // Server-side apply gives each fault of a manifest a line.
+        message.replace(/ errors:\n +(?=\.)/, ' ').split(/\n +(?=\.)/);
   const values = objects.flatMap((object) => (object ? valuesOf(object) : []));
   const cleaned = parts.map((part) =>
     values
       .reduce((text, value) => text.replaceAll(value, '…'), part)
+      .replace(/^patch: Invalid value: ".*[}\]]": /s, '')
       .replace(/Invalid value: [^"\d].*[}\]]: /s, '')
       .replace(/, got &value\..*/s, '')
       .replace(/\n.*/s, ''),

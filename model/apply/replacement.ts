@@ -1,10 +1,10 @@
 /** What replacing means for the kinds where it is more than a delete and a create. */
-import { selectorSchema, selects } from '../labels.js';
+import { selectorSchema, selects } from '../kube/labels.js';
 import { goJson } from '../manifest/json.js';
 import { isFields, type Fields } from '../manifest/objects.js';
 import { patchAt, patched, valueAt, type Patch, type Path } from '../manifest/patch.js';
 import type { Value } from '../manifest/scalars.js';
-import { stringsSchema } from '../object.js';
+import { stringsSchema } from '../kube/object.js';
 import { builtInKind } from './order.js';
 import type { Identity } from './result.js';
 import { fieldsAt, SERVER_FIELDS } from './set.js';
@@ -34,6 +34,12 @@ export function podsStillFit(live: Fields, next: Fields): boolean {
   const selector = selectorSchema.safeParse(valueAt(next, ['spec', 'selector'])).data;
   const labels = stringsSchema.safeParse(valueAt(live, TEMPLATE_LABELS)).data;
   return selector !== undefined && selects(selector, labels) && identity(live) === identity(next);
+}
+
+/** Whether the replacement of a workload takes its pods along. */
+export function losesPods(identity: Identity, live: Fields, next: Fields): boolean {
+  const kind = builtInKind(identity) ?? '';
+  return kind === 'StatefulSet' ? !podsStillFit(live, next) : /^(Deployment|DaemonSet|ReplicaSet)$/.test(kind);
 }
 
 /** What a person should know before this object is replaced. */

@@ -16,6 +16,8 @@ export interface ObjectResult extends Identity {
   message?: string;
   /** The server could not judge it yet, since it rests on another object of the set. */
   unverified?: boolean;
+  /** Kubernetes replaces the pods of this workload as a result. */
+  rollsPods?: boolean;
 }
 
 /** The version is left out: one object is served under several. */

@@ -2,12 +2,13 @@ import { z } from 'zod';
 import { PlainError } from '../errors.js';
 import { goJson } from '../manifest/json.js';
 import { isFields, placeOf, type Fields, type Manifest } from '../manifest/objects.js';
-import { GROUP, groupOf, nameOf } from '../object.js';
+import { GROUP, nameOf } from '../kube/object.js';
 import { rankOf } from './order.js';
 import { identityOf } from './result.js';
 
 /** On every object that a set applies: `NAMESPACE/NAME` of the set. */
 export const SET_ANNOTATION = `${GROUP}/set`;
+export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 const MOST_OBJECTS = 5000;
 
 export const setNameSchema = z
@@ -23,27 +24,33 @@ const memberSchema = z.object({
   /** The body to send, as text, so that no field is dropped and no number rounded. It names no namespace. */
   json: z.string(),
 });
-export type Member = z.output<typeof memberSchema>;
+export type SetMember = z.output<typeof memberSchema>;
 
 /** All that decides what an apply does is staged with it, so that reaching Temporal is no way to change any of it. */
-export const stagedSetSchema = z.object({
-  format: z.literal(1),
-  name: setNameSchema,
-  /** In the namespace where the set is staged. */
-  serviceAccount: z.string().optional(),
-  dryRun: z.boolean(),
-  force: z.boolean(),
-  prune: z.boolean(),
-  wait: z.boolean(),
-  timeout: z.number().positive(),
-  /** How the user's webhooks say that a field is immutable. */
-  wordings: z.array(z.string().min(1)),
-  members: z.array(memberSchema).min(1).max(MOST_OBJECTS),
-});
+export const stagedSetSchema = z
+  .object({
+    format: z.literal(1),
+    name: setNameSchema,
+    /** In the namespace where the set is staged. */
+    serviceAccount: z.string().optional(),
+    dryRun: z.boolean(),
+    force: z.boolean(),
+    prune: z.boolean(),
+    wait: z.boolean(),
+    timeout: z.number().positive(),
+    /** How the user's webhooks say that a field is immutable. */
+    wordings: z.array(z.string().min(1)),
+    /** Kinds that count as ready as soon as they are written. */
+    skipWait: z.array(z.string()).default([]),
+    /** The set is removed. It then has no members, and all that it had is pruned. */
+    isDeletion: z.boolean().default(false),
+    members: z.array(memberSchema).max(MOST_OBJECTS),
+  })
+  .refine(({ members, isDeletion }) => isDeletion === (members.length === 0));
 export type StagedSet = z.output<typeof stagedSetSchema>;
 
 /** In the order in which they are applied. `owner` is the value of the set's annotation. */
-export function membersOf(manifests: readonly Manifest[], namespace: string, owner: string): Member[] {
+export function membersOf(manifests: readonly Manifest[], namespace: string, owner: string): SetMember[] {
   if (manifests.length > MOST_OBJECTS) throw new PlainError(`A set may have at most ${MOST_OBJECTS} objects.`);
   const seen = new Map<string, Manifest>();
   return manifests
@@ -86,16 +93,23 @@ export const SERVER_FIELDS = [
 ];
 
 function bodyOf(manifest: Manifest, owner: string): string {
-  const { apiVersion, kind, object } = manifest;
-  const metadata = without(fieldsAt(object, 'metadata'), 'namespace', 'managedFields', ...SERVER_FIELDS);
-  const { annotations = null } = metadata;
+  const { annotations = null } = fieldsAt(manifest.object, 'metadata');
   if (annotations !== null && !isFields(annotations))
     throw new PlainError(`${placeOf(manifest)}: metadata.annotations is not a map`);
-  const body = {
-    ...without(object, 'status'),
-    metadata: { ...metadata, annotations: { ...annotations, [SET_ANNOTATION]: owner } },
-  };
-  return goJson(kind === 'Secret' && groupOf(apiVersion) === '' ? withoutStringData(body) : body);
+  return goJson(annotated(declaredPart(manifest.object), SET_ANNOTATION, owner));
+}
+
+/** What a manifest asks for, without all that an exported object brings along. */
+export function declaredPart(object: Fields): Fields {
+  const metadata = without(fieldsAt(object, 'metadata'), 'namespace', 'managedFields', ...SERVER_FIELDS);
+  const annotations = without(fieldsAt(metadata, 'annotations'), LAST_APPLIED);
+  const body = { ...without(object, 'status'), metadata: { ...metadata, annotations } };
+  return object.kind === 'Secret' && object.apiVersion === 'v1' ? withoutStringData(body) : body;
+}
+
+export function annotated(object: Fields, key: string, value: string): Fields {
+  const metadata = fieldsAt(object, 'metadata');
+  return { ...object, metadata: { ...metadata, annotations: { ...fieldsAt(metadata, 'annotations'), [key]: value } } };
 }
 
 /** Server-side apply never removes a key that came as `stringData`. Anything malformed is left for the server to name. */

@@ -1,24 +1,14 @@
-import {
-  Composer,
-  isAlias,
-  isMap,
-  isScalar,
-  Lexer,
-  parse,
-  Parser,
-  CST,
-  type ParsedNode,
-  type Scalar,
-  type YAMLMap,
-} from 'yaml';
+import { isEqual } from 'es-toolkit/predicate/isEqual';
 import { PlainError } from '../errors.js';
-import { decodeLiteral, resolvePlain, SEPARATOR, splitFolded, type Dialect, type Value } from './scalars.js';
+import { MOST_DEPTH, PieceParser, TOO_DEEP } from './parser.js';
+import { resolvePlain, type Dialect, type Value } from './scalars.js';
+import type { YamlNode } from './tree.js';
 
-export const MOST_DEPTH = 100;
 /** How many values, and characters of text, the aliases of one file may add. */
 const MOST_ALIASED = 10_000_000;
 /** What one value counts against that limit, besides its text. */
 const VALUE_WEIGHT = 10;
+const MOST_WARNINGS = 20;
 
 interface Anchor {
   value: Value;
@@ -29,91 +19,82 @@ interface Anchor {
 /** One file of YAML or JSON. Its errors give the line, and never quote the text, which may be a Secret. */
 export class YamlFile {
   private anchors = new Map<string, Anchor>();
-  private readonly counted = new WeakSet<ParsedNode>();
+  /** The first keys that repeat an earlier one of their map with the same value, and how many do. */
+  private readonly repeated: { at: number; key: string }[] = [];
+  private repeats = 0;
+  private isRereading = false;
   private reading: Dialect = 'kubernetes';
   private weight = 0;
   private aliased = 0;
   private deepest = 0;
-  private readonly isJson: boolean;
+  /** The place that was last asked for, since the next is usually a little further on. */
+  private cursor = { offset: 0, line: 1 };
 
   constructor(
     readonly name: string,
     readonly text: string,
     private readonly dialect: Dialect = 'kubernetes',
-  ) {
-    this.isJson = /^\s*(\{\s*"|\[\s*\{)/.test(text);
-  }
+  ) {}
 
   /** The documents that are not empty, each with the syntax tree that says where its parts are. */
-  *documents(): Generator<{ node: ParsedNode; value: Value }> {
-    const composer = new Composer({ schema: 'failsafe', uniqueKeys: false, merge: false, keepSourceTokens: true });
-    for (const { contents, errors } of composer.compose(this.tokens())) {
-      const [error] = errors;
-      if (error) this.fail(error.pos[0], describe(error.code, error.message));
-      const value = contents && this.read(contents, this.dialect);
-      if (contents && value !== null) yield { node: contents, value };
+  *documents(): Generator<{ node: YamlNode; value: Value }> {
+    for (const node of new PieceParser(this.text, (offset, problem) => this.fail(offset, problem)).roots()) {
+      const value = this.read(node, this.dialect, false);
+      if (value !== null) yield { node, value };
     }
   }
 
-  /** What one of this file's documents means in a dialect. */
-  read(root: ParsedNode, dialect: Dialect): Value {
-    this.anchors = new Map();
-    this.reading = dialect;
-    // A document that is read a second time has been counted already.
+  /** What one of this file's documents means in another dialect. Its aliases and repeats are not counted again. */
+  reread(root: YamlNode, dialect: Dialect): Value {
     const { aliased } = this;
-    if (this.counted.has(root)) this.aliased = 0;
-    const value = this.convert(root, 0);
-    if (this.counted.has(root)) this.aliased = aliased;
-    this.counted.add(root);
+    this.aliased = 0;
+    const value = this.read(root, dialect, true);
+    this.aliased = aliased;
     return value;
   }
 
+  /** What was odd, and harmless, in the documents read so far. */
+  get warnings(): string[] {
+    const rest = this.repeats - this.repeated.length;
+    return [
+      ...this.repeated.map(({ at, key }) => `${this.place(at)}: the key ${key} appears twice, with the same value.`),
+      ...(rest > 0 ? [`${this.name}: so do ${rest} more.`] : []),
+    ];
+  }
+
   place(offset: number): string {
-    return `${this.name}:${this.text.slice(0, offset).split('\n').length}`;
+    const from = offset < this.cursor.offset ? { offset: 0, line: 1 } : this.cursor;
+    let { line } = from;
+    for (let at = from.offset; at < offset; at++) if (this.text[at] === '\n') line++;
+    this.cursor = { offset, line };
+    return `${this.name}:${line}`;
   }
 
   fail(offset: number, problem: string): never {
     throw new PlainError(`${this.place(offset)}: ${problem}`);
   }
 
-  /** Stops at the first token that is too deep, before the rest is parsed. */
-  private *tokens(): Generator<CST.Token> {
-    // A separator that Go wrote is followed by indentation or by the next key. Swapping it keeps every offset.
-    const asBreak = /[\u2028\u2029](?=[ \n\u2028\u2029]|$|---\n|[a-zA-Z]+:[ \n])/g;
-    const parser = new Parser();
-    let closed = false;
-    for (const lexeme of new Lexer().lex(this.isJson ? this.text : this.text.replace(asBreak, '\n'))) {
-      // JSON objects may simply follow one another, as jq prints them.
-      if (this.isJson && lexeme === '{' && closed) yield* [...parser.end(), ...parser.next(CST.DOCUMENT)];
-      if (lexeme.trim() !== '') closed = lexeme === '}';
-      yield* parser.next(lexeme);
-      if (parser.stack.length > MOST_DEPTH + 2) this.tooDeep(parser.offset);
-    }
-    yield* parser.end();
+  private read(root: YamlNode, dialect: Dialect, isRereading: boolean): Value {
+    this.anchors = new Map();
+    this.reading = dialect;
+    this.isRereading = isRereading;
+    return this.convert(root, 0);
   }
 
-  private tooDeep(offset: number): never {
-    this.fail(offset, `nested more than ${MOST_DEPTH} levels deep`);
-  }
-
-  private convert(node: ParsedNode | null, depth: number): Value {
+  private convert(node: YamlNode | null, depth: number): Value {
     if (node === null) return null;
-    if (depth > MOST_DEPTH) this.tooDeep(node.range[0]);
-    if (isAlias(node)) {
-      const anchor = this.anchors.get(node.source) ?? this.fail(node.range[0], 'an alias refers to no finished anchor');
+    if (depth > MOST_DEPTH) this.fail(node.start, TOO_DEEP);
+    if (node.kind === 'alias') {
+      const anchor = this.anchors.get(node.text) ?? this.fail(node.start, 'an alias refers to no finished anchor');
       this.weight += anchor.weight;
       this.aliased += anchor.weight;
       this.deepest = Math.max(this.deepest, depth + anchor.depth);
-      if (this.aliased > MOST_ALIASED) this.fail(node.range[0], 'aliases expand to more than 10 MB');
-      return depth + anchor.depth > MOST_DEPTH ? this.tooDeep(node.range[0]) : anchor.value;
+      if (this.aliased > MOST_ALIASED) this.fail(node.start, 'aliases expand to more than 10 MB');
+      return depth + anchor.depth > MOST_DEPTH ? this.fail(node.start, TOO_DEEP) : anchor.value;
     }
     const { weight, deepest } = this;
     this.deepest = depth;
-    const value = isScalar(node)
-      ? this.scalar(node)
-      : isMap(node)
-        ? this.map(node, depth)
-        : node.items.map((item) => this.convert(item, depth + 1));
+    const value = node.isScalar ? this.scalar(node) : node.isMap ? this.map(node, depth) : this.list(node, depth);
     this.weight += VALUE_WEIGHT + (typeof value === 'string' ? value.length : 0);
     if (node.anchor)
       this.anchors.set(node.anchor, { value, weight: this.weight - weight, depth: this.deepest - depth });
@@ -121,60 +102,48 @@ export class YamlFile {
     return value;
   }
 
-  private map(node: YAMLMap.Parsed, depth: number): Value {
-    const own = new Map<string, Value>();
+  private list(node: YamlNode, depth: number): Value {
+    // An array that grows by itself keeps room for sixteen more.
+    const items = new Array<Value>(node.childCount);
+    let index = 0;
+    for (const item of node.children()) items[index++] = this.convert(item, depth + 1);
+    return items;
+  }
+
+  private map(node: YamlNode, depth: number): Value {
+    const own: Record<string, Value> = {};
     const merged: [string, Value][] = [];
-    for (const pair of node.items) {
-      const [at] = pair.key.range;
-      const key = this.convert(pair.key, depth + 1);
-      const value = this.convert(pair.value, depth + 1);
+    for (const entry of node.entries()) {
+      const at = entry.key.start;
+      const key = this.convert(entry.key, depth + 1);
+      const value = this.convert(entry.value, depth + 1);
       if (typeof key === 'object') this.fail(at, 'a key must be text');
-      if (isMergeKey(pair.key)) {
+      if (entry.key.isMergeKey) {
         // Of several maps that are merged in, the first wins.
         for (const map of [value].flat().reverse()) {
           if (typeof map !== 'object' || map === null || Array.isArray(map))
             this.fail(at, 'only maps can be merged with <<');
-          for (const entry of Object.entries(map)) merged.push(entry);
+          for (const member of Object.entries(map)) merged.push(member);
         }
-      } else if (own.has(String(key)))
-        this.fail(at, `the key ${JSON.stringify(String(key).slice(0, 253))} appears twice`);
-      else own.set(String(key), value);
+      } else if (Object.hasOwn(own, String(key))) {
+        const quoted = JSON.stringify(String(key).slice(0, 253));
+        if (!isEqual(own[String(key)], value)) this.fail(at, `the key ${quoted} appears twice, with different values`);
+        if (!this.isRereading && this.repeats++ < MOST_WARNINGS) this.repeated.push({ at, key: quoted });
+      } else setField(own, String(key), value);
     }
-    return Object.fromEntries([...merged, ...own]);
+    return merged.length === 0 ? own : { ...Object.fromEntries(merged), ...own };
   }
 
-  private scalar(node: Scalar.Parsed): Value {
-    const source = this.isJson ? '' : this.text.slice(node.range[0], node.range[1]);
-    const text = SEPARATOR.test(source) ? withSeparators(node, source) : node.source;
-    const tag = node.tag?.replace('tag:yaml.org,2002:', '');
+  private scalar({ kind, text, tag: fullTag }: YamlNode): Value {
+    const tag = fullTag?.replace('tag:yaml.org,2002:', '');
     if (tag === 'binary') return Buffer.from(text, 'base64').toString();
-    const isTyped = tag === undefined ? node.type === 'PLAIN' : ['int', 'float', 'bool', 'null'].includes(tag);
+    const isTyped = tag === undefined ? kind === 'plain' : ['int', 'float', 'bool', 'null'].includes(tag);
     return isTyped ? resolvePlain(text, this.reading) : text;
   }
 }
 
-export function isMergeKey(key: unknown): boolean {
-  return isScalar(key) && key.type === 'PLAIN' && key.source === '<<';
-}
-
-function withSeparators({ type, srcToken, source: parsed }: Scalar.Parsed, source: string): string {
-  if (type === 'BLOCK_LITERAL' && srcToken?.type === 'block-scalar') {
-    const stated = /^\|[-+]?(\d)/.exec(source)?.[1];
-    const found = /[\n\u2028\u2029]( *)[^ \r\n\u2028\u2029]/.exec(source)?.[1]?.length ?? 0;
-    return decodeLiteral(source, stated ? srcToken.indent + Number(stated) : found);
-  }
-  if (type === 'BLOCK_FOLDED') return parsed;
-  const quote = type === 'PLAIN' ? '' : source.charAt(0);
-  const unquote = (piece: string): string =>
-    quote
-      ? String(parse(quote + piece + quote, { schema: 'failsafe', logLevel: 'silent' }))
-      : piece.replace(/\n\s*/g, ' ');
-  return splitFolded(source.slice(quote.length, source.length - quote.length))
-    .map((piece) => (/^[\n\u2028\u2029]*$/.test(piece) ? piece : unquote(piece)))
-    .join('');
-}
-
-/** A few of the parser's messages end in a piece of the input. */
-function describe(code: string, message: string): string {
-  return code === 'BAD_DQ_ESCAPE' ? 'invalid escape sequence' : message.replace(/: .*| ["'].{4,}/s, '');
+/** Assigning to `__proto__` would set no field. */
+function setField(fields: Record<string, Value>, key: string, value: Value): void {
+  if (key !== '__proto__') fields[key] = value;
+  else Object.defineProperty(fields, key, { value, enumerable: true, writable: true, configurable: true });
 }

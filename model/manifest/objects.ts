@@ -1,9 +1,9 @@
-import { isMap, isSeq, type ParsedNode } from 'yaml';
 import { z } from 'zod';
 import { isRecord } from '../collections.js';
 import { describeIssues, PlainError } from '../errors.js';
 import type { YamlFile } from './document.js';
 import type { Value } from './scalars.js';
+import type { YamlNode } from './tree.js';
 
 export type Fields = Record<string, Value>;
 
@@ -17,9 +17,9 @@ export interface Manifest {
   object: Fields;
   file: YamlFile;
   /** The object's own node, or the nearest around it when an alias stands for it. */
-  node: ParsedNode;
+  node: YamlNode;
   /** Its document, and its place in that when it is an item of a list. */
-  root: ParsedNode;
+  root: YamlNode;
   path: (string | number)[];
 }
 
@@ -40,29 +40,29 @@ export function manifestsIn(file: YamlFile): Manifest[] {
 
 export function unpack(
   file: YamlFile,
-  node: ParsedNode,
+  node: YamlNode,
   value: Value,
   root = node,
   path: Manifest['path'] = [],
 ): Manifest[] {
   if (Array.isArray(value)) {
-    return value.flatMap((item, index) =>
-      unpack(file, (isSeq(node) ? node.items[index] : undefined) ?? node, item, root, [...path, index]),
-    );
+    const nodes = node.isSeq ? node.children() : undefined;
+    return value.flatMap((item, index) => unpack(file, nodes?.next().value ?? node, item, root, [...path, index]));
   }
-  if (!isFields(value)) return file.fail(node.range[0], 'expected a Kubernetes object, with apiVersion and kind');
+  if (!isFields(value)) return file.fail(node.start, 'expected a Kubernetes object, with apiVersion and kind');
   const { kind, items } = value;
   if (
     typeof kind === 'string' &&
     kind.endsWith('List') &&
     (Array.isArray(items) || (/^(Resource)?List$/.test(kind) && !items))
   ) {
-    const list = isMap(node) ? (node.get('items', true) as ParsedNode | undefined) : undefined;
-    return unpack(file, list ?? node, items ?? [], root, [...path, 'items']);
+    const list = node.isMap ? [...node.entries()].find(({ key }) => key.isScalar && key.text === 'items') : undefined;
+    return unpack(file, list?.value ?? node, items ?? [], root, [...path, 'items']);
   }
   const header = headerSchema.safeParse(value);
-  if (header.error)
-    return file.fail(node.range[0], `not a Kubernetes object: ${describeIssues(header.error).join('; ')}`);
+  if (header.error && /(^|[\\/])kustomization\.ya?ml$/.test(file.name))
+    return file.fail(node.start, 'a kustomization must be built first, as apply -k does');
+  if (header.error) return file.fail(node.start, `not a Kubernetes object: ${describeIssues(header.error).join('; ')}`);
   const { metadata, ...type } = header.data;
   return [
     {
@@ -79,7 +79,7 @@ export function unpack(
 }
 
 export function placeOf({ file, node }: Manifest): string {
-  return file.place(node.range[0]);
+  return file.place(node.start);
 }
 
 /** Reads UTF-8, or the UTF-16 that PowerShell's `>` writes, with or without a byte order mark. */

@@ -34,31 +34,3 @@ function resolveNumber(text: string): number | bigint | undefined {
   const value = sign === '-' ? -magnitude : magnitude;
   return Number.isSafeInteger(Number(value)) ? Number(value) : value;
 }
-
-/** Go's parsers, and kustomize's output, treat U+2028 and U+2029 as line breaks that stay in the value. */
-export const SEPARATOR = /[\u2028\u2029]/;
-
-/** The text of a literal block whose lines may end in separators. `source` starts at the `|`. */
-export function decodeLiteral(source: string, indent: number): string {
-  const [header = '', ...lines] = source.replaceAll('\r\n', '\n').split(/(?<=[\n\u2028\u2029])/);
-  const text = lines.map((line) => line.replace(new RegExp(`^ {0,${indent}}`), '')).join('');
-  const chomping = /^\|\d?([-+])/.exec(header)?.[1];
-  if (chomping === '+') return text;
-  let end = text.length;
-  while (end > 0 && '\n\u2028\u2029'.includes(text.charAt(end - 1))) end--;
-  return text.slice(0, chomping === '-' ? end : end + 1);
-}
-
-/** The pieces of a quoted or plain scalar's source, with the separators between them and the folding undone. */
-export function splitFolded(source: string): string[] {
-  const pieces = source.replaceAll('\r\n', '\n').split(/([\u2028\u2029])/);
-  return pieces.flatMap((piece, index) => {
-    if (index % 2 === 1) return [piece];
-    const start = index === 0 ? 0 : piece.search(/[^ \t\n]|$/);
-    const breaks = (blank: string): string => blank.replace(/[ \t]/g, '');
-    let end = piece.length;
-    while (index < pieces.length - 1 && end > start && ' \t\n'.includes(piece.charAt(end - 1))) end--;
-    // The first break after text is folded away; every other one stays.
-    return [breaks(piece.slice(0, start)), piece.slice(start, end), breaks(piece.slice(end)).slice(1)];
-  });
-}

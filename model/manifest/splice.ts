@@ -1,16 +1,15 @@
-import { isCollection, isMap, isScalar, isSeq, visit, type Pair, type ParsedNode, type YAMLMap } from 'yaml';
-import { isMergeKey, type YamlFile } from './document.js';
+import { groupBy } from '../collections.js';
+import type { YamlFile } from './document.js';
 import { isFields } from './objects.js';
 import { child, patched, type Patch } from './patch.js';
 import type { Value } from './scalars.js';
-
-type Entry = Pair<ParsedNode, ParsedNode | null>;
+import type { Entry, YamlNode } from './tree.js';
 
 /**
  * Applies patches to a file by editing its text, so that all else stays byte for byte. Printing a parsed
  * document would not do: it changes what dates, octal numbers and long lines mean to the next reader.
  */
-export function splice(file: YamlFile, patches: ReadonlyMap<ParsedNode, Patch>): string {
+export function splice(file: YamlFile, patches: ReadonlyMap<YamlNode, Patch>): string {
   const edits = [...patches].flatMap(([root, patch]) => new Splicer(file).edit(root, patch));
   let at = 0;
   const pieces = edits
@@ -32,8 +31,8 @@ interface Edit {
 /** Works out the edits to one document. */
 class Splicer {
   private readonly edits: Edit[] = [];
-  /** Anchored nodes that change or go, with what they stood for. */
-  private readonly disturbed = new Map<unknown, Value>();
+  /** Anchored nodes that change or go, by their ids, with what they stood for. */
+  private readonly disturbed = new Map<number | undefined, Value>();
   private readonly text: string;
   private readonly newline: string;
 
@@ -42,74 +41,82 @@ class Splicer {
     this.newline = this.text[this.text.indexOf('\n') - 1] === '\r' ? '\r\n' : '\n';
   }
 
-  edit(root: ParsedNode, patch: Patch): Edit[] {
-    this.change(root, this.file.read(root, 'kubernetes'), patch);
+  edit(root: YamlNode, patch: Patch): Edit[] {
+    this.change(root, this.file.reread(root, 'kubernetes'), patch);
     if (this.disturbed.size > 0) this.expandAliases(root);
     return this.edits;
   }
 
-  private change(node: ParsedNode, value: Value, change: Patch | string): void {
+  private change(node: YamlNode, value: Value, change: Patch | string): void {
     if (change instanceof Map && change.size === 0) return;
-    if (node.anchor) this.disturbed.set(node, value);
+    if (node.anchor) this.disturbed.set(node.id, value);
     if (typeof change === 'string') return this.replace(node, change);
-    if (isMap(node) && this.canEditInPlace(node, value, change)) return this.changeMap(node, value, change);
-    if (!isSeq(node)) return this.replace(node, patched(value, change));
-    node.items.forEach((item, index) => {
+    if (node.isMap && this.canEditInPlace(node, value, change)) return this.changeMap(node, value, change);
+    if (!node.isSeq) return this.replace(node, patched(value, change));
+    let index = 0;
+    for (const item of node.children()) {
       const inner = change.get(index);
       if (inner) this.change(item, child(value, index) ?? null, inner);
-    });
+      index++;
+    }
   }
 
-  private canEditInPlace(node: YAMLMap.Parsed, value: Value, patch: Patch): boolean {
-    if (node.items.some((entry) => entry.value === null)) return false;
-    if (node.flow && this.text[node.range[0]] !== '{') return false;
+  private canEditInPlace(node: YamlNode, value: Value, patch: Patch): boolean {
+    const entries = [...node.entries()];
+    const isBare = ({ key, value }: Entry): boolean =>
+      value === null && (node.kind !== 'block-map' || patch.has(key.text));
+    if (entries.some(isBare)) return false;
+    if (node.kind === 'flow-map' && this.text[node.start] !== '{') return false;
     if (![...patch.values()].includes(null)) return true;
     const remains = Object.keys(patched(value, patch) ?? {}).length > 0;
-    return remains && !node.flow && !node.items.some(({ key }) => isMergeKey(key));
+    return remains && node.kind === 'block-map' && !entries.some(({ key }) => key.isMergeKey);
   }
 
-  private changeMap(node: YAMLMap.Parsed, value: Value, patch: Patch): void {
-    const own = new Map(node.items.map((entry) => [isScalar(entry.key) ? entry.key.source : '', entry]));
+  private changeMap(node: YamlNode, value: Value, patch: Patch): void {
+    const [entries, isBlock] = [[...node.entries()], node.kind === 'block-map'];
+    // A key may be there twice, and must then go on having one value.
+    const own = groupBy(entries, ({ key }) => (key.isScalar ? key.text : ''));
     const added: [string, Value][] = [];
-    const indent = node.range[0] - this.lineStart(node.range[0]);
+    // Compact JSON is all one line, whose start is far away.
+    const indent = isBlock ? this.entryStart(node.start) - this.lineStart(node.start) : 0;
     for (const [step, change] of patch) {
       const [key, before] = [String(step), child(value, step) ?? null];
-      const entry = own.get(key);
-      if (!entry?.value) {
-        if (change !== null) added.push([key, patched(before, change)]);
-      } else if (change === null) {
-        this.remove(entry, before);
-      } else if (!node.flow && change instanceof Map && change.size > 0 && isEmpty(entry.value, before)) {
-        const [start, end] = entry.value.range;
-        if (end > start) this.edits.push({ start: this.skipBlanksBefore(start), end, text: '' });
-        this.insertLines(entry, Object.entries<Value>(patched(before, change) as Record<string, Value>), indent + 2);
-      } else {
-        this.change(entry.value, before, change);
+      if (!own.has(key) && change !== null) added.push([key, patched(before, change)]);
+      for (const entry of own.get(key) ?? []) {
+        if (!entry.value || change === null) {
+          this.remove(entry, before);
+        } else if (isBlock && change instanceof Map && change.size > 0 && isEmpty(entry.value, before)) {
+          const { start, end } = entry.value;
+          if (end > start) this.edits.push({ start: this.skipBlanksBefore(start), end, text: '' });
+          this.insertLines(entry, Object.entries<Value>(patched(before, change) as Record<string, Value>), indent + 2);
+        } else {
+          this.change(entry.value, before, change);
+        }
       }
     }
-    const last = node.items.at(-1);
+    const last = entries.at(-1);
     if (added.length === 0) return;
-    if (last && !node.flow) return this.insertLines(last, added, indent);
-    const at = last ? endOf(last) : node.range[0] + 1;
+    if (last && isBlock) return this.insertLines(last, added, indent);
+    const at = last ? endOf(last) : node.start + 1;
     this.edits.push({ start: at, end: at, text: (last ? ', ' : '') + flow(Object.fromEntries(added)).slice(1, -1) });
   }
 
-  private replace(node: ParsedNode, value: Value): void {
-    const [start] = node.range;
-    const last = isMap(node) && !node.flow ? node.items.at(-1) : undefined;
-    const end = last ? endOf(last) : node.range[1];
+  private replace(node: YamlNode, value: Value): void {
+    const { start } = node;
+    const end = node.kind === 'block-map' ? endOfLast(node) : node.end;
     // A block list may stand as far left as its key, which nothing else may.
-    const before = start === end || (isSeq(node) && !node.flow) ? ' ' : '';
+    const before = start === end || node.kind === 'block-seq' ? ' ' : '';
     const after = this.text[end - 1] === '\n' ? this.newline : this.text[end] === '#' ? ' ' : '';
     this.edits.push({ start, end, text: before + flow(value) + after });
   }
 
   private remove(entry: Entry, value: Value): void {
-    if (entry.value?.anchor) this.disturbed.set(entry.value, value);
-    const start = this.lineStart(entry.key.range[0]);
-    const isAlone = this.skipBlanksBefore(entry.key.range[0]) === start;
+    if (entry.value?.anchor) this.disturbed.set(entry.value.id, value);
+    const start = this.lineStart(entry.key.start);
+    const own = this.entryStart(entry.key.start);
+    const isAlone = this.skipBlanksBefore(own) === start;
     const end = this.lineEnd(endOf(entry));
-    this.edits.push(isAlone ? { start, end, text: '' } : { start: entry.key.range[0], end, text: this.newline });
+    this.edits.push(isAlone ? { start, end, text: '' } : { start: own, end, text: this.newline });
   }
 
   private insertLines(after: Entry, entries: [string, Value][], indent: number): void {
@@ -121,20 +128,24 @@ class Splicer {
   }
 
   /** An alias must go on meaning what it meant, so one whose anchor changes is written out. */
-  private expandAliases(root: ParsedNode): void {
-    const anchors = new Map<string, unknown>();
+  private expandAliases(root: YamlNode): void {
+    const anchors = new Map<string, number>();
     const edits = [...this.edits];
-    visit(root, {
-      Value: (_, node) => {
-        if (node.anchor) anchors.set(node.anchor, node);
-      },
-      Alias: (_, alias) => {
-        const value = this.disturbed.get(anchors.get(alias.source));
-        const [at = 0] = alias.range ?? [];
-        if (value !== undefined && !edits.some(({ start, end }) => start <= at && at < end))
-          this.replace(alias as ParsedNode, value);
-      },
-    });
+    const visit = (node: YamlNode): void => {
+      if (node.anchor) anchors.set(node.anchor, node.id);
+      for (const inner of node.children()) visit(inner);
+      const value = node.kind === 'alias' ? this.disturbed.get(anchors.get(node.text)) : undefined;
+      if (value !== undefined && !edits.some(({ start, end }) => start <= node.start && node.start < end))
+        this.replace(node, value);
+    };
+    visit(root);
+  }
+
+  /** Of the block map's entry whose key is at this offset. An anchor or a tag may stand before the key. */
+  private entryStart(key: number): number {
+    const start = this.lineStart(key);
+    const properties = this.text.slice(start, key).search(/[&!]/);
+    return properties === -1 ? key : start + properties;
   }
 
   private lineStart(offset: number): number {
@@ -145,8 +156,9 @@ class Splicer {
 
   /** Just past the line break. A block scalar ends there already. */
   private lineEnd(offset: number): number {
-    if (BREAK.test(this.text.charAt(offset - 1))) return offset;
-    return this.text.indexOf('\n', offset) + 1 || this.text.length;
+    let at = offset;
+    while (at < this.text.length && !BREAK.test(this.text.charAt(at - 1))) at++;
+    return at;
   }
 
   private skipBlanksBefore(offset: number): number {
@@ -159,19 +171,20 @@ class Splicer {
 const BREAK = /[\n\u2028\u2029]/;
 
 /** `null`, `{}` or nothing at all, written out plainly. */
-function isEmpty(node: ParsedNode, value: Value): boolean {
-  return (isScalar(node) ? value === null : isMap(node) && node.items.length === 0) && !node.anchor && !node.tag;
+function isEmpty(node: YamlNode, value: Value): boolean {
+  return (node.isScalar ? value === null : node.isMap && node.childCount === 0) && !node.anchor && !node.tag;
 }
 
 /** Where the last thing in an entry ends, short of the comments after it. */
 function endOf({ key, value }: Entry): number {
-  let node = value ?? key;
-  while (isCollection(node) && !node.flow) {
-    const last = node.items.at(-1);
-    if (isMap(node)) return endOf(last as Entry);
-    node = last as ParsedNode;
-  }
-  return node.range[1];
+  return endOfLast(value ?? key);
+}
+
+function endOfLast(node: YamlNode): number {
+  if (node.kind !== 'block-map' && node.kind !== 'block-seq') return node.end;
+  let last: YamlNode | undefined;
+  for (const inner of node.children()) if (inner.kind !== 'absent') last = inner;
+  return last ? endOfLast(last) : node.end;
 }
 
 /** JSON, which is YAML too, with every character escaped that a YAML parser would refuse or take for a break. */

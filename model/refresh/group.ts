@@ -1,5 +1,5 @@
 import { compareText } from '../collections.js';
-import type { Strings } from '../object.js';
+import type { Strings } from '../kube/object.js';
 import { count, enumerate } from '../text.js';
 import { CLUSTER_TAG, CONTROL_PLANE_TAG } from './request.js';
 
@@ -7,6 +7,8 @@ export interface Instance {
   id: string;
   state: string;
   isProtected: boolean;
+  /** What it counts for in the group's desired capacity. */
+  weight: number;
 }
 
 /** An Auto Scaling group. */
@@ -15,6 +17,16 @@ export interface Group {
   tags: Strings;
   instances: Instance[];
   suspended: string[];
+  desired: number;
+  /** In seconds, for a refresh that names none. */
+  warmup: number;
+  /** That of its instance maintenance policy, if it has one. */
+  minHealthy?: number;
+}
+
+/** Behind a termination lifecycle hook. */
+export function isWaiting({ state }: Instance): boolean {
+  return state === 'Terminating:Wait';
 }
 
 /** The tag that marks a control-plane group, and the one that names its cluster: Giant Swarm's, then kOps's. */
@@ -31,6 +43,11 @@ export function clusterOfMaster({ tags }: Group): Strings | undefined {
   return cluster in tags ? { [cluster]: tags[cluster] ?? '' } : { [role]: tags[role] ?? '' };
 }
 
+/** The tags by which Kubernetes' AWS provider tells one cluster's instances from another's. */
+export function ownerTags({ tags }: Group): string[] {
+  return Object.keys(tags).filter((key) => key.startsWith('kubernetes.io/cluster/') && tags[key] === 'owned');
+}
+
 export function inRefreshOrder(groups: readonly Group[]): Group[] {
   const rank = (group: Group): number => (clusterOfMaster(group) ? 0 : 1);
   return groups.toSorted((a, b) => rank(a) - rank(b) || compareText(a.name, b.name));
@@ -40,16 +57,22 @@ export function instanceOf({ providerId }: { providerId: string }): string {
   return providerId.slice(providerId.lastIndexOf('/') + 1);
 }
 
-export interface Drainage {
+export interface Circumstances {
   /** Whether any of the group's instances is a Node of this cluster. */
   hasNodes: boolean;
   /** The hook that was asked for, and the termination hooks that the group has. */
   wanted?: string;
   hooks: string[];
+  /** The warm-up that was asked for. */
+  warmup?: number;
 }
 
 /** What would stall a refresh of this group, or make it cut pods off. */
-export function warningsAbout({ name, instances, suspended }: Group, { hasNodes, wanted, hooks }: Drainage): string[] {
+export function warningsAbout(
+  group: Group,
+  { hasNodes, wanted, hooks, warmup = group.warmup }: Circumstances,
+): string[] {
+  const { name, instances, suspended } = group;
   const stuck = instances.filter(({ isProtected, state }) => isProtected || state === 'Standby').map(({ id }) => id);
   const lack =
     wanted !== undefined
@@ -63,5 +86,8 @@ export function warningsAbout({ name, instances, suspended }: Group, { hasNodes,
       `${name} has ${count(stuck.length, 'protected or standby instance')} (${enumerate(stuck)}). ` +
         'AWS waits an hour for those, and then fails the refresh.',
     suspended.length > 0 && `${name} has suspended processes (${enumerate(suspended)}), which can stall a refresh.`,
+    warmup === 0 &&
+      `The warm-up of ${name} is 0, so AWS counts a new instance as ready before it can have become a Node. ` +
+        'Set --warmup, or a default instance warm-up on the group, to the time that a node takes to join.',
   ].filter((warning) => warning !== false);
 }

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { AnnotationReader, parseBoolean } from '../annotations.js';
+import { AnnotationReader, parseBoolean } from '../kube/annotations.js';
 import { PlainError } from '../errors.js';
-import { GROUP, metadataSchema, type Strings } from '../object.js';
+import { GROUP, metadataSchema, type Strings } from '../kube/object.js';
 import { parsePositiveDuration } from '../duration.js';
 
 export const GIANT_SWARM = 'infrastructure.giantswarm.io/v1alpha3';
@@ -47,6 +47,8 @@ export const refreshSettingsSchema = z
     /** The termination lifecycle hook behind which nodes are drained. */
     drainHook: z.string().min(1).optional(),
     drainTimeout: z.number().positive().optional(),
+    /** How long a replacement may take to become a Ready Node. */
+    joinTimeout: z.number().positive().optional(),
   })
   .refine(
     ({ minHealthy = DEFAULT_MIN_HEALTHY, maxHealthy = 100 }) => maxHealthy - minHealthy <= 100,
@@ -110,6 +112,7 @@ export function readWishes(annotations: Strings): Wishes {
     warmup: reader.readAgreed(WARMUP, parseWholeNumber),
     drainHook: reader.read(`${GROUP}/drain-hook`, (text) => (text === '' ? undefined : text)),
     drainTimeout: reader.read(`${GROUP}/drain-timeout`, parsePositiveDuration),
+    joinTimeout: reader.read(`${GROUP}/join-timeout`, parsePositiveDuration),
   };
   return {
     refresh,

@@ -1,13 +1,28 @@
 import { formatDuration } from '../duration.js';
-import type { State } from '../status.js';
-import { describeTime } from '../text.js';
+import type { State } from '../status/status.js';
+import { describeTime, enumerate } from '../text.js';
+import type { Group } from './group.js';
+import { DEFAULT_MIN_HEALTHY, type RefreshSettings } from './request.js';
 
 /** What we send to AWS. One that the user did not set is left out, so that the group's own applies. */
 export interface Preferences {
-  MinHealthyPercentage: number;
+  MinHealthyPercentage?: number;
   MaxHealthyPercentage?: number;
   InstanceWarmup?: number;
   SkipMatching?: boolean;
+}
+
+/** Our default would override a maintenance policy, so it goes only to a group that has none. */
+export function preferencesFor(settings: RefreshSettings, { minHealthy: own }: Pick<Group, 'minHealthy'>): Preferences {
+  const { minHealthy, maxHealthy, warmup, skipMatching } = settings;
+  // AWS takes a maximum only beside a minimum that is at most 100 below it.
+  const besideMaximum = maxHealthy === undefined ? undefined : Math.max(own ?? 0, maxHealthy - 100);
+  return {
+    MinHealthyPercentage: minHealthy ?? (own === undefined ? DEFAULT_MIN_HEALTHY : besideMaximum),
+    MaxHealthyPercentage: maxHealthy,
+    InstanceWarmup: warmup,
+    SkipMatching: skipMatching,
+  };
 }
 
 /** An instance refresh, by AWS's own record. Lists of them are newest first. */
@@ -74,8 +89,45 @@ export function claim(newer: readonly Refresh[], sent: Preferences): Refresh | u
   return newer.findLast(({ preferences }) => keys.every((key) => [undefined, preferences[key]].includes(sent[key])));
 }
 
-/** How our own refresh stands. Only `Successful` is success: a percentage proves nothing. */
-export function stateOf(refresh: Refresh, cancelAsked: boolean): State {
+/** What we know of our refresh, and AWS does not. */
+export interface Findings {
+  cancelled: boolean;
+  /** A sentence on each node that still has pods. */
+  draining: string[];
+  /** An instance is kept behind its hook until the replacements have joined. */
+  isHolding: boolean;
+  /** A sentence on the replacements that have yet to join, or on those that did not. */
+  awaited?: string;
+  failure?: string;
+  /** A sentence on the masters that are kept behind the hook for etcd's sake. */
+  quorum?: string;
+}
+
+/** How our own refresh stands. It has succeeded once AWS says so and the replacements have joined. */
+export function standingOf(refresh: Refresh, findings: Findings): State {
+  const { cancelled, draining, isHolding, awaited, failure, quorum } = findings;
+  if (draining.length > 0) return { reason: 'Draining', message: enumerate(draining, 3, ' ') };
+  if (quorum !== undefined && awaited === undefined) {
+    const advice = 'Repair or replace the masters that are missing.';
+    return { reason: 'DeadNode', message: [failure, quorum, advice].filter(Boolean).join(' ') };
+  }
+  const state = stateOf(refresh, cancelled);
+  if (failure !== undefined) {
+    if (isActive(refresh)) return { reason: 'Cancelling', message: `${failure} Cancelling the refresh.` };
+    const advice = "AWS puts no instance back: check the group's image and user data.";
+    return { reason: 'NotReady', message: `${failure} The refresh ended as ${refresh.status}. ${advice}` };
+  }
+  if (awaited === undefined) return state;
+  if (isHolding) return { reason: 'AwaitingReplacements', message: `${awaited} The next drain waits for them.` };
+  if (state.reason !== 'Refreshed')
+    return isActive(refresh) ? { ...state, message: `${state.message} ${awaited}` } : state;
+  return cancelled
+    ? { reason: 'CancelRequested', message: `Cancelled before the replacements in ${refresh.group} had joined.` }
+    : { reason: 'AwaitingReplacements', message: awaited };
+}
+
+/** By AWS's word alone. Only `Successful` is success: a percentage proves nothing. */
+function stateOf(refresh: Refresh, cancelAsked: boolean): State {
   const { group, status, reason, percent = 0 } = refresh;
   const says = reason ? ` AWS says: ${reason}` : '';
   if (isActive(refresh)) {

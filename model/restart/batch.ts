@@ -1,54 +1,90 @@
-import { compareText } from '../collections.js';
-import { ordinalOf, type Pod } from '../pod.js';
-import type { Settings } from '../settings.js';
+import { compareText, partition } from '../collections.js';
+import { adapterFor } from '../kube/adapters/index.js';
+import { ordinalOf, type Pod } from '../kube/pod.js';
 import { count, enumerate } from '../text.js';
-import { isDown, type Survey } from './survey.js';
-import type { Decision } from './verdict.js';
-
-/** How many pods may be down at once: half, rounded down, unless the workload says otherwise, and at least one. */
-export function batchSize(desired: number, limit: Settings['maxUnavailable']): number {
-  const { amount, percent } = limit ?? { amount: 50, percent: true };
-  return Math.max(1, percent ? Math.floor((desired * amount) / 100) : amount);
-}
+import { isLikelyRefused, podsInOperatorsHands } from './denials.js';
+import { floorOf, largestBatch } from './limits.js';
+import { hasCrashed } from './probation.js';
+import { isServing, type Classification } from './classify.js';
+import { isDown, type NextStep, type RolloutState } from './step.js';
 
 /**
  * One fixed order, highest ordinal first as StatefulSets go. Two attempts that overlap therefore pick
  * the same pods, and not one half each.
  */
 export function inEvictionOrder(pods: readonly Pod[]): Pod[] {
-  const rank = (pod: Pod): number => (pod.owner?.kind === 'StatefulSet' ? ordinalOf(pod) : 0);
+  const rank = (pod: Pod): number => (adapterFor(pod.owner).hasOrdinals ? ordinalOf(pod) : 0);
   return pods.toSorted((a, b) => rank(b) - rank(a) || compareText(a.name, b.name));
 }
 
 /**
- * Stale pods that cost nothing to replace, since they serve no traffic. One that is Ready but short
- * of `minReadySeconds` counts as down, yet it does serve.
+ * Stale pods that cost nothing to replace, since they serve no traffic. An ordered StatefulSet offers only
+ * the lowest, as it re-creates no pod above an unready one.
  */
-export function brokenPods({ stale, stranded }: Survey): Pod[] {
-  return inEvictionOrder(stale.filter((pod) => pod.readySince === undefined || stranded.includes(pod)));
+export function brokenPods(state: Classification): Pod[] {
+  const broken = inEvictionOrder(state.stale.filter((pod) => !isServing(state, pod)));
+  return state.workload.ordered ? broken.slice(-1) : broken;
+}
+
+/** Stale pods that are Ready, but perhaps only until their next crash, or that have failed a check. */
+export function suspectPods(state: RolloutState): Pod[] {
+  const isSuspect = (pod: Pod): boolean =>
+    state.analysis.failedPods.includes(pod) || (isDown(state, pod) && hasCrashed(state, pod));
+  return inEvictionOrder(state.stale.filter((pod) => isServing(state, pod) && isSuspect(pod)));
+}
+
+/** The stale pods that could go, from the least to the most valuable. */
+export function candidatesOf(state: RolloutState): Pod[] {
+  const sound = inEvictionOrder(state.stale.filter((pod) => !isDown(state, pod)));
+  return [...brokenPods(state), ...suspectPods(state), ...sound];
 }
 
 /** An ordered StatefulSet would not bring this pod back, because one before it is stuck on a dead node. */
-export function isBehindDeadNode({ workload, stranded }: Survey, pod: Pod): boolean {
-  return workload.ordered && stranded.some((other) => ordinalOf(other) < ordinalOf(pod));
+export function isBehindDeadNode({ workload, onDeadNode }: Classification, pod: Pod): boolean {
+  return workload.ordered && onDeadNode.some((other) => ordinalOf(other) < ordinalOf(pod));
 }
 
-/** The broken pods, then as many serving ones as leave the workload at its floor. */
-export function nextBatch(facts: Survey, desired: number): Pod[] {
-  const size = batchSize(desired, facts.workload.settings.maxUnavailable);
-  const broken = brokenPods(facts);
-  const serving = inEvictionOrder(facts.stale).filter((pod) => !isDown(facts, pod));
-  const spare = Math.min(size - broken.length, facts.available.size - (desired - size));
-  return [...broken, ...serving.filter((pod) => !isBehindDeadNode(facts, pod)).slice(0, Math.max(0, spare))];
+function wouldComeBack(state: RolloutState, pod: Pod): boolean {
+  const { workload, live, draining } = state;
+  if (!workload.ordered) return true;
+  const before = live.filter((other) => ordinalOf(other) < ordinalOf(pod) && isServing(state, other));
+  return draining.length === 0 && before.length >= ordinalOf(pod) - workload.firstOrdinal;
 }
 
-export function evict(facts: Survey, pods: Pod[]): Decision {
+/**
+ * The floor check, which every eviction of a serving pod passes. Of these pods it gives those that can go together
+ * and leave the floor of serving pods, and the floor of trusted ones.
+ */
+export function aboveFloor(state: RolloutState, pods: readonly Pod[]): Pod[] {
+  const [serving, broken] = partition(pods, (pod) => isServing(state, pod));
+  const [suspect, trusted] = partition(
+    serving.filter((pod) => wouldComeBack(state, pod)),
+    (pod) => isDown(state, pod),
+  );
+  const leaving = podsInOperatorsHands(state).filter((pod) => isServing(state, pod) && !pods.includes(pod)).length;
+  const floor = floorOf(state) + leaving;
+  const spareTrusted = state.available.size - floor;
+  const spareServing = state.live.filter((pod) => isServing(state, pod)).length - floor;
+  const spare = Math.min(spareServing, largestBatch(state) - broken.length - leaving);
+  return [...broken, ...[...suspect, ...trusted.slice(0, Math.max(0, spareTrusted))].slice(0, Math.max(0, spare))];
+}
+
+/** Pods that are likely to be refused are asked for only when no other can go. */
+export function nextBatch(state: RolloutState): Pod[] {
+  const [refused, free] = partition(candidatesOf(state), (pod) => isLikelyRefused(state, pod));
+  const batch = aboveFloor(state, free);
+  if (batch.length > 0) return batch;
+  const leaving = podsInOperatorsHands(state);
+  return aboveFloor(state, leaving.length > 0 ? refused.filter((pod) => leaving.includes(pod)) : refused);
+}
+
+export function evict(state: Classification, pods: Pod[]): NextStep {
   const names = enumerate(pods.map(({ name }) => name));
-  const message = `Replacing ${count(pods.length, 'pod')} ${describeCause(facts)}: ${names}.`;
-  return { step: { do: 'evict', pods }, reason: 'Replacing', message };
+  const message = `Replacing ${count(pods.length, 'pod')} ${describeCause(state)}: ${names}.`;
+  return { action: { do: 'evict', pods }, reason: 'Replacing', message };
 }
 
-export function describeCause({ causes }: Survey): string {
+export function describeCause({ causes }: Classification): string {
   const changes = causes.map(({ history, keys }) => `${history.source} (${enumerate(keys)})`);
   return changes.length > 0 ? `for a change to ${enumerate(changes)}` : 'on request';
 }

@@ -1,33 +1,37 @@
 /** Choosing and judging canaries, over all the consumers of a change. gates.ts has each workload's side of it. */
-import { covering, type Budget } from '../budget.js';
+import { covering } from '../kube/budget.js';
 import { compareText, sortedUnique } from '../collections.js';
+import { awaitsChecks } from '../checks/analysis.js';
+import { describeFailedCheck } from '../checks/steps.js';
 import { formatDuration } from '../duration.js';
-import { pinnedPods, type History } from '../history.js';
-import { nameOf } from '../object.js';
-import { availableAt, describePod, isCrashLooping, type Pod } from '../pod.js';
+import { isPinned, type History } from '../config/history.js';
+import { nameOf } from '../kube/object.js';
+import { describePod, isScheduled, upSince, type Pod } from '../kube/pod.js';
+import { canaryFor } from '../policy/canary.js';
 import { enumerate } from '../text.js';
-import { currentTrial, type Canary, type Trial } from '../trial.js';
-import { brokenPods, inEvictionOrder } from './batch.js';
+import { canaryStatusOf, isCanary, type Canary, type CanaryStatus } from '../config/canary.js';
+import { brokenPods, candidatesOf, inEvictionOrder, suspectPods } from './batch.js';
 import { decide } from './decide.js';
-import { isCanary, unproven } from './gates.js';
-import { healthTimeout, isSettled } from './health.js';
-import { usesStamp } from './stamping.js';
-import { isDown } from './survey.js';
-import type { Situation } from './verdict.js';
+import { unproven } from './gates.js';
+import { isSettled, isSoaking } from './health.js';
+import { isHaltForHealth } from './status.js';
+import { keepsCrashing } from './probation.js';
+import { surgesAsCanary, usesNativeUpdate } from './strategy.js';
+import { healthTimeout, isDown, type RolloutState } from './step.js';
 
 /** The trial as it should stand now. `consumers` are the workloads with pinned pods, and the canary's. */
-export function judgeTrial(history: History, consumers: readonly Situation[], budgets: readonly Budget[]): Trial {
-  const { canary: chosen, ...trial } = currentTrial(history);
+export function judgeCanary(history: History, consumers: readonly RolloutState[]): CanaryStatus {
+  const { canary: chosen, ...trial } = canaryStatusOf(history);
   const canary = chosen ?? history.trial?.canary;
   const subject = canary && consumers.find(({ workload }) => isCanary(canary, workload));
   if (!canary || !subject || !isUnderWay(history, canary, subject, chosen !== undefined))
-    return { ...trial, canary: choose(history, trial.proven, consumers, budgets, chosen) };
+    return { ...trial, canary: choose(history, trial.proven, consumers, chosen) };
 
-  const outcome = outcomeOf(history, canary, subject);
-  if (outcome !== 'passed') return { ...trial, canary: { ...canary, failure: outcome?.failure } };
+  const undecided = followCanary(history, subject);
+  if (undecided) return undecided;
   const proven = sortedUnique([...trial.proven, ...canary.keys]);
   // Another consumer may read keys that this canary does not.
-  const next = choose(history, proven, consumers, budgets);
+  const next = choose(history, proven, consumers);
   return {
     ...trial,
     proven,
@@ -36,70 +40,100 @@ export function judgeTrial(history: History, consumers: readonly Situation[], bu
   };
 }
 
-/** The workload's pods that run on the source as it is now. */
-function witnessesOf(history: History, { live, stranded }: Situation): Pod[] {
-  const pinned = new Set(pinnedPods(history));
-  return live.filter((pod) => !pinned.has(pod.uid) && !stranded.includes(pod));
+/** The trial while its canary is under way and has not passed, which takes no look at the other consumers. */
+export function followCanary(history: History, subject: RolloutState): CanaryStatus | undefined {
+  const { canary: chosen, ...trial } = canaryStatusOf(history);
+  const canary = chosen ?? history.trial?.canary;
+  if (!canary || !isUnderWay(history, canary, subject, chosen !== undefined)) return undefined;
+  const outcome = outcomeOf(history, canary, subject);
+  if (outcome === 'passed') return undefined;
+  // A crashing pod goes through the same few states for ever, and each new wording would wake every consumer.
+  return { ...trial, canary: { ...canary, failure: outcome && (canary.failure ?? outcome.failure) } };
 }
 
-function isShort({ pods }: Canary, { live, workload }: Situation): boolean {
-  return live.length < Math.min(pods, workload.desired ?? pods);
+/** The workload's pods that run on the source as it is now. */
+function podsOnChange(history: History, { live, onDeadNode }: RolloutState): Pod[] {
+  return live.filter((pod) => !isPinned(history, pod.uid) && !onDeadNode.includes(pod) && isScheduled(pod));
+}
+
+function isShort({ pods }: Canary, { live, workload }: RolloutState): boolean {
+  return live.filter(isScheduled).length < Math.min(pods, workload.desired ?? pods);
+}
+
+/** The chosen pod is still there, and has not restarted onto the change by itself. */
+function isUntouched(history: History, canary: Canary, { live }: RolloutState): boolean {
+  return live.some(({ uid }) => uid === canary.pod) && isPinned(history, canary.pod);
 }
 
 /** Whether a pod has been put at stake, so that choosing again would cost a second one. */
-function isUnderWay(history: History, canary: Canary, subject: Situation, isOfThisChange: boolean): boolean {
+function isUnderWay(history: History, canary: Canary, subject: RolloutState, isOfThisChange: boolean): boolean {
   // After a fix or an undo, the pod that broke is the next canary.
-  if (!isOfThisChange && brokenPods(subject).length > 0) return false;
-  const hasWitness = witnessesOf(history, subject).length > 0;
-  if (!subject.live.some(({ uid }) => uid === canary.pod)) return hasWitness || isShort(canary, subject);
+  if (!isOfThisChange && brokenPods(subject).length + suspectPods(subject).length > 0) return false;
+  const isTried = podsOnChange(history, subject).length > 0;
+  const isGone = isOfThisChange
+    ? !isUntouched(history, canary, subject)
+    : !subject.live.some(({ uid }) => uid === canary.pod);
+  if (isGone) return isTried || isShort(canary, subject);
   const isRolling = subject.record.status?.phase === 'Rolling';
-  return canary.triedAt !== undefined && ((isRolling && isOfThisChange) || (usesStamp(subject) && hasWitness));
+  return canary.triedAt !== undefined && ((isRolling && isOfThisChange) || (usesNativeUpdate(subject) && isTried));
 }
 
-function outcomeOf(history: History, canary: Canary, subject: Situation): 'passed' | { failure: string } | undefined {
-  const { workload, live, policy, now } = subject;
-  const witnesses = witnessesOf(history, subject);
-  const down = witnesses.filter((pod) => isDown(subject, pod));
-  if (down.length === 0 && !isShort(canary, subject) && !live.some(({ uid }) => uid === canary.pod)) {
-    const soaked = witnesses.every((pod) => availableAt(pod, workload.minReady + policy.canarySoak) <= now);
-    return soaked ? 'passed' : undefined;
+function outcomeOf(
+  history: History,
+  canary: Canary,
+  subject: RolloutState,
+): 'passed' | { failure: string } | undefined {
+  const { workload, analysis, stale, now } = subject;
+  const failed = describeFailedCheck(subject);
+  if (failed) return { failure: `failed ${failed}` };
+  const { soak: canarySoak } = canaryFor(subject, history.source);
+  const onChange = podsOnChange(history, subject);
+  const down = onChange.filter((pod) => isDown(subject, pod));
+  if (down.length === 0 && !isShort(canary, subject) && !isUntouched(history, canary, subject)) {
+    const soak = workload.minReady + canarySoak;
+    const soaked = onChange.every((pod) => soak === 0 || upSince(pod) + soak <= now);
+    const canBeChecked = analysis.newPods.length > 0 || onChange.some((pod) => stale.includes(pod));
+    return soaked && !(canBeChecked && awaitsChecks(subject)) ? 'passed' : undefined;
   }
-  const pods = enumerate(down.map(describePod)) || 'no replacement was created';
-  if (down.some(isCrashLooping)) return { failure: `keeps crashing: ${pods}` };
-  const isOverdue = down.some((pod) => now - pod.createdAt > healthTimeout(subject) + policy.canarySoak);
-  const hasHalted = subject.record.status?.phase === 'Halted' && subject.record.status.revision === subject.revision;
+  const pods =
+    enumerate([...down, ...subject.live.filter((pod) => !isScheduled(pod))].map(describePod)) ||
+    'no replacement was created';
+  if (down.some((pod) => keepsCrashing(subject, pod))) return { failure: `keeps crashing: ${pods}` };
+  const deadline = (pod: Pod): number => pod.createdAt + healthTimeout(subject) + canarySoak;
+  const isOverdue = down.some((pod) => now > deadline(pod) && !isSoaking(subject, pod, deadline(pod)));
+  const { reason, revision } = subject.record.status ?? {};
+  const hasHalted = reason !== undefined && isHaltForHealth(reason) && revision === subject.revision;
   return isOverdue || hasHalted
     ? { failure: `is not available after ${formatDuration(healthTimeout(subject))}: ${pods}` }
     : undefined;
 }
 
-function keysToProve({ source }: History, proven: string[], { causes, record, revision }: Situation): string[] {
+function keysToProve({ source }: History, proven: string[], { causes, record, revision }: RolloutState): string[] {
   if (record.cancelled === revision) return [];
   return causes.find(({ history }) => history.source === source)?.keys.filter((key) => !proven.includes(key)) ?? [];
 }
 
 /** From the best kind of canary to the worst. */
-const RANKS = ['tried', 'mending', 'spare', 'native', 'single', 'waiting', 'broken'] as const;
+const RANKS = ['tried', 'failed', 'spare', 'native', 'single', 'waiting', 'broken'] as const;
 
 interface Candidate {
   rank: (typeof RANKS)[number];
   canary: Canary;
+  isChecked: boolean;
 }
 
 function choose(
   history: History,
   proven: string[],
-  consumers: readonly Situation[],
-  budgets: readonly Budget[],
+  consumers: readonly RolloutState[],
   current?: Canary,
 ): Canary | undefined {
-  const candidates = consumers.flatMap(
-    (one) => candidateOf(history, keysToProve(history, proven, one), one, budgets) ?? [],
-  );
+  const candidates = consumers.flatMap((one) => candidateOf(history, keysToProve(history, proven, one), one) ?? []);
   const merit = ({ rank }: Candidate): number => RANKS.indexOf(rank);
   const [best] = candidates.toSorted(
     (a, b) =>
       merit(a) - merit(b) ||
+      Number(b.isChecked) - Number(a.isChecked) ||
       b.canary.keys.length - a.canary.keys.length ||
       b.canary.pods - a.canary.pods ||
       compareText(nameOf(a.canary), nameOf(b.canary)),
@@ -108,37 +142,37 @@ function choose(
   return incumbent && best && merit(incumbent) === merit(best) ? current : best?.canary;
 }
 
-function candidateOf(
-  history: History,
-  keys: string[],
-  situation: Situation,
-  budgets: readonly Budget[],
-): Candidate | undefined {
-  const { workload, live, record, policy, memory } = situation;
-  const pinned = new Set(pinnedPods(history));
-  const [pod] = [...brokenPods(situation), ...inEvictionOrder(situation.stale)].filter(({ uid }) => pinned.has(uid));
+function candidateOf(history: History, keys: string[], state: RolloutState): Candidate | undefined {
+  const { workload, live, record, causes, checkpoint, budgets, analysis } = state;
+  const [pod] = [...candidatesOf(state), ...inEvictionOrder(state.stale)].filter(({ uid }) => isPinned(history, uid));
   if (!pod || keys.length === 0) return undefined;
   const { apiVersion, kind, name } = workload;
-  const canary = { apiVersion, kind, name, pod: pod.uid, pods: live.length, keys };
+  const canary = { apiVersion, kind, name, pod: pod.uid, pods: live.filter(isScheduled).length, keys };
+  const isChecked = analysis.open.length > 0;
 
   // One pod can try several changes at once, but must not try one that is on trial elsewhere.
-  const others = unproven(situation).flatMap((one) =>
-    one.source === history.source ? [] : (currentTrial(one).canary ?? []),
+  const others = unproven(state).flatMap((one) =>
+    one.source === history.source ? [] : (canaryStatusOf(one).canary ?? []),
   );
   if (others.some((other) => !isCanary(other, workload))) return undefined;
-  const shared = others.find((other) => pinned.has(other.pod) && !other.failure);
-  if (shared) return { rank: 'tried', canary: { ...canary, pod: shared.pod } };
+  const shared = others.find((other) => isPinned(history, other.pod) && !other.failure);
+  if (shared) return { rank: 'tried', canary: { ...canary, pod: shared.pod }, isChecked };
 
-  const { step, reason } = decide({
-    ...situation,
-    policy: { ...policy, canary: false },
-    memory: { ...memory, gatheringSince: undefined },
+  const { action, reason } = decide({
+    ...state,
+    causes: causes.map((cause) => ({ ...cause, history: asProven(cause.history) })),
+    checkpoint: { ...checkpoint, gatheringSince: undefined },
   });
   if (reason === 'AwaitingPredecessor') return undefined;
-  const binding = usesStamp(situation) && workload.desired === 1 ? [] : covering(budgets, [pod]);
+  const binding = surgesAsCanary(state) ? [] : covering(budgets, [pod]);
   const isBlocked = binding.length > 1 || binding.some(({ allowed }) => allowed === 0);
-  const isBroken = !isSettled(situation) || live.some((one) => isDown(situation, one)) || live.length < memory.desired;
-  if (isBroken) return { rank: record.active && isDown(situation, pod) ? 'mending' : 'broken', canary };
-  if (isBlocked || step.do === 'wait' || record.status?.phase === 'Paused') return { rank: 'waiting', canary };
-  return { rank: usesStamp(situation) ? 'native' : live.length > 1 ? 'spare' : 'single', canary };
+  const isBroken = !isSettled(state) || live.some((one) => isDown(state, one)) || live.length < checkpoint.desired;
+  const hasFailed = (record.active && isDown(state, pod)) || analysis.failedPods.includes(pod);
+  if (isBroken) return { rank: hasFailed ? 'failed' : 'broken', canary, isChecked };
+  if (isBlocked || action.do === 'wait') return { rank: 'waiting', canary, isChecked };
+  return { rank: usesNativeUpdate(state) ? 'native' : live.length > 1 ? 'spare' : 'single', canary, isChecked };
+}
+
+function asProven(history: History): History {
+  return { ...history, trial: { ...canaryStatusOf(history), passed: true } };
 }

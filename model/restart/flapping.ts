@@ -1,30 +1,31 @@
 import { formatDuration } from '../duration.js';
-import { nameOf } from '../object.js';
-import type { RestartRecord } from '../record.js';
-import { command } from '../status.js';
+import { nameOf } from '../kube/object.js';
+import type { RestartRecord } from './record.js';
+import { command, phaseOf } from '../status/status.js';
 import { enumerate } from '../text.js';
-import { wait, type Decision, type Situation } from './verdict.js';
+import { isServing } from './classify.js';
+import { wait, type NextStep, type RolloutState } from './step.js';
 
 /** This many rollouts within the flap window go ahead undamped. */
 const ALLOWANCE = 4;
 
-function isCounted({ record, revision }: Situation): boolean {
+function isCounted({ record, revision }: RolloutState): boolean {
   return record.active && record.rollouts.at(-1)?.revision === revision;
 }
 
 /** How often the quiet period has doubled, if the config is flapping. That ends after a whole window with no edit. */
-function doublings({ record: { damping, rollouts }, revision, memory, timing }: Situation): number | undefined {
-  const isRecent = ({ at }: { at: number }): boolean => memory.revisionSeenAt - at < timing.flapWindow;
+function doublings({ record: { damping, rollouts }, revision, checkpoint, timing }: RolloutState): number | undefined {
+  const isRecent = ({ at }: { at: number }): boolean => checkpoint.revisionSeenAt - at < timing.flapWindow;
   if (damping && (damping.revision === revision || isRecent(damping))) return damping.doublings;
   return rollouts.filter(isRecent).length >= ALLOWANCE ? 0 : undefined;
 }
 
-export function dampFlapping(situation: Situation): Decision | undefined {
-  const { workload, causes, memory, timing, now } = situation;
-  const level = doublings(situation);
-  if (level === undefined || situation.requested || isCounted(situation)) return undefined;
+export function dampFlapping(state: RolloutState): NextStep | undefined {
+  const { workload, causes, checkpoint, timing, now } = state;
+  const level = doublings(state);
+  if (level === undefined || state.requested || isCounted(state)) return undefined;
   const quiet = Math.min(timing.flapWindow, (timing.flapWindow / 10) * 2 ** level);
-  if (now >= memory.revisionSeenAt + quiet) return undefined;
+  if (now >= checkpoint.revisionSeenAt + quiet) return undefined;
 
   const culprits = causes.map(({ history, keys }) => {
     const shuffled = history.reordered ? ', whose revisions differ only in the order of their lines' : '';
@@ -34,22 +35,35 @@ export function dampFlapping(situation: Situation): Decision | undefined {
     'Flapping',
     `The config keeps changing: ${enumerate(culprits)}. It must stay unchanged for ${formatDuration(quiet)} first. ` +
       `Mend what writes it, or go ahead with: ${command('resume', nameOf(workload), workload.namespace)}`,
-    memory.revisionSeenAt + quiet,
+    checkpoint.revisionSeenAt + quiet,
   );
 }
 
+/**
+ * A further edit of a config that flaps is not debounced first, or a stream of edits would hardly ever show as flapping.
+ * It is while a pod is down, since that pod may be replaced in spite of the damping.
+ */
+export function keepDamping(state: RolloutState, held: NextStep): NextStep {
+  const { stored, live, available, yolo } = state;
+  const isSteady = stored.status?.reason === 'Flapping' && available.size === live.length && !yolo;
+  const damped = isSteady && phaseOf(held.reason) === 'Pending' ? dampFlapping(state) : undefined;
+  return damped && (damped.until ?? '') >= (held.until ?? '') ? damped : held;
+}
+
 /** Notes a revision that was held back, so that the damping outlasts this workflow. */
-export function withHeldRevision(situation: Situation): RestartRecord {
-  const { record, revision, memory } = situation;
-  return { ...record, damping: { doublings: doublings(situation) ?? 0, revision, at: memory.revisionSeenAt } };
+export function withHeldRevision(state: RolloutState): RestartRecord {
+  const { record, revision, checkpoint } = state;
+  return { ...record, damping: { doublings: doublings(state) ?? 0, revision, at: checkpoint.revisionSeenAt } };
 }
 
 /** Notes that pods are about to be disrupted. Requests by hand and repairs under damping do not count as rollouts. */
-export function withRollout(situation: Situation): RestartRecord {
-  const { record, revision, now } = situation;
-  const active = { ...record, active: true, desired: situation.memory.desired, cancelled: undefined };
-  if (isCounted(situation) || situation.requested || dampFlapping(situation)) return active;
-  const level = doublings(situation);
+export function withRollout(state: RolloutState): RestartRecord {
+  const { record, revision, now } = state;
+  const { desired, shortfall } = state.checkpoint;
+  const serving = record.active ? record.serving : state.live.filter((pod) => isServing(state, pod)).length;
+  const active = { ...record, active: true, desired, shortfall, serving, cancelled: undefined };
+  if (isCounted(state) || state.requested || dampFlapping(state)) return active;
+  const level = doublings(state);
   return {
     ...active,
     rollouts: [...record.rollouts, { revision, at: now }].slice(-ALLOWANCE),

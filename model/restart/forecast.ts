@@ -1,10 +1,12 @@
-import { covering, type Budget } from '../budget.js';
-import { nameOf } from '../object.js';
-import { batchSize, inEvictionOrder, nextBatch } from './batch.js';
-import { awaitPredecessor, awaitWindow } from './gates.js';
+import { covering } from '../kube/budget.js';
+import { nameOf } from '../kube/object.js';
+import { inEvictionOrder, nextBatch } from './batch.js';
+import { floorOf, largestBatch } from './limits.js';
+import { awaitOwnUpdate, awaitPredecessor, awaitThaw, awaitWindow } from './gates.js';
 import { hold } from './holds.js';
-import { usesStamp } from './stamping.js';
-import type { Situation } from './verdict.js';
+import { usesNativeUpdate } from './strategy.js';
+import type { RolloutState } from './step.js';
+import { warningsFor } from './warnings.js';
 
 /** What a rollout would do to one workload, if all its replacements came up healthy. */
 export interface Forecast {
@@ -19,11 +21,12 @@ export interface Forecast {
   blockedBy: string[];
   heldBecause?: string;
   excluded: { pod: string; why: string }[];
+  warnings: string[];
 }
 
-export function forecast(situation: Situation, budgets: readonly Budget[]): Forecast {
-  const { workload, stale, policy, rushed, causes, spared } = situation;
-  const strategy = rushed || policy.yolo ? 'yolo' : usesStamp(situation) ? 'rollout' : 'evict';
+export function forecast(state: RolloutState): Forecast {
+  const { workload, stale, policy, yolo, causes, skipped, budgets } = state;
+  const strategy = yolo || policy.yolo ? 'yolo' : usesNativeUpdate(state) ? 'rollout' : 'evict';
   const binding = strategy === 'evict' ? covering(budgets, stale) : [];
   const most = Math.min(...binding.map(({ allowed }) => allowed || Infinity));
   return {
@@ -33,23 +36,27 @@ export function forecast(situation: Situation, budgets: readonly Budget[]): Fore
     causes: causes.map(({ history, keys }) => ({ source: history.source, keys })),
     strategy,
     batches:
-      strategy === 'evict' ? batches(situation, most) : strategy === 'yolo' && stale.length > 0 ? [stale.length] : [],
+      strategy === 'evict' ? batches(state, most) : strategy === 'yolo' && stale.length > 0 ? [stale.length] : [],
     blockedBy: binding.filter(({ allowed }) => allowed === 0).map(({ name }) => name),
-    heldBecause: stale.length > 0 ? whyWaiting(situation, strategy === 'yolo') : undefined,
-    excluded: [...spared].map(([pod, why]) => ({ pod: pod.name, why })),
+    heldBecause: stale.length > 0 ? whyWaiting(state, strategy === 'yolo') : undefined,
+    excluded: [...skipped].map(([pod, why]) => ({ pod: pod.name, why })),
+    warnings: warningsFor(state),
   };
 }
 
-function whyWaiting(situation: Situation, isYolo: boolean): string | undefined {
-  const held = hold({ ...situation, rushed: true });
-  return (held ?? (isYolo ? undefined : (awaitPredecessor(situation) ?? awaitWindow(situation))))?.message;
+function whyWaiting(state: RolloutState, isYolo: boolean): string | undefined {
+  const held = hold({ ...state, yolo: true }) ?? awaitThaw(state);
+  return (held ?? (isYolo ? undefined : (awaitOwnUpdate(state) ?? awaitPredecessor(state) ?? awaitWindow(state))))
+    ?.message;
 }
 
-function batches(situation: Situation, most: number): number[] {
-  const { workload, memory, stale } = situation;
-  const size = Math.min(batchSize(memory.desired, workload.settings.maxUnavailable), most);
+function batches(state: RolloutState, most: number): number[] {
+  const { stale, checkpoint } = state;
+  // Pods that are missing, and that the rollout will not wait for, count against every batch.
+  const spare = checkpoint.desired - checkpoint.shortfall - floorOf(state);
+  const size = Math.max(1, Math.min(largestBatch(state), spare, most));
   const sizes: number[] = [];
-  let next = Math.min(nextBatch(situation, memory.desired).length || size, most);
+  let next = Math.min(nextBatch(state).length || size, most);
   for (let left = stale.length; left > 0; left -= next, next = size) sizes.push(Math.min(next, left));
   return sizes;
 }

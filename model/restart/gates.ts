@@ -1,67 +1,84 @@
-/** What a workload waits for on account of others, or of the time. Yolo skips all of it. */
+/** What a workload waits for on account of others, or of the time. Yolo skips all of it but a freeze. */
 import { formatDuration } from '../duration.js';
-import type { History } from '../history.js';
-import { nameOf } from '../object.js';
-import { command } from '../status.js';
-import { currentTrial, type Canary } from '../trial.js';
-import { whyClosed } from '../windows.js';
-import type { WorkloadRef } from '../workload.js';
-import { describeCause } from './batch.js';
-import { awaitHealth, isSettled } from './health.js';
-import { usesStamp } from './stamping.js';
-import type { Survey } from './survey.js';
-import { wait, type Decision, type Situation } from './verdict.js';
+import { awaitsChecks, soakOf } from '../checks/analysis.js';
+import { awaitChecks } from '../checks/steps.js';
+import { isPinned, type History } from '../config/history.js';
+import { nameOf } from '../kube/object.js';
+import { whyFrozen } from '../policy/freezes.js';
+import { canaryStatusOf, isCanary } from '../config/canary.js';
+import { whyClosed } from '../policy/windows.js';
+import type { Pod } from '../kube/pod.js';
+import { canaryFor } from '../policy/canary.js';
+import { aboveFloor, describeCause } from './batch.js';
+import { awaitHealth, isFailing, isSettled } from './health.js';
+import { wasLeftHalted } from './past-rollouts.js';
+import { howToSkip, isSkipped } from './skips.js';
+import { surgesAsCanary } from './strategy.js';
+import type { Classification } from './classify.js';
+import { wait, type Action, type NextStep, type RolloutState } from './step.js';
 
-function yolo({ workload }: Survey, target = nameOf(workload)): string {
-  return command('yolo', target, workload.namespace);
+export function awaitOwnUpdate({ workload }: RolloutState): NextStep | undefined {
+  if (workload.busy === undefined) return undefined;
+  return wait(
+    'WorkloadUpdating',
+    `${nameOf(workload)} ${workload.busy}. What is still stale after that will be restarted.`,
+  );
 }
 
-export function awaitPredecessor(situation: Situation): Decision | undefined {
-  const { problem, busy } = situation.order;
-  if (problem) return wait('InvalidOrder', `${problem} Correct autoapply.io/after on ${nameOf(situation.workload)}.`);
+export function awaitPredecessor(state: RolloutState): NextStep | undefined {
+  if (isSkipped(state, 'order')) return undefined;
+  const { problem, busy } = state.order;
+  if (problem) return wait('InvalidOrder', `${problem} Correct autoapply.io/after on ${nameOf(state.workload)}.`);
   return busy === undefined
     ? undefined
-    : wait('AwaitingPredecessor', `It goes after ${busy}. Go ahead with: ${yolo(situation)}`);
+    : wait('AwaitingPredecessor', `It goes after ${busy}. ${howToSkip(state, 'order')}`);
 }
 
 /** Windows say when a rollout may begin. One that has begun goes on, and can be mended, at any time. */
-export function awaitWindow(situation: Situation): Decision | undefined {
-  const { workload, policy, record, requested, now } = situation;
-  if (record.active || requested) return undefined;
+export function awaitWindow(state: RolloutState): NextStep | undefined {
+  const { workload, policy, record, requested, now } = state;
+  if (record.active || requested || isSkipped(state, 'window')) return undefined;
   const { windows } = workload.settings;
-  const closed = whyClosed(windows ? [windows] : policy.windows, now, yolo(situation));
-  return closed && { step: { do: 'wait' }, ...closed };
+  const closed = whyClosed(windows ? [windows] : policy.windows, now, howToSkip(state, 'window'));
+  return closed && { action: { do: 'wait' }, ...closed };
 }
 
-export function isCanary({ kind, name }: Canary, workload: WorkloadRef): boolean {
-  return kind === workload.kind && name === workload.name;
+/** A rollout that has begun goes on, and one that halted can be mended, even after its cancel. */
+export function awaitThaw(state: RolloutState): NextStep | undefined {
+  const { workload, policy, record, stale, now } = state;
+  const isRepair = wasLeftHalted(record) && stale.some((pod) => isFailing(state, pod));
+  if (record.active || isRepair || isSkipped(state, 'freeze')) return undefined;
+  const frozen = whyFrozen(policy.freezes, now, { target: nameOf(workload), namespace: workload.namespace });
+  return frozen && { action: { do: 'wait' }, ...frozen };
 }
 
 /** The changes behind this rollout that no canary has proven yet. */
-export function unproven({ policy, causes }: Survey): History[] {
-  return policy.canary ? causes.map(({ history }) => history).filter((history) => !currentTrial(history).passed) : [];
+export function unproven(state: Classification): History[] {
+  if (isSkipped(state, 'canary')) return [];
+  return state.causes
+    .map(({ history }) => history)
+    .filter((history) => canaryFor(state, history.source).enabled && !canaryStatusOf(history).passed);
 }
 
 /** The unproven changes whose canary this workload is. */
-export function ownTrials(facts: Survey): History[] {
-  return unproven(facts).filter((history) => {
-    const { canary } = currentTrial(history);
-    return canary && isCanary(canary, facts.workload);
+export function ownCanaries(state: Classification): History[] {
+  return unproven(state).filter((history) => {
+    const { canary } = canaryStatusOf(history);
+    return canary && isCanary(canary, state.workload);
   });
 }
 
-export function awaitCanary(situation: Situation): Decision | undefined {
-  const own = ownTrials(situation);
-  if (own.length > 0) return actAsCanary(situation, own);
-  const trials = unproven(situation).map((history) => ({ source: history.source, ...currentTrial(history) }));
-  const trial = trials.find(({ canary }) => canary?.failure) ?? trials[0];
+export function awaitCanary(state: RolloutState): NextStep | undefined {
+  const own = ownCanaries(state);
+  if (own.length > 0) return actAsCanary(state, own);
+  const canaries = unproven(state).map((history) => ({ source: history.source, ...canaryStatusOf(history) }));
+  const trial = canaries.find(({ canary }) => canary?.failure) ?? canaries[0];
   if (!trial) return undefined;
   const { source, canary } = trial;
-  const skip = `Go ahead everywhere with: ${yolo(situation, source)}`;
   if (!canary?.failure)
     return wait(
       'AwaitingCanary',
-      `The change to ${source} is first tried on one pod${canary ? ` of ${nameOf(canary)}` : ''}. ${skip}`,
+      `The change to ${source} is first tried on one pod${canary ? ` of ${nameOf(canary)}` : ''}. ${howToSkip(state, 'canary')}`,
     );
   return wait(
     'CanaryFailed',
@@ -69,25 +86,37 @@ export function awaitCanary(situation: Situation): Decision | undefined {
   );
 }
 
-function actAsCanary(situation: Situation, trials: History[]): Decision | undefined {
-  const { workload, stale, policy } = situation;
-  // A native update of a single replica is a canary by itself.
-  if (usesStamp(situation) && workload.desired === 1) return undefined;
-  const pod = stale.find(({ uid }) => trials.some((history) => currentTrial(history).canary?.pod === uid));
+function actAsCanary(state: RolloutState, canaries: History[]): NextStep | undefined {
+  if (surgesAsCanary(state)) return undefined;
+  const pod = canaryPod(state, canaries);
+  if (pod && aboveFloor(state, [pod]).length === 0) return awaitHealth(state);
   if (pod)
     return {
-      step: { do: 'evict', pods: [pod] },
+      action: { do: 'evict', pods: [pod] },
       reason: 'Replacing',
-      message: `Replacing ${pod.name} as the canary ${describeCause(situation)}.`,
+      message: `Replacing ${pod.name} as the canary ${describeCause(state)}.`,
     };
-  if (!isSettled(situation)) return awaitHealth(situation);
-  return wait(
-    'AwaitingCanary',
-    `The canary pod is available, and must stay so for ${formatDuration(policy.canarySoak)}.`,
-  );
+  if (!isSettled(state)) return awaitHealth(state);
+  const soaking = `The canary pod is available, and must stay so for ${formatDuration(soakOf(state))}.`;
+  return awaitChecks(state) ?? wait('AwaitingCanary', soaking);
 }
 
-export function queued(situation: Situation): Decision {
-  const limit = `maxConcurrentRollouts is ${situation.policy.maxConcurrent}, and that many workloads are being restarted`;
-  return wait('Queued', `Waiting for its turn: ${limit}. Go ahead with: ${yolo(situation)}`);
+/** Checks judge no stale pod, so a canary that another edit has overtaken is replaced again. */
+function canaryPod(state: RolloutState, canaries: History[]): Pod | undefined {
+  const { stale, analysis } = state;
+  const chosen = stale.find(({ uid }) => canaries.some((history) => canaryStatusOf(history).canary?.pod === uid));
+  if (chosen || analysis.newPods.length > 0 || !awaitsChecks(state) || !isSettled(state)) return chosen;
+  return stale.find(({ uid }) => canaries.some((history) => !isPinned(history, uid)));
+}
+
+/** Yolo passes the cap, and taking a failed surge back costs no serving pod. */
+export function needsAdmission(state: RolloutState, action: Action): boolean {
+  const { policy, record } = state;
+  const isExempt = action.do === 'delete' || (action.do === 'annotate' && action.surgeFailed);
+  return policy.maxConcurrent > 0 && !record.admitted && !isExempt && !isSkipped(state, 'queue');
+}
+
+export function queued(state: RolloutState): NextStep {
+  const limit = `maxConcurrentRollouts is ${state.policy.maxConcurrent}, and that many workloads are being restarted`;
+  return wait('Queued', `Waiting for its turn: ${limit}. ${howToSkip(state, 'queue')}`);
 }

@@ -1,62 +1,151 @@
 import { formatDuration } from '../duration.js';
-import { describePod, isCrashLooping, isTerminating, type Pod } from '../pod.js';
+import { adapterFor } from '../kube/adapters/index.js';
+import { nameOf } from '../kube/object.js';
+import { describePod, isScheduled, isTerminating, type Pod } from '../kube/pod.js';
+import { command } from '../status/status.js';
 import { count, enumerate } from '../text.js';
-import { isDown, type Survey } from './survey.js';
-import { wait, type Decision, type Situation } from './verdict.js';
+import { brokenPods } from './batch.js';
+import { floorOf } from './limits.js';
+import { hasCrashed, keepsCrashing, requiredUptime } from './probation.js';
+import { isServing, type Classification } from './classify.js';
+import { evictInstead, surgePod } from './surge.js';
+import { healthTimeout, isDown, wait, type NextStep, type RolloutState } from './step.js';
 
-/** How many of the desired pods do not exist. */
-export function missingPods({ live, stranded }: Survey, desired: number): number {
-  // A ReplicaSet replaces a terminating pod at once. Other controllers wait for it, on a dead node for ever.
-  const placeholders = stranded.filter((pod) => isTerminating(pod) && pod.owner?.kind !== 'ReplicaSet');
-  return Math.max(0, desired - live.length - placeholders.length);
+/** How many of the desired pods do not exist, or have no node. */
+export function missingPods({ live, onDeadNode }: Classification, desired: number): number {
+  const placeholders = onDeadNode.filter((pod) => isTerminating(pod) && !adapterFor(pod.owner).replacesTerminatingPods);
+  return Math.max(0, desired - live.filter(isScheduled).length - placeholders.length);
 }
 
 /** Pods on the new config that have yet to prove it. */
-function unprovenPods(facts: Survey): Pod[] {
-  return facts.fresh.filter((pod) => isDown(facts, pod) && !facts.stranded.includes(pod));
+export function unprovenPods(state: RolloutState): Pod[] {
+  const { upToDate, onDeadNode } = state;
+  return upToDate.filter((pod) => isDown(state, pod) && isScheduled(pod) && !onDeadNode.includes(pod));
 }
 
 /** Every pod taken away has a replacement, and every replacement is available. Old pods prove nothing. */
-export function isSettled(situation: Situation): boolean {
-  const { desired, shortfall } = situation.memory;
-  return unprovenPods(situation).length === 0 && missingPods(situation, desired) <= shortfall;
+export function isSettled(state: RolloutState): boolean {
+  const { desired, shortfall } = state.checkpoint;
+  return unprovenPods(state).length === 0 && missingPods(state, desired) <= shortfall;
 }
 
-export function healthTimeout({ workload, timing }: Situation): number {
-  return workload.settings.healthTimeout ?? timing.healthTimeout;
+/** Pods from before this revision that are still shutting down, and may still serve. */
+export function oldPodsDraining({ draining, checkpoint }: RolloutState): Pod[] {
+  return draining.filter(({ createdAt }) => createdAt <= checkpoint.revisionSeenAt);
+}
+
+/** Old pods are within their grace period, and no replacement has had the chance to fail. */
+export function isAwaitingDrain(state: RolloutState): boolean {
+  const isFailing = (pod: Pod): boolean => pod.phase !== 'Pending' && !isServing(state, pod);
+  return oldPodsDraining(state).length > 0 && !unprovenPods(state).some(isFailing);
 }
 
 /** Down for a reason, and not merely starting. */
-export function isFailing(situation: Situation, pod: Pod): boolean {
-  const { memory, now } = situation;
-  const hasHadTime = now - pod.createdAt >= healthTimeout(situation);
-  return isDown(situation, pod) && (memory.halted || pod.restarts > 0 || hasHadTime);
+export function isFailing(state: RolloutState, pod: Pod): boolean {
+  const { checkpoint, analysis, now } = state;
+  if (analysis.failedPods.includes(pod)) return true;
+  const hasHadTime = now - pod.createdAt >= healthTimeout(state);
+  return isDown(state, pod) && (checkpoint.halted || hasCrashed(state, pod) || hasHadTime);
+}
+
+/** The broken pods whose replacement can make nothing worse. */
+export function replaceableUnreadyPods(state: RolloutState): Pod[] {
+  const { workload, checkpoint, onDeadNode } = state;
+  // The members of an ordered StatefulSet may be unready for no other reason than that one of them is away.
+  if (workload.ordered && !isSettled(state) && !checkpoint.halted) return [];
+  // An old pod that is merely unready may recover, and is worth more than one on a config that has yet to work.
+  const isLost = (pod: Pod): boolean => pod.phase !== 'Running' || hasCrashed(state, pod) || onDeadNode.includes(pod);
+  return unprovenPods(state).length === 0 ? brokenPods(state) : brokenPods(state).filter(isLost);
+}
+
+/** It was Ready by then and has not crashed, so it lacks nothing but time. */
+export function isSoaking(state: RolloutState, pod: Pod, readyBy: number): boolean {
+  return (pod.readySince ?? Infinity) <= readyBy && !hasCrashed(state, pod);
 }
 
 const GOES_ON = 'It goes on by itself when they recover or the config changes.';
 
 /** Halts the rollout, if waiting any longer for its pods is pointless. */
-export function halt(situation: Situation): Decision | undefined {
-  const crashing = unprovenPods(situation).filter(isCrashLooping);
+export function halt(state: RolloutState): NextStep | undefined {
+  const crashing = unprovenPods(state).filter((pod) => keepsCrashing(state, pod));
+  if (crashing.length === 0 && !hasTimedOut(state)) return undefined;
+  const advice = [GOES_ON, wayOut(state)].filter(Boolean).join(' ');
   if (crashing.length > 0) {
-    return wait('CrashLoop', `New pods keep crashing: ${enumerate(crashing.map(describePod))}. ${GOES_ON}`);
+    const message = `New pods keep crashing: ${enumerate(crashing.map(describePod))}. ${advice}`;
+    return { ...wait('CrashLoop', message), about: crashing };
   }
-  const timeout = healthTimeout(situation);
-  if (situation.now - (situation.memory.health?.at ?? situation.now) < timeout) return undefined;
-  return wait(
-    'HealthTimeout',
-    `No progress for ${formatDuration(timeout)}: ${describeUnhealthy(situation)}. ${GOES_ON}`,
+  const message = `No progress for ${formatDuration(healthTimeout(state))}: ${describeUnhealthy(state)}. ${advice}`;
+  return { ...wait('HealthTimeout', message), about: state.live.filter((pod) => isDown(state, pod)) };
+}
+
+function hasTimedOut(state: RolloutState): boolean {
+  const { checkpoint, now } = state;
+  const deadline = Math.max(checkpoint.health?.at ?? now, checkpoint.drainedAt ?? 0) + healthTimeout(state);
+  if (now < deadline || isAwaitingDrain(state)) return false;
+  const awaited = awaitedPods(state);
+  return awaited.length === 0 || !awaited.every((pod) => isSoaking(state, pod, deadline));
+}
+
+function awaitedPods(state: RolloutState): Pod[] {
+  const unproven = unprovenPods(state);
+  return unproven.length > 0 ? unproven : state.live.filter((pod) => isDown(state, pod));
+}
+
+/** For the halts that a good config can cause too. */
+function wayOut(state: RolloutState): string | undefined {
+  const { workload } = state;
+  if (surgePod(state))
+    return (
+      'The old pod is kept, so undo the edit if it is at fault. Only if the config is sound, and the new pod needs ' +
+      `a lock, a port or a volume that the old one holds, give up the old pod with: ${evictInstead(workload)}`
+    );
+  if (isAtFloor(state)) return 'Mend what keeps those pods down, scale up, or raise autoapply.io/max-unavailable.';
+  const leader = loneLeader(state);
+  if (!leader) return undefined;
+  return (
+    `Only one pod was Ready before the rollout too, as where only a leader is. ${leader.name} keeps the old config, ` +
+    'since no replacement can show that the new one works. If the others are sound standbys, make one take over ' +
+    `with: ${command('yolo', nameOf(workload), workload.namespace)}`
   );
 }
 
-export function awaitHealth(situation: Situation): Decision {
-  const message = `Waiting for pods to become available: ${describeUnhealthy(situation)}.`;
-  return halt(situation) ?? { step: { do: 'watch' }, reason: 'AwaitingReplacements', message };
+/** The one pod that serves, when that is how the workload ran before and its replacements run without crashing. */
+function loneLeader(state: RolloutState): Pod | undefined {
+  const { record, live, stale } = state;
+  const [leader, ...others] = live.filter((pod) => isServing(state, pod));
+  const standbys = unprovenPods(state);
+  const areSound = standbys.length > 0 && standbys.every((pod) => !pod.trouble && !hasCrashed(state, pod));
+  const wasAlone = record.active && record.serving === 1 && others.length === 0;
+  return leader && wasAlone && areSound && stale.includes(leader) ? leader : undefined;
 }
 
-function describeUnhealthy(situation: Situation): string {
-  const down = situation.live.filter((pod) => isDown(situation, pod)).map(describePod);
-  const missing = missingPods(situation, situation.memory.desired);
-  const parts = [enumerate(down), missing > 0 ? `${count(missing, 'pod')} not yet created` : ''];
-  return parts.filter(Boolean).join('; ') || 'its controller has yet to replace the old pods';
+export function awaitHealth(state: RolloutState): NextStep {
+  const message = `Waiting for pods: ${describeUnhealthy(state)}.`;
+  return halt(state) ?? { action: { do: 'watch' }, reason: 'AwaitingReplacements', message };
+}
+
+function describeUnhealthy(state: RolloutState): string {
+  const { live, checkpoint } = state;
+  const down = live.filter((pod) => isDown(state, pod)).map((pod) => describeDown(state, pod));
+  const draining = oldPodsDraining(state).map(describePod);
+  const uncreated = missingPods(state, checkpoint.desired) - live.filter((pod) => !isScheduled(pod)).length;
+  const parts = [
+    enumerate([...down, ...draining]),
+    uncreated > draining.length ? `${count(uncreated - draining.length, 'pod')} not yet created` : '',
+    isAtFloor(state)
+      ? `no other pod can be spared, as ${floorOf(state)} of ${checkpoint.desired} must stay available`
+      : '',
+  ];
+  return parts.filter(Boolean).join('; ') || 'the old pods have yet to be replaced';
+}
+
+/** No replacement is awaited, and yet no pod can be spared. */
+export function isAtFloor(state: RolloutState): boolean {
+  return state.stale.length > 0 && state.available.size <= floorOf(state) && isSettled(state);
+}
+
+function describeDown(state: RolloutState, pod: Pod): string {
+  if (!isServing(state, pod)) return describePod(pod);
+  const uptime = Math.max(requiredUptime(state, state.probation, pod), state.workload.minReady);
+  return `${pod.name} (${hasCrashed(state, pod) ? 'has restarted, and ' : ''}must stay Ready for ${formatDuration(uptime)})`;
 }

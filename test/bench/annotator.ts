@@ -14,7 +14,7 @@ function time(runs, args, resources = 0) {
   });
 }
 
-export async function annotator(runs) {
+export async function annotator({ runs }) {
   const annotate = [MAIN, 'annotate', '--auto'];
   const [bare, least] = [await time(runs * 5, ['--eval', '']), await time(runs * 5, annotate, 2)];
   const [some, many] = [await time(runs, annotate, 1000), await time(runs, annotate, 10_000)];

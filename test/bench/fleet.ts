@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { expect } from 'expect';
+import pLimit from 'p-limit';
 import pMap from 'p-map';
 import { configMap, workload } from '../../deploy/sandbox/objects.js';
 import { pathOf, PODS, WORKLOADS } from '../../kube/resources.js';
@@ -11,8 +12,8 @@ export class Fleet {
   serving = new Map();
   waiters = new Set();
 
-  constructor(world, namespace, { kind = 'Deployment', count = 1, replicas }) {
-    Object.assign(this, { world, sandbox: world.sandbox, namespace, kind, replicas });
+  constructor(world, namespace, { kind = 'Deployment', count = 1, replicas, annotations }) {
+    Object.assign(this, { world, sandbox: world.sandbox, namespace, kind, replicas, annotations });
     this.names = Array.from({ length: count }, (_, n) => `app-${n}`);
     for (const name of this.names) this.serving.set(name, new Map());
     this.sandbox.kubelet.pods.subscribe((pod, { after }) => {
@@ -24,9 +25,10 @@ export class Fleet {
   }
 
   async deploy() {
-    await this.sandbox.createNamespace(this.namespace);
+    this.space = await this.world.space({}, this.namespace);
     await this.edit();
-    const make = (name) => workload(this.kind, name, { replicas: this.replicas, config: 'shared' });
+    const make = (name) =>
+      workload(this.kind, name, { replicas: this.replicas, annotations: this.annotations, config: 'shared' });
     await pMap(this.names, (name) => this.sandbox.apply(this.namespace, make(name)), { concurrency: 8 });
     await Promise.all(this.names.map((name) => this.replaced(name, [])));
     return this;
@@ -62,24 +64,29 @@ export class Fleet {
     return { seconds: (performance.now() - start) / 1000, firstEviction: this.firstLossAt - start };
   }
 
-  rollkeeper() {
+  /** Leaves the restarts to whichever program is running. */
+  followed() {
     return this.time(() => {});
   }
 
-  /** The same halves, with no check, no record and no recovery. */
-  floor() {
+  /** The same halves and the same waits, with no check, no record and no recovery. */
+  floor({ debounce, minReady, cap }) {
     const evict = ({ namespace, name }) =>
       this.sandbox.api.transport.json({
         method: 'POST',
         path: `${pathOf(PODS, namespace, name)}/eviction`,
         body: { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { namespace, name } },
-        patience: 120_000,
+        timeout: 120_000,
       });
+    const replace = (name, batch) => pMap(batch, evict, { concurrency: 16 }).then(() => this.replaced(name, batch));
+    const inTurn = pLimit(cap);
     return this.time(async (name, pods) => {
-      for (const batch of [pods.slice(0, pods.length / 2), pods.slice(pods.length / 2)]) {
-        await pMap(batch, evict, { concurrency: 16 });
-        await this.replaced(name, batch);
-      }
+      await sleep(debounce);
+      await inTurn(async () => {
+        await replace(name, pods.slice(0, pods.length / 2));
+        await sleep(minReady);
+        await replace(name, pods.slice(pods.length / 2));
+      });
     });
   }
 
@@ -93,7 +100,13 @@ export class Fleet {
   /** Waits until the last run has left nothing going on. */
   async rest() {
     await eventually(async () => {
-      expect((await this.world.temporal.workflow.count("ExecutionStatus = 'Running'")).count).toBe(0);
+      expect(
+        (
+          await this.world.temporal.workflow.count(
+            "ExecutionStatus = 'Running' AND WorkflowType NOT IN ('claim', 'slots')",
+          )
+        ).count,
+      ).toBe(0);
       expect(this.sandbox.kubelet.pods.list(this.namespace)).toHaveLength(this.names.length * this.replicas);
     }, 300_000);
     await sleep(1500);

@@ -1,11 +1,16 @@
-/** `npm run bench -- [CASE...] [--runs N] [--plot FILE]`. docs/performance.md has the method. */
+/** `npm run bench -- [CASE...] [OPTION...]`. docs/performance.md has the method. */
 import { writeFileSync } from 'node:fs';
 import { cpus } from 'node:os';
-import { parseArgs } from 'node:util';
+import { Argument, Command, Option } from 'commander';
+import { parsed } from '../../client/commands/flags.js';
+import { parseWholeNumber } from '../../model/refresh/request.js';
 import { annotator } from './annotator.js';
+import { WAITS } from './measure.js';
 import { plot } from './plot.js';
 import { idle, memory, scale } from './size.js';
 import { daemons, large, recovery, shared, small } from './speed.js';
+import { crowd, flood, frozen } from './stress.js';
+import { undo } from './undo.js';
 
 const CASES = {
   small: ['One Deployment of 8', small],
@@ -13,27 +18,34 @@ const CASES = {
   shared: ['One ConfigMap shared by 200 Deployments of 4', shared],
   large: ['One Deployment of 1,000', large],
   recovery: ['After kill -9', recovery],
+  frozen: ['A frozen leader', frozen],
+  crowd: ['2,000 workloads on one source', crowd],
+  flood: ['A source that is rewritten five times a second', flood],
+  undo: ['A bad edit to a ConfigMap that 100 Deployments of 4 share', undo],
   memory: ['Memory', memory],
   scale: ['Ten times the cluster', scale],
   idle: ['Idle', idle],
   annotator: ['The annotator', annotator],
 };
 
-const options = { runs: { type: 'string', default: '3' }, plot: { type: 'string' } } as const;
-const { values, positionals } = parseArgs({ options, allowPositionals: true });
-if (positionals.some((name) => !(name in CASES)) || !(Number(values.runs) >= 1)) {
-  console.error(`Usage: npm run bench -- [${Object.keys(CASES).join('|')}]... [--runs N] [--plot FILE]`);
-  process.exit(2);
-}
+const program = new Command('npm run bench --')
+  .addArgument(new Argument('[cases...]').choices(Object.keys(CASES)).default(Object.keys(CASES), 'all'))
+  .option('--runs <count>', 'how often to measure', parsed(parseWholeNumber), 3)
+  .addOption(new Option('--waits <settings...>').choices(Object.keys(WAITS)).default(Object.keys(WAITS), 'both'))
+  .option('--peer <command>', "another program to measure, which gets the sandbox's KUBECONFIG")
+  .option('--annotate <json>', 'the annotations that the peer needs on a workload', (text) => JSON.parse(text))
+  .option('--plot <file>', 'draw the times as SVG')
+  .parse();
+const options = program.opts();
 // An orderly exit stops what was started.
 process.once('SIGINT', () => process.exit(130));
 
 console.log(`${cpus().length} cores of ${cpus()[0].model}, Node ${process.version}`);
 const comparisons = [];
-for (const name of positionals.length > 0 ? positionals : Object.keys(CASES)) {
+for (const name of program.processedArgs[0]) {
   const [title, measure] = CASES[name];
   console.log(title);
-  const times = await measure(Number(values.runs));
-  if (times) comparisons.push([title, times]);
+  for (const [waits, times] of Object.entries((await measure(options)) ?? {}))
+    comparisons.push([`${title}, ${waits === 'off' ? 'waits off' : 'at the defaults'}`, times]);
 }
-if (values.plot) writeFileSync(values.plot, plot(comparisons));
+if (options.plot) writeFileSync(options.plot, plot(comparisons));

@@ -1,5 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { policy } from '../../deploy/sandbox/objects.js';
+import { mergePolicy } from '../../model/policy/policy.js';
+import { DEFAULT_TIMING } from '../../model/restart/step.js';
+import { SYSTEM } from '../support/chart.js';
 import { World } from '../support/world.js';
 
 export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
@@ -34,12 +37,19 @@ export function cpuOf({ pid }) {
   return (Number(user) + Number(system)) / 100;
 }
 
-/** A sandbox with no worker yet, where nothing holds a rollout back and pods take 2 s to get ready. */
-export async function withWorld(use, nodes = 4) {
+/** The deliberate waits of a worker, which the floor makes too. */
+export const WAITS = {
+  default: { ...DEFAULT_TIMING, cap: mergePolicy([], SYSTEM).maxConcurrent },
+  off: { debounce: 0, minReady: 0, cap: 200 },
+};
+
+/** A sandbox with no worker yet, where pods take 2 s to get ready. Runs in a row would count as flapping. */
+export async function withWorld(use, { nodes = 4, waits = 'off' } = {}) {
   const world = new World();
+  const flags = ['--flap-window', '1s', ...(waits === 'off' ? ['--debounce', '0s', '--min-ready', '0s'] : [])];
   try {
-    await world.start({ worker: false, nodes, flags: ['--debounce', '0s', '--flap-window', '1s'] });
-    await world.sandbox.apply('', policy('uncapped', { maxConcurrentRollouts: 0 }));
+    await world.start({ worker: false, hurried: false, nodes, flags });
+    if (waits === 'off') await world.sandbox.apply('', policy('cap', { maxConcurrentRollouts: WAITS.off.cap }));
     world.sandbox.kubelet.readyAfter = 2000;
     return await use(world);
   } finally {

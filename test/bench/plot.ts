@@ -1,6 +1,6 @@
 import { median } from './measure.js';
 
-const COLOURS = { floor: '#8c959f', Rollkeeper: '#0969da', native: '#bc4c00' };
+const COLOURS = { floor: '#8c959f', Rollkeeper: '#0969da', native: '#bc4c00', peer: '#8250df' };
 const [WIDTH, LEFT, BAR, ROOM] = [720, 110, 20, 500];
 
 /** A group of bars for each case, on a scale of its own. Whiskers run from the fastest run to the slowest. */

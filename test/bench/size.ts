@@ -29,7 +29,7 @@ async function forgetBaselines({ sandbox: { api } }) {
   await each(await api.list(HISTORIES, ''), (history) => api.delete(HISTORIES, history, { preconditions: {} }));
 }
 
-export const memory = (runs) =>
+export const memory = ({ runs }) =>
   withWorld(async (world) => {
     const fleet = await new Fleet(world, 'edited', { replicas: 8 }).deploy();
     await addTeam(world, 'team', { deployments: 248, replicas: 4, configMaps: 300 });
@@ -37,7 +37,7 @@ export const memory = (runs) =>
     const peak = async () => {
       await forgetBaselines(world);
       const { daemon } = await world.startWorker();
-      await fleet.rollkeeper();
+      await fleet.followed();
       await fleet.rest();
       const highest = memoryOf(daemon, 'VmHWM');
       await daemon.stop();
@@ -52,7 +52,7 @@ export const memory = (runs) =>
     report('difference', `${(median(loaded) - median(without)).toFixed(0)} MiB`);
   });
 
-export const scale = (runs) =>
+export const scale = ({ runs }) =>
   withWorld(async (world) => {
     const fleet = await new Fleet(world, 'edited', { replicas: 8 }).deploy();
     const grow = async (from, to) => {
@@ -68,10 +68,10 @@ export const scale = (runs) =>
         return (performance.now() - start) / 1000;
       });
       const { daemon } = world.worker;
-      await repeat(3, () => fleet.rollkeeper());
+      await repeat(3, () => fleet.followed());
       const edits = await repeat(runs * 2 + 1, async () => {
         const before = cpuOf(daemon);
-        const { firstEviction } = await fleet.rollkeeper();
+        const { firstEviction } = await fleet.followed();
         return { firstEviction, cpu: (cpuOf(daemon) - before) * 1000 };
       });
       await fleet.rest();
@@ -117,7 +117,9 @@ export const idle = () =>
     } finally {
       proxy.stop();
     }
-    const { daemon } = await world.startWorker(['--log-level', 'warn']);
+    const { daemon } = await world.startWorker(['--log-level', 'warn'], {
+      env: { NODE_OPTIONS: '--expose-gc --import ./test/bench/heap.js' },
+    });
     const sizes = await repeat(10, async (thousand) => {
       await pMap(
         range(1000),
@@ -128,8 +130,11 @@ export const idle = () =>
           ),
         { concurrency: 2 },
       );
-      return memoryOf(daemon, 'VmRSS').toFixed(0);
+      await sleep(2000);
+      process.kill(daemon.pid, 'SIGUSR2');
+      const bytes = await eventually(() => [...world.logs.matchAll(/"heapUsed":(\d+)/g)][thousand][1]);
+      return (bytes / 2 ** 20).toFixed(1);
     });
-    report('RSS after each 1,000 edits', `${sizes.join(', ')} MiB`);
+    report('heap after GC, after each 1,000 edits', `${sizes.join(', ')} MiB`);
     report('workflows ever started', `${(await world.temporal.workflow.count()).count}`);
   });

@@ -1,24 +1,28 @@
 import { policy } from '../../deploy/sandbox/objects.js';
+import { withEvictionWebhook } from '../support/operator.js';
 import { eventually, sleep } from '../support/process.js';
 import { Proxy } from '../support/proxy.js';
 import { Dice } from './dice.js';
+import { Editor } from './editor.js';
 import { applyOnce, refreshOnce } from './errands.js';
 import { Faults, FAULTS } from './faults.js';
 import { Observer } from './observer.js';
+import { OnCall } from './on-call.js';
 import { DEEDS, Users } from './users.js';
 
 /** Times are cut short, so that much happens in a run. With no cooldown, a second refresh would not be held back. */
-export const FLAGS = [
+const FLAGS = [
   ...['--leader-elect', '--watch-timeout=4s', '--health-timeout=15s', '--flap-window=1s', '--manifest-apply'],
-  ...['--node-refresh', '--aws-poll-interval=500ms', '--refresh-cooldown=0s'],
+  ...['--node-refresh', '--aws-poll-interval=500ms', '--refresh-cooldown=0s', '--min-ready=4s'],
 ];
+export const WORLD = { worker: false, flags: FLAGS, values: { rollback: { enabled: true } } };
 const CALM_WITHIN = 150_000;
 
-/** Users, faults and an observer around the workloads of one namespace. */
+/** Users, faults and an observer around the workloads of one namespace, and beside it editors with rollback on. */
 export class Chaos {
-  done = { rounds: 0, deeds: 0, refreshes: 0, applies: 0 };
+  done = { rounds: 0, deeds: 0, refreshes: 0, applies: 0, stories: 0 };
 
-  static async start(world, { seed, workloads }) {
+  static async start(world, { seed, workloads, editors }) {
     const [space, proxy] = [await world.space(), await Proxy.start(world.sandbox)];
     const users = new Users(space, new Dice(`users ${seed}`), workloads);
     const faults = new Faults(world, proxy, new Dice(`faults ${seed}`));
@@ -28,13 +32,21 @@ export class Chaos {
       proxy,
       users,
       faults,
+      onCall: new OnCall(users, new Dice(`on call ${seed}`)),
       observer: new Observer(users, proxy),
     });
-    await users.deploy();
+    const { violations } = chaos.observer;
+    const startEditor = (_, n) => Editor.start(world, { dice: new Dice(`editor ${n} ${seed}`), proxy, violations });
+    [chaos.editors] = await Promise.all([Promise.all(Array.from({ length: editors }, startEditor)), users.deploy()]);
     await chaos.observer.awaitCalm(CALM_WITHIN);
     await faults.keepReplicas(false);
     for (const { name } of users.sources) await space.recorded(name);
+    for (const editor of chaos.editors) await editor.awaitBaseline();
     return chaos;
+  }
+
+  get undos() {
+    return this.editors.reduce((sum, { undos }) => sum + undos, 0);
   }
 
   refresh() {
@@ -45,24 +57,42 @@ export class Chaos {
     return applyOnce(this.space, this.observer, ++this.done.applies, this.proxy);
   }
 
-  /** Inflicts these faults while the users go about their work, and then waits for all to come right. Every third round has canaries. */
-  async round(names) {
-    const { users, faults } = this;
-    const spec = { maxConcurrentRollouts: 8, canary: ++this.done.rounds % 3 === 0 };
+  /** Every second round has a cap of 8 in place of the default, and every third has canaries. */
+  async round(names, story = undefined) {
+    const number = ++this.done.rounds;
+    const spec = { maxConcurrentRollouts: number % 2 === 0 ? 8 : undefined, canary: number % 3 === 0 };
     await eventually(() => this.space.apply(policy('chaos', spec)));
+    const review = (eviction) => this.faults.spring({ eviction });
+    await withEvictionWebhook([this.space], review, () => this.endure(names, story));
+  }
+
+  /** Inflicts these faults while the users go about their work, and then waits for all to come right. */
+  async endure(names, story) {
+    const { users, faults } = this;
     let isOver = false;
     const keepAt = async (work, pause) => {
       for (; !isOver; await sleep(pause)) await work();
     };
     const deed = () => users[users.dice.weighted(DEEDS)]()?.then(() => this.done.deeds++);
-    const busy = [keepAt(deed, 1200), keepAt(() => this.refresh(), 3000), keepAt(() => this.apply(), 3000)];
+    const busy = [
+      keepAt(deed, 1200),
+      keepAt(() => this.onCall.steer(), 2000),
+      keepAt(() => this.refresh(), 3000),
+      keepAt(() => this.apply(), 3000),
+    ];
+    for (const editor of this.editors)
+      busy.push(keepAt(() => editor.tell(story).then(() => this.done.stories++), 1000));
     for (const name of names) await sleep(faults.dice.between(300, 1500)).then(() => faults.inflict(name));
     isOver = true;
-    await busy[0];
-    faults.calm();
-    await users.mend();
     const supervisor = setInterval(() => faults.keepReplicas(), 2000);
-    await Promise.all([...busy, this.observer.awaitCalm(CALM_WITHIN)]).finally(() => clearInterval(supervisor));
+    try {
+      await Promise.all(busy.slice(0, 2));
+      faults.calm();
+      await users.mend();
+      await Promise.all([...busy, this.observer.awaitCalm(CALM_WITHIN)]);
+    } finally {
+      clearInterval(supervisor);
+    }
   }
 
   draw(count) {
@@ -71,6 +101,7 @@ export class Chaos {
 
   /** Returns the violations. */
   async stop() {
+    this.faults.calm();
     await Promise.all(this.faults.replicas.map(({ daemon }) => daemon.stop()));
     this.proxy.stop();
     this.observer.judgeLogs(this.world.logs);

@@ -4,14 +4,14 @@ import { configMap } from '../../deploy/sandbox/objects.js';
 import { eventually } from '../support/process.js';
 import { ManifestSet } from '../support/sets.js';
 
-const PATIENCE = 300_000;
+const TIMEOUT = 300_000;
 
 const ending = (rollout) =>
   eventually(async () => {
     const status = await rollout.status();
     expect(`${status.phase} ${status.message}`).toMatch(/^(Completed|Failed|Cancelled)/);
     return status;
-  }, PATIENCE).catch((error) => ({ reason: 'Unfinished', message: error.message }));
+  }, TIMEOUT).catch((error) => ({ reason: 'Unfinished', message: error.message }));
 
 /** A request whose reply is lost may have been taken, so a user looks before asking again. */
 function askOnce(rollout, ask) {
@@ -20,7 +20,7 @@ function askOnce(rollout, ask) {
       rollout
         .status()
         .catch((error) => (error.message.startsWith('There is no rollout') ? ask() : Promise.reject(error))),
-    PATIENCE,
+    TIMEOUT,
   );
 }
 
@@ -63,7 +63,7 @@ export async function applyOnce(space, observer, number, proxy) {
     deleted.push(path);
   proxy.listeners.add(listener);
   const set = new ManifestSet(space);
-  await eventually(() => set.start(objects, { force: true }), PATIENCE);
+  await eventually(() => set.start(objects, { force: true }), TIMEOUT);
   const { reason, message } = await ending(set.rollout);
   proxy.listeners.delete(listener);
 

@@ -5,6 +5,9 @@ import { sleep } from '../support/process.js';
 export const FAULTS = {
   killWorker: 2,
   killLeader: 1,
+  freezeWorker: 1,
+  freezeLeader: 1,
+  freezeTemporal: 1,
   restartTemporal: 1,
   restartApiServer: 1,
   loseReplies: 10,
@@ -14,7 +17,18 @@ export const FAULTS = {
   serverErrors: 5,
   loseAwsReply: 2,
   throttleAws: 1,
+  denyEvictions: 3,
 };
+
+const WRITES = [
+  '/eviction',
+  '/eviction',
+  '/confighistories',
+  '/restartrecords',
+  '/frozen-',
+  '/configmaps/config-',
+  '/',
+];
 
 /** Two workers behind a proxy, and all that can go wrong around them. A fault counts only once it has struck. */
 export class Faults {
@@ -22,6 +36,7 @@ export class Faults {
   /** Each lies in wait for some requests of a sort. */
   traps = [];
   replicas = [];
+  frozen = new Set();
 
   constructor(world, proxy, dice) {
     Object.assign(this, { world, proxy, dice });
@@ -47,17 +62,47 @@ export class Faults {
 
   calm() {
     this.traps = [];
+    for (const daemon of this.frozen) this.thaw(daemon);
+  }
+
+  async findReplica(leading) {
+    const scrape = ({ metrics }) =>
+      fetch(`${metrics}/metrics`, { signal: AbortSignal.timeout(2000) })
+        .then((reply) => reply.text())
+        .catch(() => '');
+    const awake = this.replicas.filter(({ daemon }) => !this.frozen.has(daemon));
+    const roles = await Promise.all(awake.map(scrape));
+    return awake[roles.findIndex((text) => text.includes(`rollkeeper_leader ${Number(leading)}`))]?.daemon;
   }
 
   async kill(leading) {
-    const scrape = ({ metrics }) =>
-      fetch(`${metrics}/metrics`).then(
-        (reply) => reply.text(),
-        () => '',
-      );
-    const roles = await Promise.all(this.replicas.map(scrape));
-    const victim = this.replicas[roles.findIndex((text) => text.includes(`rollkeeper_leader ${Number(leading)}`))];
-    return victim ? victim.daemon.stop('SIGKILL') : false;
+    const victim = await this.findReplica(leading);
+    return victim ? victim.stop('SIGKILL') : false;
+  }
+
+  /** At times for longer than the Lease, and than any task's timeout. */
+  freeze(daemon) {
+    const time = this.dice.between(1000, 20_000);
+    if (!daemon?.isRunning || this.frozen.has(daemon)) return false;
+    process.kill(daemon.pid, 'SIGSTOP');
+    this.frozen.add(daemon);
+    setTimeout(() => this.thaw(daemon), time).unref();
+  }
+
+  thaw(daemon) {
+    if (this.frozen.delete(daemon) && daemon.isRunning) process.kill(daemon.pid, 'SIGCONT');
+  }
+
+  async freezeWorker() {
+    return this.freeze(await this.findReplica(false));
+  }
+
+  async freezeLeader() {
+    return this.freeze(await this.findReplica(true));
+  }
+
+  freezeTemporal() {
+    return this.freeze(this.world.sandbox.temporalDaemon);
   }
 
   killWorker() {
@@ -88,7 +133,7 @@ export class Faults {
 
   /** Aimed, since the Lease and Events would otherwise take most of them. */
   loseReplies() {
-    const aim = this.dice.pick(['/eviction', '/eviction', '/confighistories', '/restartrecords', '/frozen-', '/']);
+    const aim = this.dice.pick(WRITES);
     return this.lay('loseReplies', 'lose', 3, ({ method, path }) => method && method !== 'GET' && path.includes(aim));
   }
 
@@ -106,6 +151,11 @@ export class Faults {
 
   throttleAws() {
     return this.lay('throttleAws', new Fault('Throttling', 'Rate exceeded'), 4, ({ action }) => action);
+  }
+
+  /** Sprung by the eviction webhook, which each round has. */
+  denyEvictions() {
+    return this.lay('denyEvictions', this.dice.pick([403, 429, 500]), 3, ({ eviction }) => eviction);
   }
 
   lay(name, mishap, most, catches) {

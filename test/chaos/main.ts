@@ -1,4 +1,4 @@
-/** `npm run chaos -- [--seed N] [--faults N] [--break PROMISE]`. docs/contributing.md says what it checks. */
+/** `npm run chaos -- [--seed N] [--faults N] [--round N] [--break PROMISE]`. docs/contributing.md says what it checks. */
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -6,12 +6,13 @@ import { Command, Option } from 'commander';
 import { parseWholeNumber } from '../../model/refresh/request.js';
 import { parsed } from '../../client/commands/flags.js';
 import { World } from '../support/world.js';
-import { Chaos, FLAGS } from './chaos.js';
+import { Chaos, WORLD } from './chaos.js';
 import { sabotage, SABOTAGE } from './sabotage.js';
 
 const options = new Command('npm run chaos --')
   .option('--seed <text>', 'fixes what is done, in which order', '1')
   .option('--faults <count>', 'go on until this many have struck', parsed(parseWholeNumber), 500)
+  .option('--round <count>', 'try this many faults between two calms', parsed(parseWholeNumber), 50)
   .addOption(new Option('--break <promise>', 'break the product on purpose').choices(Object.keys(SABOTAGE)))
   .parse()
   .opts();
@@ -20,17 +21,26 @@ process.once('SIGINT', () => process.exit(130));
 
 const world = new World();
 try {
-  await world.start({ worker: false, flags: FLAGS });
+  await world.start(WORLD);
   if (options.break) world.sandbox.cli = sabotage(join(world.sandbox.folder, 'broken'), [options.break]);
-  const chaos = await Chaos.start(world, { seed: options.seed, workloads: 20 });
+  const chaos = await Chaos.start(world, { seed: options.seed, workloads: 20, editors: 3 });
   const { faults, observer, done } = chaos;
   while (faults.total < options.faults && observer.violations.length === 0) {
-    await chaos.round(chaos.draw(50));
+    await chaos.round(chaos.draw(options.round));
     console.log(`Round ${done.rounds}: ${faults.total} faults, ${observer.tally.removals} pods evicted so far`);
   }
-  const rollouts = observer.violations.length > 0 ? await chaos.space.client.list() : [];
+  const rollouts =
+    observer.violations.length > 0 ? await chaos.space.client.list().catch((error) => [error.message]) : [];
   const violations = await chaos.stop();
-  console.log({ seed: options.seed, ...done, faults: faults.struck, ...observer.tally, violations });
+  console.log({
+    seed: options.seed,
+    ...done,
+    undos: chaos.undos,
+    signals: chaos.onCall.sent,
+    faults: faults.struck,
+    ...observer.tally,
+    violations,
+  });
   if (violations.length > 0) {
     const file = join(mkdtempSync(join(tmpdir(), 'rollkeeper-chaos-')), 'workers.log');
     writeFileSync(file, world.logs + rollouts.map((rollout) => `${JSON.stringify(rollout)}\n`).join(''));

@@ -10,16 +10,19 @@ const IN_FLIGHT = 4000;
  * started, and what the API server did at the workers' request. It asks Rollkeeper nothing.
  */
 export class Observer {
-  violations = [];
   /** `racing` were not held to the floor or the budget, and `inDoubt` already ran on the current value. */
   tally = { removals: 0, racing: 0, inDoubt: 0 };
   pods = new Map();
   servingSince = new Map();
   removed = new Set();
+  /** The watch can tell of a removal before the reply to it does, and the pod is then no longer ready. */
+  servedUntilRemoved = new Set();
 
-  constructor(users, proxy) {
-    Object.assign(this, { users, kubelet: users.space.sandbox.kubelet });
-    this.kubelet.pods.observe((pod) => {
+  constructor(users, proxy, violations = []) {
+    Object.assign(this, { users, violations, kubelet: users.space.sandbox.kubelet });
+    this.kubelet.pods.observe((pod, { before, after }) => {
+      if (pod.namespace !== users.space.name) return;
+      if (before?.serving && !before.terminating && (!after || after.terminating)) this.servedUntilRemoved.add(pod.uid);
       this.pods.set(pod.uid, pod);
       if (pod.serving && !this.servingSince.has(pod.uid)) this.servingSince.set(pod.uid, Date.now());
     });
@@ -46,6 +49,12 @@ export class Observer {
     return this.kubelet.health.get(uid) === 'ready';
   }
 
+  /** A pod that is Ready between two crashes holds nothing up. */
+  isSound(pod, app) {
+    const isReady = this.isReady(pod) || this.servedUntilRemoved.has(pod.uid);
+    return isReady && !this.valueOf(pod, app).startsWith('crash');
+  }
+
   valueOf({ uid }, { source }) {
     return this.kubelet.configs.get(uid)?.[`${source.name}/v`];
   }
@@ -64,9 +73,10 @@ export class Observer {
       this.report('no needless restart', `nothing that ${pod.name} reads has changed since it was made`);
     else if (this.valueOf(pod, app) === source.data.v) this.tally.inDoubt++;
 
-    if (!this.isReady(pod)) return;
+    if (now - app.pausedAt > IN_FLIGHT) this.report('no batch after a pause', `${pod.name} was taken while paused`);
+    if (!this.isSound(pod, app)) return;
     if (now - Math.max(app.changedAt, this.servingSince.get(uid) ?? now) < IN_FLIGHT) return void this.tally.racing++;
-    const left = this.podsOf(app).filter((one) => this.isReady(one)).length;
+    const left = this.podsOf(app).filter((one) => this.isSound(one, app)).length;
     const detail = `taking ${pod.name} left ${left} of ${replicas} pods serving`;
     if (left < replicas / 2) this.report('nothing below its floor', detail);
     if (left < minAvailable) this.report('no budget passed', `${detail}, and the budget needs ${minAvailable}`);

@@ -4,16 +4,22 @@ import { SHORT_LIVED } from '../support/process.js';
 
 /** Each breaks the built product, so that the observer should report the promise that it is named for. */
 export const SABOTAGE = {
-  'nothing below its floor': ['model/restart/batch.js', 'Math.max(0, spare)', 'Infinity'],
+  'nothing below its floor': ['model/restart/limits.js', 'Math.max(1, podsIn', 'Math.max(desired, podsIn'],
   'no budget passed': [
     'activities/eviction.js',
     /'POST', path: .*, body/,
     "'DELETE', path: pathOf(PODS, namespace, name), body: deleteOptions",
   ],
-  'no needless restart': ['model/source.js', 'read.keys && !read.keys.includes(key)', 'false'],
-  'no stale pod': ['model/pinning.js', 'pod.node === undefined', "pod.name.endsWith('-0')"],
+  'no needless restart': ['model/config/source.js', 'read.keys && !read.keys.includes(key)', 'false'],
+  'no stale pod': ['model/config/pinning.js', 'pod.node === undefined', "pod.name.endsWith('-0')"],
   'no double refresh': ['activities/refresh/start.js', 'ours = inDoubt', 'ours = false'],
-  'no lost object': ['activities/apply/replace.js', 'refusal = await subject.apply(member.json)', 'refusal = {}'],
+  'no lost object': [
+    'activities/apply/replace.js',
+    'refusal } = await converge(run, target, manifest)',
+    'refusal } = {}',
+  ],
+  'no good edit lost': ['activities/rollback/restore-source.js', 'restoration.keys ??', ''],
+  'no bad edit stays': ['model/rollback/restore.js', 'changed = keys.filter((key) =>', "$& key !== 'v' &&"],
 };
 
 /** Copies the build into a folder with these breakages, and returns the command line that runs it. */

@@ -1,13 +1,23 @@
 import { budget, configMap, workload } from '../../deploy/sandbox/objects.js';
 import { BUDGETS, HISTORIES, WORKLOADS } from '../../kube/resources.js';
-import { Digester } from '../../model/source.js';
-import { loadDigestKey } from '../../worker/digest-key.js';
+import { Digester } from '../../model/config/source.js';
+import { loadDigestKey } from '../../worker/runtime/digest-key.js';
 import { SYSTEM } from '../support/chart.js';
 import { eventually } from '../support/process.js';
 
 /** In every value, so that one that leaks can be found. */
 export const MARKER = 'confidential';
-export const DEEDS = { edit: 8, editUnread: 3, revert: 4, breakConfig: 2, scale: 2, setBudget: 2, dropBudget: 2 };
+export const BAD_VALUES = ['broken', 'crash', 'crash-later'];
+export const DEEDS = {
+  edit: 8,
+  editUnread: 3,
+  revert: 4,
+  breakConfig: 2,
+  scale: 2,
+  setBudget: 2,
+  dropBudget: 2,
+  killContainer: 3,
+};
 
 const kindOf = (n) => (n % 4 === 1 ? 'StatefulSet' : n === 6 ? 'DaemonSet' : 'Deployment');
 
@@ -28,17 +38,18 @@ export class Users {
       kind: kindOf(n),
       source: this.sources[n % this.sources.length],
       replicas: n === 6 ? 4 : n === 7 ? 1 : dice.between(2, 5),
+      probe: n % 5 !== 3,
       minAvailable: 0,
-      /** When its size or its budget last changed. */
+      /** When its size or its budget last changed, or one of its containers was killed. */
       changedAt: 0,
     }));
   }
 
   async deploy() {
     await this.space.apply(...this.sources.map(({ name, data }) => configMap(name, data)));
-    for (const { kind, name, source, replicas } of this.apps) {
+    for (const { kind, name, source, replicas, probe } of this.apps) {
       const env = [{ name: 'V', valueFrom: { configMapKeyRef: { name: source.name, key: 'v' } } }];
-      await this.space.apply(workload(kind, name, { replicas, container: { envFrom: [], env } }));
+      await this.space.apply(workload(kind, name, { replicas, probe, container: { envFrom: [], env } }));
     }
   }
 
@@ -51,7 +62,13 @@ export class Users {
   }
 
   breakConfig() {
-    return this.edit(this.dice.pick(this.sources), this.dice.pick(['broken', 'crash']));
+    return this.edit(this.dice.pick(this.sources), this.dice.pick(BAD_VALUES));
+  }
+
+  killContainer(app = this.dice.pick(this.apps)) {
+    const { kubelet } = this.space.sandbox;
+    const pod = kubelet.pods.list(this.space.name).find(({ labels, serving }) => labels.app === app.name && serving);
+    return pod && this.change(app, {}, () => kubelet.killContainer(pod));
   }
 
   async revert() {
@@ -78,7 +95,10 @@ export class Users {
 
   /** Takes away all that rightly holds a rollout up, and edits nothing else. */
   async mend() {
-    for (const source of this.sources) if (!source.data.v.includes(MARKER)) await this.edit(source);
+    for (const source of this.sources) {
+      if (source.wasCancelled || !source.data.v.includes(MARKER)) await this.edit(source);
+      source.wasCancelled = false;
+    }
     for (const app of this.apps) await this.dropBudget(app);
   }
 
@@ -100,7 +120,7 @@ export class Users {
     const data = { ...source.data, ...changes };
     const [wasRecorded, isRecorded] = await eventually(() => this.areRecorded(source, [source.data.v, data.v]));
     // An edit that is undone before any worker has recorded it may leave no trace, which is a documented limit.
-    if (!wasRecorded && isRecorded) return;
+    if ((!wasRecorded && isRecorded) || source.isSteered) return;
     // Of several edits that are found together, only the last has a time.
     const isRead = data.v !== source.data.v || !wasRecorded;
     if (data.v !== source.data.v) source.previous = source.data.v;

@@ -20,9 +20,9 @@ const may = (verb, at, namespace) =>
     at,
     namespace,
   );
-const containerOf = (text, name) =>
-  objectsIn(text).find((one) => one.kind === 'Deployment' && one.metadata.name === name).spec.template.spec
-    .containers[0];
+const podOf = (text, name) =>
+  objectsIn(text).find((one) => one.kind === 'Deployment' && one.metadata.name === name).spec.template.spec;
+const containerOf = (text, name) => podOf(text, name).containers[0];
 
 /** Runs the worker as its Deployment would, but on the sandbox's Temporal. */
 async function runDeployment(text) {
@@ -105,20 +105,51 @@ test('the chart points at an existing Temporal, and refuses values that make no 
     namespace: 'shop',
     apiKeySecret: 'api',
     clientCertSecret: 'mtls',
+    caSecret: 'mtls',
   };
   const text = await renderChart({ temporal, prometheusOperator: true });
   expect(text).not.toContain('rollkeeper-temporal');
-  expect(
-    containerOf(text, 'rollkeeper')
-      .env.filter(({ valueFrom }) => valueFrom)
-      .map(({ name }) => name),
-  ).toEqual(['TEMPORAL_API_KEY', 'TEMPORAL_TLS_CLIENT_CERT_DATA', 'TEMPORAL_TLS_CLIENT_KEY_DATA']);
-  expect(objectsIn(text).find(({ kind }) => kind === 'PrometheusRule').spec.groups[0].rules).toHaveLength(5);
+  const { containers, volumes } = podOf(text, 'rollkeeper');
+  const [{ mountPath, subPath }] = containers[0].volumeMounts;
+  const mounted = Object.fromEntries(
+    volumes[0].projected.sources.flatMap(({ secret }) =>
+      secret.items.map(({ key, path }) => [`${mountPath}/${path}`, `${secret.name}/${key}`]),
+    ),
+  );
+  const files = containers[0].env.filter(({ name }) => name.endsWith('_PATH'));
+  expect([subPath, Object.fromEntries(files.map(({ name, value }) => [name, mounted[value]]))]).toEqual([
+    undefined,
+    {
+      TEMPORAL_API_KEY_PATH: 'api/key',
+      TEMPORAL_TLS_CLIENT_CERT_PATH: 'mtls/tls.crt',
+      TEMPORAL_TLS_CLIENT_KEY_PATH: 'mtls/tls.key',
+      TEMPORAL_TLS_SERVER_CA_CERT_PATH: 'mtls/ca.crt',
+    },
+  ]);
+  expect(objectsIn(text).find(({ kind }) => kind === 'PrometheusRule').spec.groups[0].rules).toHaveLength(6);
   await expect(renderChart({ replica: 2 })).rejects.toThrow('replica');
   await expect(renderChart({ temporal: { apiKeySecret: 'api' } })).rejects.toThrow('set temporal.address too');
 });
 
-test('the compose file is valid, and publishes on loopback only', async () => {
+test('the worker has minutes to load, and is not restarted for being unready', () => {
+  const { startupProbe, livenessProbe } = containerOf(readFileSync(INSTALL, 'utf8'), 'rollkeeper');
+  expect([startupProbe.httpGet.path, livenessProbe.httpGet.path]).toEqual(['/healthz', '/healthz']);
+  expect(startupProbe.periodSeconds * startupProbe.failureThreshold).toBe(300);
+});
+
+test('with assigned user ids no pod names an id, and the restricted level still admits them all', async () => {
+  const space = await world.space({ labels: { 'pod-security.kubernetes.io/enforce': 'restricted' } });
+  const bundled = await renderChart({ assignedUserIds: true });
+  const temporal = { address: 'temporal:7233', clientCertSecret: 'mtls', caSecret: 'ca' };
+  const external = await renderChart({ assignedUserIds: true, temporal });
+  expect(bundled + external).not.toMatch(/runAsUser|runAsGroup|fsGroup/);
+  const specs = { temporal: podOf(bundled, 'rollkeeper-temporal'), worker: podOf(external, 'rollkeeper') };
+  expect(specs.temporal.containers[0].env.map(({ name }) => name)).toEqual(expect.arrayContaining(['HOME', 'USER']));
+  for (const [name, spec] of Object.entries(specs))
+    await space.apply(object('v1', 'Pod', name, { spec: { ...spec, serviceAccountName: 'default' } }));
+});
+
+test('the compose file is valid, migrates with the version that it serves, and publishes on loopback only', async () => {
   const { stdout } = await run([await programPath('docker-compose'), 'config', '--format', 'json'], {
     env: world.sandbox.env,
   });
@@ -126,5 +157,8 @@ test('the compose file is valid, and publishes on loopback only', async () => {
   expect(Object.values(services).flatMap(({ ports = [] }) => ports.map((port) => port.host_ip))).toEqual(
     Array(4).fill('127.0.0.1'),
   );
+  const [image, version] = services.temporal.image.split(':');
+  expect([image, services.schema.image]).toEqual(['temporalio/server', `temporalio/admin-tools:${version}`]);
+  expect(services.temporal.configs).toMatchObject([{ target: services.temporal.environment.DYNAMIC_CONFIG_FILE_PATH }]);
   expect(services.worker.volumes).toMatchObject([{ source: world.sandbox.env.KUBECONFIG, read_only: true }]);
 });

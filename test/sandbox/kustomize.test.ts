@@ -91,6 +91,11 @@ test('a bad config fails the build, and a filter prints nothing on any error', a
     stdout: '',
     stderr: expect.stringMatching(/^error: stdin:\d+/),
   });
+  expect(await rollkeeper(['hash'], { input: 'apiVersion: v1\nkind: ConfigMap\nmetadata: { a: 1, a: 1 }\n' })).toEqual({
+    code: 1,
+    stdout: '',
+    stderr: expect.stringMatching(/^warning: stdin:3: the key "a" appears twice.*\nerror: .* has no metadata.name/),
+  });
   expect(await rollkeeper(['annotate'], { input: stringify(configMap('a', {})) })).toMatchObject({
     code: 2,
     stdout: '',
@@ -102,9 +107,12 @@ test('the filter joins files, keeps JSON as JSON, and loads no client', async ()
     'in/a.json': configMap('example', { FOO: 'bar' }),
     'in/b.json': workload('Deployment', 'web'),
     'hashes.yaml': CONFIG,
-    'guard.mjs': `export function resolve(name, context, next) {
-      if (/^@(temporalio|kubernetes|aws-sdk)|kube\\/library/.test(name)) throw new Error(name);
-      return next(name, context);
+    'guard.mjs': `export async function load(url, context, next) {
+      const loaded = await next(url, context);
+      // A bundle names the files that it is made of.
+      const [client] = /node_modules\\/@(temporalio|kubernetes|aws-sdk)/.exec(url + loaded.source) ?? [];
+      if (client) throw new Error(client);
+      return loaded;
     }`,
   });
   const node = [process.execPath, '--no-warnings', '--loader', join(folder, 'guard.mjs'), MAIN];
@@ -113,7 +121,7 @@ test('the filter joins files, keeps JSON as JSON, and loads no client', async ()
   expect((await run([...node, 'hash', '-f', 'in/a.json'], { cwd: folder })).stdout).toBe(
     '59m54fbgh2  configmap/example\n',
   );
-  expect((await run([...node, 'list'])).stderr).toContain('@temporalio');
+  expect((await run([...node, 'list'])).stderr).toContain('Error: node_modules/@');
 });
 
 test("hashes agree with kustomize's on random resources, in its input and in its output", async () => {

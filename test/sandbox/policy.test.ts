@@ -27,7 +27,7 @@ test('lists are united across objects, any one turns yolo on, and exclusions sti
   );
   await Promise.all([web, db, cache, far].map((app) => app.edit('2')));
   await web.reaches('Rushed');
-  await space.quiet();
+  await world.caughtUp();
   expect([web, db, cache, far].map((app) => app.batches)).toEqual([[3], [], [], []]);
   expect(web.removed).not.toContain('web-0');
 });

@@ -4,8 +4,9 @@ import { describe, expect, test } from '@jest/globals';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
 import { extract } from 'tar';
 import { HISTORIES, RECORDS } from '../../kube/resources.js';
-import { historyManifest } from '../../model/history.js';
-import { recordManifest } from '../../model/record.js';
+import { historyManifest } from '../../model/config/history.js';
+import { API_VERSION } from '../../model/kube/object.js';
+import { recordManifest } from '../../model/restart/record.js';
 import { useWorld } from '../support/hooks.js';
 import { ManifestSet } from '../support/sets.js';
 
@@ -46,9 +47,9 @@ describe.each(readdirSync(RELEASES))('what version %s left behind', (release) =>
 
   test('its histories replay, and one that the code would not have made does not', async () => {
     const altered = JSON.parse(
-      JSON.stringify(json(RELEASES, release, 'histories', 'restart-Restarted.json')).replaceAll(
-        '"advance"',
-        '"retreat"',
+      JSON.stringify(json(RELEASES, release, 'histories', 'refresh-Refreshed.json')).replaceAll(
+        '"activityType":{"name":"',
+        '$&retreat-',
       ),
     );
     expect(await replayErrors([...recordingsOf(release), { ...altered, id: 'altered' }])).toEqual([
@@ -75,6 +76,9 @@ describe.each(readdirSync(RELEASES))('what version %s left behind', (release) =>
     const space = await world.space({}, 'shop');
     await Promise.all([sandbox.startTemporal(), sandbox.apply('', ...objects)]);
     const app = await space.deploy('web', { data: { v: '1' } });
+    // A record counts only for the workload that it was made for. A pause of 0.1.0 is in the workflow instead.
+    const spec = { workload: { uid: (await app.live()).metadata.uid } };
+    if ((await app.record()).spec.paused) await space.patch(API_VERSION, RECORDS.kind, 'deployment-web', { spec });
     await app.edit('2');
     await world.startWorker();
 

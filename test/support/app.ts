@@ -1,5 +1,5 @@
 import { expect } from 'expect';
-import { configMap, workload } from '../../deploy/sandbox/objects.js';
+import { budget, configMap, workload } from '../../deploy/sandbox/objects.js';
 import { eventually } from './process.js';
 import { Rollout } from './rollout.js';
 
@@ -55,6 +55,32 @@ export class App extends Rollout {
   /** What each pod read for a key when it started, sorted. */
   values(key = 'v', source = this.options.config ?? this.name) {
     return this.pods.map((pod) => this.space.sandbox.kubelet.configs.get(pod.uid)?.[`${source}/${key}`]).sort();
+  }
+
+  /** Has a container restarted in place, and waits until its pod serves again. */
+  async restartInPlace(pod, container) {
+    const total = () =>
+      this.seen.get(pod.uid).raw.status.containerStatuses.reduce((sum, one) => sum + one.restartCount, 0);
+    const before = total();
+    this.space.sandbox.kubelet.killContainer(pod, container);
+    await eventually(() => expect([total(), this.seen.get(pod.uid).serving]).toEqual([before + 1, true]));
+  }
+
+  live() {
+    return this.space.get('apps/v1', this.kind, this.name);
+  }
+
+  record() {
+    return this.space.get('autoapply.io/v1alpha1', 'RestartRecord', `${this.kind.toLowerCase()}-${this.name}`);
+  }
+
+  /** Gives it a budget that allows no eviction. */
+  block() {
+    return this.space.apply(budget(this.name, { minAvailable: this.options.replicas ?? 4 }));
+  }
+
+  unblock() {
+    return this.space.delete('policy/v1', 'PodDisruptionBudget', this.name);
   }
 
   mark() {

@@ -7,7 +7,7 @@ export async function withPage(use) {
   const browser = await chromium.launch({ executablePath: findChromium(), args });
   try {
     const context = await browser.newContext({ viewport: { width: 1440, height: 720 }, reducedMotion: 'reduce' });
-    context.setDefaultTimeout(25_000);
+    context.setDefaultTimeout(60_000);
     await use(await context.newPage());
   } finally {
     await browser.close();

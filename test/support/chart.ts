@@ -10,6 +10,8 @@ export const objectsIn = (text) => parseAllDocuments(text).map((document) => doc
 export function valuesFor(flags) {
   return {
     watchSecrets: flags.includes('--watch-secrets'),
+    watchCsiSecrets: flags.includes('--watch-csi-secrets'),
+    ...(flags.includes('--snapshot-secrets') && { rollback: { enabled: true, secrets: true } }),
     nodeRefresh: { enabled: flags.includes('--node-refresh') },
     manifestApply: { enabled: flags.includes('--manifest-apply'), clusterRole: 'cluster-admin' },
   };

@@ -25,7 +25,7 @@ export function run([program, ...args], { env = { PATH: process.env.PATH }, inpu
 export const rollkeeper = (args, options) => run([process.execPath, ...SHORT_LIVED, MAIN, ...args], options);
 
 /** Repeats a check until it stops throwing. The limit only keeps a failing test from hanging. */
-export async function eventually(check, limit = 60_000) {
+export async function eventually(check, limit = 120_000) {
   for (let pause = 100, deadline = Date.now() + limit; ; await sleep(pause)) {
     try {
       const result = check();

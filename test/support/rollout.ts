@@ -1,6 +1,12 @@
 import { expect } from 'expect';
 import { eventually } from './process.js';
 
+const STEPS = [
+  'activityTaskScheduledEventAttributes',
+  'timerStartedEventAttributes',
+  'startChildWorkflowExecutionInitiatedEventAttributes',
+];
+
 /** A workflow of any kind, as the typed client shows it. */
 export class Rollout {
   constructor(space, id) {
@@ -20,7 +26,30 @@ export class Rollout {
     });
   }
 
+  /** The labels of its activities, timers and children, without repeats in a row. */
+  async timeline() {
+    const { events } = await this.space.world.temporal.workflow.getHandle(this.id).fetchHistory();
+    const labels = events
+      .filter((event) => STEPS.some((attributes) => event[attributes]))
+      .map(({ userMetadata }) => (userMetadata?.summary ? JSON.parse(userMetadata.summary.data) : 'no label'));
+    return labels.filter((label, index) => label !== labels[index - 1]);
+  }
+
   signal(name) {
     return this.space.client.signal(this.id, name);
+  }
+
+  /** Temporal's own handle on the latest run. It takes signals while no worker runs. */
+  get workflow() {
+    return this.space.world.temporal.workflow.getHandle(this.id);
+  }
+
+  async runId() {
+    return (await this.workflow.describe()).runId;
+  }
+
+  /** Waits until a later run has taken the place of this one. */
+  succeeds(runId) {
+    return eventually(async () => expect(await this.runId()).not.toBe(runId));
   }
 }

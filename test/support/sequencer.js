@@ -1,12 +1,12 @@
 import Sequencer from '@jest/test-sequencer';
 
 /** The longest suites. Started last, they would leave the other cores idle. */
-const FIRST = ['package', 'restarts', 'workers', 'fleet', 'apply', 'control', 'chaos', 'refresh', 'sandbox', 'unit'];
+const LONGEST = ['restarts', 'requests', 'teams', 'apply', 'control', 'workers', 'health', 'canary'];
+const FIRST = [...LONGEST.map((name) => `sandbox/${name}`), 'sandbox', 'unit'];
 
 export default class extends Sequencer {
   sort(tests) {
-    const rank = ({ path, context }) =>
-      FIRST.findIndex((name) => path.slice(context.config.rootDir.length).includes(name));
+    const rank = ({ path }) => FIRST.findIndex((name) => path.includes(`/test/${name}`));
     return tests.toSorted((a, b) => rank(a) - rank(b));
   }
 }

@@ -97,11 +97,6 @@ export class Space {
     return new Rollout(this, id);
   }
 
-  /** A pod that is evicted by mistake goes within this time. */
-  quiet() {
-    return sleep(2000);
-  }
-
   cli(...args) {
     return this.world.cli([...args, '-n', this.name]);
   }

@@ -1,9 +1,10 @@
 import { readFileSync } from 'node:fs';
+import { expect } from 'expect';
 import { connectTemporal } from '../../client/temporal.js';
 import { programPath } from '../../deploy/sandbox/programs.js';
 import { Sandbox } from '../../deploy/sandbox/sandbox.js';
 import { installRoles, valuesFor } from './chart.js';
-import { MAIN, rollkeeper, run } from './process.js';
+import { eventually, MAIN, rollkeeper, run } from './process.js';
 import { Space } from './space.js';
 
 /** A sandbox and a worker for the tests of one file, a chaos run or a benchmark. */
@@ -11,9 +12,11 @@ export class World {
   spaces = [];
   workers = [];
 
-  async start({ flags = [], worker = true, install = true, values = {}, nodes = 4, nodeFlags = [] }) {
-    this.flags = ['--debounce', '200ms', ...flags];
+  /** Unless `hurried` is false, the waits of the worker and the kubelet are shorter than their defaults. */
+  async start({ flags = [], worker = true, install = true, values = {}, nodes = 4, nodeFlags = [], hurried = true }) {
+    this.flags = [...(hurried ? ['--debounce', '200ms', '--min-ready', '0s'] : []), ...flags];
     this.sandbox = await Sandbox.start(MAIN, nodes);
+    if (hurried) this.sandbox.kubelet.backOff = 2000;
     this.sandbox.cli = [process.execPath, ...nodeFlags, MAIN];
     this.temporal = await connectTemporal({ address: this.sandbox.temporal.address, namespace: 'default', tls: false });
     if (install) this.kubeconfig = await installRoles(this.sandbox, { ...valuesFor(flags), ...values });
@@ -49,6 +52,16 @@ export class World {
     return space;
   }
 
+  /**
+   * For checks that nothing happens. It has a later edit of another workload rolled out. The worker hears of
+   * edits in order, so a pod that an earlier one was going to cost has gone by then.
+   */
+  async caughtUp() {
+    const app = await (await this.space()).deploy('later', { kind: 'ReplicaSet', replicas: 2 });
+    await app.edit('2');
+    await eventually(() => expect(app.values()).toEqual(['2', '2']));
+  }
+
   cli(args, { env = {}, input = '' } = {}) {
     return rollkeeper(args, { env: { ...this.sandbox.env, ...env }, input });
   }
@@ -59,6 +72,9 @@ export class World {
 
   async stop() {
     if (process.env.SHOW_LOGS) process.stderr.write(this.logs);
+    const { daemon } = this.worker ?? {};
+    if (daemon?.isRunning === false && daemon.exitCode !== 0)
+      process.stderr.write(`The last worker is dead:\n${readFileSync(daemon.logFile, 'utf8').slice(-3000)}\n`);
     await Promise.all([...this.spaces.map(({ client }) => client.close()), this.temporal?.connection.close()]);
     await this.sandbox?.stop();
   }

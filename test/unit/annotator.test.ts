@@ -216,6 +216,62 @@ test('auto hashes what each workload refers to in its namespace, and removes wha
   expect(objects[1].spec.jobTemplate.spec.template.metadata.annotations).toEqual(hashes);
 });
 
+const READER = { containers: [{ envFrom: [{ configMapRef: { name: 'example' } }] }] };
+const reader = (namespace, spec = { template: { spec: READER } }) => ({
+  ...object('Deployment', 'web', { spec }, { namespace }),
+  apiVersion: 'apps/v1',
+});
+const example = (namespace) => object('ConfigMap', 'example', { data: { FOO: 'bar' } }, { namespace });
+const AUTO = { auto: true };
+
+test.each([
+  ['the workload', reader(), example('shop')],
+  ['the source', reader('shop'), example()],
+])('auto hashes a reference when only %s names no namespace', (_, ...input) => {
+  const { objects, warnings } = run(yamlOf(...input), AUTO);
+  expect([objects[0].spec.template.metadata.annotations, warnings]).toEqual([{ [KEY]: '59m54fbgh2' }, []]);
+});
+
+test.each([
+  ['only outside namespace shop', AUTO, reader('shop'), example('other')],
+  ['the input has that name in several', AUTO, reader(), example('a'), example('b')],
+  ['no pod template', AUTO, object('Pod', 'tool', { spec: READER }), example()],
+  ['no pod template', AUTO, { ...reader('', { configMaps: ['example'] }), apiVersion: 'example.com/v1' }, example()],
+  [
+    'no container reads it',
+    AUTO,
+    reader('', { template: { spec: { containers: [], imagePullSecrets: [{ name: 'registry' }] } } }),
+    object('Secret', 'registry'),
+  ],
+  ['no selector in resources', { ...ON_TEMPLATES, resources: [{ kind: 'Deployment' }] }, reader(), example()],
+  ['no field spec matches', { ...ON_TEMPLATES, fieldSpecs: [{ path: 'a/b' }] }, reader(), example()],
+  ['not given a hash: deployment/web (configmap/example)', { ...ON_TEMPLATES, targets: [] }, reader(), example()],
+])('a reference that gets no hash gets a warning: %s (%#)', (words, config, ...input) => {
+  expect(run(yamlOf(...input), config).warnings).toContainEqual(expect.stringContaining(words));
+});
+
+test('whatever the namespaces and selectors, a reference to a name in the input is hashed or warned of', () => {
+  const namespace = fc.constantFrom(undefined, 'default', 'a', 'b');
+  const selectors = fc.constantFrom([], [{}], [{ namespace: 'a' }], [{ kind: 'Secret' }]);
+  const config = fc.record({ auto: fc.boolean(), targets: selectors, resources: selectors });
+  fc.assert(
+    fc.property(namespace, fc.uniqueArray(namespace, { minLength: 1 }), config, (own, theirs, config) => {
+      const { objects, warnings } = run(yamlOf(reader(own), ...theirs.map(example)), config);
+      const isWarned = warnings.some((warning) => /deployment\/web.*configmap\/example/.test(warning));
+      expect(isWarned || JSON.stringify(objects[0]).includes('59m54fbgh2')).toBe(true);
+    }),
+    SEEDED,
+  );
+});
+
+test('a key that is there twice with one value is a warning, and still has one value afterwards', () => {
+  const twice = `      annotations:\n        ${KEY}: old\n        ${KEY}: old\n`;
+  const input = EXAMPLE + yamlOf(reader()).replace('    spec:', `    metadata:\n${twice}    spec:`);
+  const { text, warnings } = run(input, AUTO);
+  expect(text).toBe(input.replaceAll(': old', ': "59m54fbgh2"'));
+  expect(warnings).toEqual([`in.yaml:15: the key "${KEY}" appears twice, with the same value.`]);
+});
+
 test("in a kustomize build, another annotator's hash stays while it is true", () => {
   const first = run(EXAMPLE + yamlOf(object('Deployment', 'web'), object('Secret', 's')), ON_TEMPLATES).text;
   const keys = (text, shared) =>

@@ -30,3 +30,7 @@ test('a list cut short is an error, which quotes none of it', async () => {
   const failure = await splitList(chunked('{"items":[{"a":1},{"password":"hush', 7), () => {}).catch((error) => error);
   expect(failure.message).toMatch(/^the API server sent a reply that is cut short or is not JSON$/);
 });
+
+test('an item that follows a number without a comma is an error', async () => {
+  await expect(splitList(chunked('{"items":[1{"a":1}]}', 7), () => {})).rejects.toThrow('is not JSON');
+});

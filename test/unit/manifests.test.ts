@@ -1,10 +1,15 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
+import fc from 'fast-check';
+import { stringify } from 'yaml';
 import { readManifests } from '../../client/manifests.js';
 import { YamlFile } from '../../model/manifest/document.js';
 import { manifestsIn } from '../../model/manifest/objects.js';
+import { PieceParser } from '../../model/manifest/parser.js';
+import { splice } from '../../model/manifest/splice.js';
 import { folderOf } from '../support/files.js';
+import { SEEDED } from '../support/model.js';
 
 const one = (name) =>
   `apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: ${name}\ndata:\n  text: |\n    Grüße\n    two\n`;
@@ -76,11 +81,72 @@ test.each([
     /aliases expand to more/,
   ],
   ['a: &a [*a]', /refers to no finished anchor/],
+  [`a: [${'1,\n '.repeat(2000)}"b" "c", ${'1, '.repeat(2000)}]`, /^in\.yaml:2001: Missing ,/],
+  [`a: [${','.repeat(300_000)}]`, /a long run of marks holds no value/],
 ])('bad input %# is refused with its place', (text, message) => {
   expect(() => read(text)).toThrow(message);
+});
+
+test('a tag that Go passes over leaves a list a list', () => {
+  expect(valueOf('!!omap [a: 1]')).toEqual([{ a: 1 }]);
+});
+
+test('long strings and long runs of blank lines keep their meaning, and the lines after them their numbers', () => {
+  const long = 'a "line"\\\n\u{1F600}'.repeat(1000);
+  const gap = '\n  # note\r\n \n'.repeat(100);
+  expect(valueOf(`${gap}  - ${JSON.stringify(long)}${gap}  - |+\n    a${'\n'.repeat(99)}`)).toEqual([
+    long,
+    `a${'\n'.repeat(100)}`,
+  ]);
+  expect(() => read(`a: 1${gap}a: 2`)).toThrow('in.yaml:301: the key "a"');
+});
+
+test('a file gives the same tree, or is refused, wherever it is cut into pieces', () => {
+  const outline = (node) => [
+    [node.kind, node.start, node.end, node.anchor, node.tag, node.isScalar && node.text],
+    ...[...node.children()].map(outline),
+  ];
+  const parse = (text, piece) => {
+    const refusal = new Error();
+    const refuse = () => {
+      throw refusal;
+    };
+    try {
+      return [...new PieceParser(text, refuse, piece).roots()].map(outline);
+    } catch (error) {
+      if (error !== refusal) throw error;
+      return 'refused';
+    }
+  };
+  const style = fc.record({ collectionStyle: fc.constantFrom('any', 'flow'), indentSeq: fc.boolean() });
+  const extra = fc.constantFrom('', ',', ' # note', '\n', '\n      # note', '\n? a', ' &a', ' !e!str', '\n- ');
+  fc.assert(
+    fc.property(fc.jsonValue({ maxDepth: 3 }), style, extra, fc.nat(), (value, options, added, place) => {
+      const lines = stringify({ a: value, b: [value, 1, value], c: null }, options).split('\n');
+      lines[place % lines.length] += added;
+      const text = `%TAG !e! tag:yaml.org,2002:\n---\n${lines.join('\n')}`;
+      expect(parse(text, 1)).toEqual(parse(text, Infinity));
+    }),
+    SEEDED,
+  );
 });
 
 test('input past the size limit is refused', async () => {
   const folder = folderOf({ 'big.yaml': Buffer.alloc(65 * 2 ** 20, '#') });
   await expect(readManifests([folder])).rejects.toThrow('larger than the limit of 64 MiB');
+});
+
+test('a kustomization is not read as a manifest, and the error says how to build it', async () => {
+  const folder = folderOf({ 'kustomization.yaml': 'resources: [web.yaml]\n' });
+  await expect(readManifests([folder])).rejects.toThrow('must be built first, as apply -k does');
+});
+
+test('a map whose first key has an anchor or a tag gets its new entries at the right depth', () => {
+  for (const properties of ['&a', '!!str']) {
+    const file = new YamlFile('in.yaml', `list:\n- ${properties} name: a\n  old: b\n`);
+    const [{ node }] = file.documents();
+    const patch = new Map([['list', new Map([[0, new Map([['added', 'c']])]])]]);
+    const [{ value }] = new YamlFile('out.yaml', splice(file, new Map([[node, patch]]))).documents();
+    expect(value).toEqual({ list: [{ name: 'a', old: 'b', added: 'c' }] });
+  }
 });

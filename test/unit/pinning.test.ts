@@ -1,7 +1,8 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { baseline, historyManifest, historyName, historySchema, pinnedPods } from '../../model/history.js';
-import { recordChange } from '../../model/pinning.js';
+import { baseline, historyManifest, historyName, historySchema, pinnedPods } from '../../model/config/history.js';
+import { recordChange } from '../../model/config/pinning.js';
+import { writerOf } from '../../model/config/writer.js';
 import { aPod, contentOf, digester, SEEDED } from '../support/model.js';
 
 const T = 1_000_000;
@@ -36,10 +37,34 @@ test('an undo does not clear a pod that may have started on either side of the e
 });
 
 test('an edit and its undo, seen together, pin the pod that started between them', () => {
-  const sighting = { running: new Set(['before']), touched: new Set(['v']) };
+  const observed = { running: new Set(['before']), touched: new Set(['v']) };
   expect(
-    pinnedPods(change(start(), { v: '1' }, [pod('before', T - 9000), pod('between', T - 1000)], { sighting })),
+    pinnedPods(change(start(), { v: '1' }, [pod('before', T - 9000), pod('between', T - 1000)], { observed })),
   ).toEqual(['between']);
+});
+
+test('a pod that the arrival of its source let start is current, even if its start was heard of first', () => {
+  const started = (name, startedAt) => pod(name, T - 9000, { containers: [{ name: 'web', startedAt, restarts: 0 }] });
+  const absent = baseline('shop', 'configmap/web', digester.keyId, undefined);
+  const observed = { running: new Set(['waited', 'older']), touched: new Set(['v']), firstWrittenAt: T };
+  const pods = [started('waited', T), started('older', T - 5000)];
+  expect(pinnedPods(change(absent, { v: '1' }, pods, { observed }))).toEqual(['older']);
+});
+
+test('the writer of a change owns its keys, or wrote last if they were removed', () => {
+  const entry = (manager, second, fieldsV1) => ({ manager, time: new Date(second * 1000).toISOString(), fieldsV1 });
+  const managedFields = [
+    entry('helm', 10, { 'f:data': { 'f:a': {} } }),
+    entry('release-job', 20, { 'f:data': { 'f:b': {} } }),
+    entry('labeller', 30, { 'f:metadata': {} }),
+  ];
+  const of = (keys, lastKnownWrite = 0) => writerOf({ metadata: { managedFields } }, keys, lastKnownWrite);
+  expect([of(['a']), of(['a', 'b']), of(['gone'], 20_000), of(['gone'], 30_000)]).toEqual([
+    'helm',
+    'release-job',
+    'labeller',
+    undefined,
+  ]);
 });
 
 test('a pod from the second of the edit is current when its template has a new config hash', () => {

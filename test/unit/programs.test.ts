@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { create } from 'tar';
 import { PROGRAMS } from '../../deploy/sandbox/programs.js';
-import { findProgram } from '../../worker/programs/find.js';
+import { findProgram } from '../../worker/dev-server/find.js';
 import { run } from '../support/process.js';
 
 const SCRIPT = '#!/bin/sh\necho hello\n';
@@ -64,6 +64,18 @@ test.each([
   const surroundings = bare();
   await expect(findProgram(tool(file, sums), surroundings)).rejects.toThrow(message);
   expect(readdirSync(surroundings.cache)).toEqual([]);
+});
+
+test("the maker's release can go before conda-forge's", async () => {
+  const path = mkdtempSync(join(folder, 'conda-'));
+  writeFileSync(join(path, 'micromamba'), '#!/bin/sh\nexit 1\n', { mode: 0o755 });
+  const tried = async (prefersRelease) => {
+    const messages = [];
+    const surroundings = { ...bare(), path, onInstall: (message) => messages.push(message) };
+    await findProgram({ ...tool('/tool', '/tool.sha256'), prefersRelease }, surroundings);
+    return messages.some((message) => message.includes('conda-forge'));
+  };
+  expect([await tried(false), await tried(true)]).toEqual([true, false]);
 });
 
 test('PATH comes first', async () => {

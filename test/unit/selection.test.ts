@@ -1,20 +1,26 @@
 import { expect, test } from '@jest/globals';
-import { whyUnfollowed } from '../../model/selection.js';
-import { readSettings } from '../../model/settings.js';
+import fc from 'fast-check';
+import { whyUnfollowed } from '../../model/policy/following.js';
+import { mergePolicy } from '../../model/policy/policy.js';
+import { readSettings } from '../../model/policy/settings.js';
+import { SEEDED } from '../support/model.js';
 
 const R = 'reloader.stakater.com';
 const SOURCES = {
   'configmap/app': {},
   'configmap/marked': { [`${R}/match`]: 'true' },
   'configmap/ignored': { [`${R}/ignore`]: 'true' },
-  'secret/tls': {},
+  'secret/tls': { [`${R}/ignore`]: '' },
 };
 const ALL = ['configmap/app', 'configmap/marked', 'secret/tls'];
 
 function followed(own, template = {}, optIn = false) {
-  const { selection, problems } = readSettings('shop', own, template);
-  expect(problems).toEqual([]);
-  return Object.keys(SOURCES).filter((id) => !whyUnfollowed(selection, id, SOURCES[id], optIn));
+  const workload = { settings: readSettings('shop', own, template), labels: {}, operators: [] };
+  expect(workload.settings.problems).toEqual([]);
+  const policy = { ...mergePolicy([], 'system'), optIn };
+  return Object.keys(SOURCES).filter(
+    (id) => !whyUnfollowed({ workload, policy, source: { id, annotations: SOURCES[id] } }),
+  );
 }
 
 test.each(
@@ -30,6 +36,14 @@ test.each(
     [{ [`secret.${R}/reload`]: 'tls', [`secrets.exclude.${R}/reload`]: 'tls' }, []],
     [{ [`${R}/auto`]: 'true', [`configmaps.exclude.${R}/reload`]: 'app,marked' }, ['secret/tls']],
     [{ 'wave.pusher.com/update-on-config-change': 'true' }, ALL],
+    [{ 'wave.pusher.com/extra-configmaps': 'app,elsewhere/app' }, ALL, []],
+    [{ [`${R}/auto`]: '' }, ALL, []],
+    [{ [`${R}/auto`]: 'no' }, []],
+    [{ [`${R}/auto`]: 'true', [`configmaps.exclude.${R}/reload`]: 'mark.*,app' }, ['configmap/marked', 'secret/tls']],
+    [{ [`configmap.${R}/reload`]: 'a(, app' }, ['configmap/app']],
+    [{ [`configmap.${R}/reload`]: 'a(' }, []],
+    [{ [`configmap.${R}/reload`]: 'mar|pp' }, ['configmap/app', 'configmap/marked']],
+    [{ 'autoapply.io/ignore-sources': 'configmap/m*, secrets/t.s|x' }, ['configmap/app']],
     [{ 'autoapply.io/max-unavailable': '1' }, ALL],
     [{ 'autoapply.io/enabled': 'false', [`${R}/auto`]: 'true' }, []],
   ].map(([annotations, byDefault, whenOptIn = byDefault]) => [annotations, byDefault, whenOptIn]),
@@ -37,10 +51,37 @@ test.each(
   expect([followed(annotations), followed(annotations, {}, true)]).toEqual([byDefault, whenOptIn]);
 });
 
-test("Reloader's annotations on the template count only when the workload has none", () => {
+test("Reloader's annotations on the template count for each kind that the workload's own do not choose", () => {
   const template = { [`${R}/auto`]: 'true' };
   expect(followed({}, template, true)).toEqual(ALL);
   expect(followed({ [`${R}/search`]: 'true' }, template, true)).toEqual(['configmap/marked']);
+  expect(followed({ [`deployment.${R}/pause-period`]: '1m' }, template, true)).toEqual(ALL);
+  expect(followed({ [`secrets.exclude.${R}/reload`]: 'tls' }, template, true)).toEqual(ALL.slice(0, 2));
+  const lists = [{ [`secret.${R}/reload`]: 'tls' }, { [`configmap.${R}/reload`]: 'app' }];
+  expect(followed(...lists, true)).toEqual(['configmap/app', 'secret/tls']);
+});
+
+test("no value of Reloader's for choosing sources holds a workload, or has it follow what is excluded", () => {
+  const keys = ['', 'configmap.', 'secret.'].flatMap((kind) =>
+    ['auto', 'search', 'reload'].map((name) => `${kind}${R}/${name}`),
+  );
+  const annotations = fc.dictionary(
+    fc.constantFrom(...keys),
+    fc.oneof(fc.constantFrom('true', '', '.*', '('), fc.string()),
+  );
+  fc.assert(
+    fc.property(annotations, annotations, fc.boolean(), (own, template, optIn) => {
+      expect(followed({ ...own, [`secrets.exclude.${R}/reload`]: '*, tls' }, template, optIn)).not.toContain(
+        'secret/tls',
+      );
+    }),
+    SEEDED,
+  );
+});
+
+test('a value that Reloader passes over is warned of, once', () => {
+  const { selection } = readSettings('shop', { [`${R}/auto`]: 'yes', [`secret.${R}/reload`]: 'a(' }, {});
+  expect(selection.mistakes).toEqual([expect.stringContaining('/auto'), expect.stringContaining('/reload')]);
 });
 
 test.each([
@@ -52,9 +93,11 @@ test.each([
   ['autoapply.io/health-timeout', '0s'],
   ['autoapply.io/extra-sources', 'flags'],
   ['wave.pusher.com/extra-secrets', 'elsewhere/tls'],
-  [`configmap.${R}/reload`, 'a('],
+  ['autoapply.io/ignore-sources', 'secret/a('],
+  ['autoapply.io/volume-updates', 'never'],
 ])('%s: %s is a problem that names the annotation', (key, value) => {
-  expect(readSettings('shop', { [key]: value }, {}).problems).toEqual([expect.stringContaining(key)]);
+  const wave = { 'wave.pusher.com/update-on-config-change': 'true' };
+  expect(readSettings('shop', { [key]: value }, wave).problems).toEqual([expect.stringContaining(key)]);
 });
 
 test('a misspelt key is noticed, and a pause period is read', () => {

@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { configSchema, mergePolicy } from '../../model/policy.js';
-import { nextOpening, parseSchedule } from '../../model/windows.js';
+import { configSchema, mergePolicy } from '../../model/policy/policy.js';
+import { nextOpening, parseSchedule } from '../../model/policy/windows.js';
 import { SEEDED } from '../support/model.js';
 
 const HOUR = 3_600_000;

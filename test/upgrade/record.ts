@@ -4,6 +4,7 @@ import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { historyToJSON } from '@temporalio/common/lib/proto-utils';
 import { create } from 'tar';
+import { claimId } from '../../workflows/contract.js';
 import { World } from '../support/world.js';
 import { leaveWorkUnfinished, SCENES } from './scenes.js';
 
@@ -44,6 +45,8 @@ async function keepStoredState() {
       metadata: { name, namespace, labels, annotations },
     }));
   writeFileSync(join(folder, 'objects.json'), `${JSON.stringify(ours, undefined, 2)}\n`);
+  // The database is opened beside another cluster.
+  await world.temporal.workflow.getHandle(claimId('default')).terminate();
   await world.sandbox.temporalDaemon.stop();
   const files = ['temporal.db', 'temporal.db-wal'].filter((name) => existsSync(join(world.sandbox.folder, name)));
   await create(
@@ -54,7 +57,8 @@ async function keepStoredState() {
 }
 
 try {
-  await world.start({ flags: ['--manifest-apply', '--node-refresh', '--aws-poll-interval=1s'] });
+  const flags = ['--manifest-apply', '--node-refresh', '--aws-poll-interval=1s'];
+  await world.start({ flags, values: { rollback: { enabled: true } } });
   await leaveWorkUnfinished(await world.space({}, 'shop'));
   await world.worker.daemon.stop();
   await keepStoredState();

@@ -53,7 +53,7 @@ async function steering(space, keep) {
 async function troubles(space, keep) {
   const app = await space.deploy('web', { config: 'shared', replicas: 2, ...annotations('health-timeout', '12s') });
   await app.edit('broken');
-  for (const reason of ['Replacing', 'AwaitingReplacements', 'HealthTimeout']) await keep(app, reason);
+  for (const reason of ['AwaitingReplacements', 'HealthTimeout']) await keep(app, reason);
   await space.delete('v1', 'ConfigMap', 'shared');
   await keep(app, 'MissingSource');
   await app.edit('2');
@@ -89,14 +89,26 @@ async function queue(space, keep, keepLatest) {
   const [holder, waiter] = await Promise.all(['a', 'b'].map((name) => space.deploy(name, { replicas: 2 })));
   await withPolicy(space, { maxConcurrentRollouts: 1, webhook: { secretName: 'absent' } }, async () => {
     await holder.edit('broken');
-    await holder.reaches('Replacing');
+    await holder.reaches('AwaitingReplacements');
     await waiter.edit('2');
     await keep(waiter, 'Queued');
-    await sleep(6000);
-    await keepLatest('slots');
     await holder.signal('cancel');
     await waiter.runs('2');
     await keepLatest('notify');
+  });
+}
+
+async function undoing(space, keep) {
+  const app = await space.deploy('web', { config: 'shared' });
+  await withPolicy(space, { canary: true, rollback: 'Auto' }, async () => {
+    await eventually(async () => expect((await space.client.revisions('cm/shared'))[0].snapshot).toBeDefined());
+    await app.edit('crash');
+    await keep(space.change(), 'RolledBack');
+    await app.runs('1');
+    await space.client.wait('cm/shared');
+    await app.edit('crash');
+    await keep(app, 'KnownBad');
+    await app.edit('1');
   });
 }
 
@@ -151,4 +163,4 @@ async function applying(space, keep, keepLatest) {
   await keep(set.rollout, 'Applied');
 }
 
-export const SCENES = [steering, troubles, gates, queue, refreshing, applying];
+export const SCENES = [steering, troubles, gates, queue, undoing, refreshing, applying];

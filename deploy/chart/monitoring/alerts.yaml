@@ -1,18 +1,28 @@
 groups:
   - name: rollkeeper
     rules:
+      # One alert for both, so that a pause or a cancel does not clear it. The canary's own workload speaks for those
+      # that it stopped.
       - alert: RollkeeperRolloutHalted
-        expr: max(rollkeeper_restarts{phase="Halted"}) > 0
+        expr: |
+          max by (namespace, workload) (
+            rollkeeper_stuck_restart{phase="Halted", reason!="CanaryFailed"} or rollkeeper_failing_pods
+          )
         for: 2m
         labels: { severity: critical }
         annotations:
-          summary: New pods are unhealthy, and their workloads run short. See which with `rollkeeper list -A`.
+          summary: The rollout of {{ $labels.workload }} in {{ $labels.namespace }} has halted, or has left pods failing.
+          description: See why with `rollkeeper explain {{ $labels.workload }} -n {{ $labels.namespace }}`.
       - alert: RollkeeperRolloutStuck
-        expr: max(rollkeeper_restarts{phase=~"Blocked|Held"}) > 0
+        expr: |
+          max by (namespace, workload) (
+            rollkeeper_stuck_restart{phase!="Halted"} or rollkeeper_stuck_restart{reason="CanaryFailed"}
+          )
         for: 1h
         labels: { severity: warning }
         annotations:
-          summary: Pods have run on old config for an hour. See why with `rollkeeper list -A`.
+          summary: The rollout of {{ $labels.workload }} in {{ $labels.namespace }} has stood still for an hour.
+          description: See why with `rollkeeper explain {{ $labels.workload }} -n {{ $labels.namespace }}`.
       - alert: RollkeeperRolloutFailed
         expr: sum by (kind) (increase(rollkeeper_rollouts_total{outcome="Failed"}[15m])) > 0
         labels: { severity: warning }
@@ -24,6 +34,12 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: A worker cannot watch {{ $labels.resource }}. Changes are rolled out once it can.
+      - alert: RollkeeperNotPolling
+        expr: min(rollkeeper_temporal_up) == 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: A worker cannot poll Temporal, so rollouts may stand still. Its log has the cause.
       - alert: RollkeeperHasNoLeader
         expr: (sum(rollkeeper_leader) or vector(0)) == 0
         for: 5m

@@ -6,9 +6,11 @@ app.kubernetes.io/component: {{ . }}
 {{/* What the restricted Pod Security level asks of a pod, and of a container. */}}
 {{- define "rollkeeper.podSecurity" -}}
 runAsNonRoot: true
+{{- if not .Values.assignedUserIds }}
 runAsUser: 1000
 runAsGroup: 1000
 fsGroup: 1000
+{{- end }}
 seccompProfile: { type: RuntimeDefault }
 {{- end }}
 
@@ -39,5 +41,5 @@ subjects:
   verbs: [get, list, create, delete]
 - apiGroups: ['']
   resources: [configmaps]
-  verbs: [get, list, create, update]
+  verbs: [get, list, create, update, delete]
 {{- end }}

@@ -9,6 +9,8 @@ spec:
     matchLabels: {{- include "rollkeeper.labels" "worker" | nindent 6 }}
   podMetricsEndpoints:
     - port: metrics
+      # Or a workload's namespace would be replaced with the worker's.
+      honorLabels: true
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule

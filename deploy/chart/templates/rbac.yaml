@@ -26,7 +26,7 @@ rules:
     resources: [events]
     verbs: [create]
   {{- if .Values.nodeRefresh.enabled }}
-  # To cordon.
+  # To cordon, and to record a drain.
   - apiGroups: ['']
     resources: [nodes]
     verbs: [patch]
@@ -42,10 +42,13 @@ rules:
     resources: [pods, configmaps{{ if .Values.watchSecrets }}, secrets{{ end }}]
     verbs: [get, list, watch]
   - apiGroups: ['']
-    resources: [replicationcontrollers]
+    resources: [replicationcontrollers, persistentvolumeclaims]
     verbs: [get]
   - apiGroups: [apps]
     resources: [deployments, statefulsets, daemonsets, replicasets]
+    verbs: [get, list, watch]
+  - apiGroups: [argoproj.io]
+    resources: [rollouts]
     verbs: [get, list, watch]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
@@ -69,6 +72,17 @@ rules:
     resources: [awsclusters, awscontrolplanes, awsmachinedeployments]
     verbs: [get, list, watch, patch]
   {{- end }}
+  {{- if .Values.rollback.enabled }}
+  # For snapshots and undos.
+  - apiGroups: ['']
+    resources: [configmaps{{ if .Values.rollback.secrets }}, secrets{{ end }}]
+    verbs: [create, patch, delete]
+  {{- end }}
+  {{- if .Values.watchCsiSecrets }}
+  - apiGroups: [secrets-store.csi.x-k8s.io]
+    resources: [secretproviderclasses, secretproviderclasspodstatuses]
+    verbs: [get, list, watch]
+  {{- end }}
   {{- with .Values.extraRules }}
   {{- toYaml . | nindent 2 }}
   {{- end }}
@@ -86,6 +100,13 @@ rules:
   - apiGroups: ['']
     resources: [secrets]
     verbs: [get, create]
+  - apiGroups: ['']
+    resources: [configmaps]
+    verbs: [create]
+  - apiGroups: ['']
+    resources: [configmaps]
+    resourceNames: [rollkeeper-info]
+    verbs: [get, update]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, create, update]

@@ -49,6 +49,8 @@ spec:
             - --log-level=warn
           env:
             - { name: HOME, value: /tmp }
+            # Without it, the server does not start under a user id that /etc/passwd lacks.
+            - { name: USER, value: temporal }
           ports:
             - { name: grpc, containerPort: 7233 }
           readinessProbe:

@@ -2,8 +2,38 @@
 {{- if and .Values.namespaces .Values.nodeRefresh.drainHook }}
 {{- fail "nodeRefresh.drainHook needs the pods of all namespaces, so it cannot be set beside namespaces" }}
 {{- end }}
+{{- if and .Values.nodeRefresh.drainTag (not (and .Values.nodeRefresh.enabled .Values.nodeRefresh.drainHook)) }}
+{{- fail "nodeRefresh.drainTag needs nodeRefresh.enabled and nodeRefresh.drainHook" }}
+{{- end }}
 {{- if and (not $temporal.address) (or $temporal.apiKeySecret $temporal.clientCertSecret $temporal.caSecret $temporal.serverName) }}
 {{- fail "the bundled Temporal has no TLS: set temporal.address too" }}
+{{- end }}
+{{- if and .Values.rollback.secrets (not (and .Values.rollback.enabled .Values.watchSecrets)) }}
+{{- fail "rollback.secrets needs rollback.enabled and watchSecrets" }}
+{{- end }}
+{{- $credentials := list }}
+{{- range list
+  (dict "variable" "API_KEY" "secret" $temporal.apiKeySecret "key" "key")
+  (dict "variable" "TLS_CLIENT_CERT" "secret" $temporal.clientCertSecret "key" "tls.crt")
+  (dict "variable" "TLS_CLIENT_KEY" "secret" $temporal.clientCertSecret "key" "tls.key")
+  (dict "variable" "TLS_SERVER_CA_CERT" "secret" $temporal.caSecret "key" "ca.crt") }}
+{{- if .secret }}
+{{- $credentials = append $credentials . }}
+{{- end }}
+{{- end }}
+{{- $prometheus := list }}
+{{- range list
+  (dict "flag" "token" "secret" .Values.prometheus.tokenSecret "key" "token")
+  (dict "flag" "ca" "secret" .Values.prometheus.caSecret "key" "ca.crt") }}
+{{- if .secret }}
+{{- $prometheus = append $prometheus . }}
+{{- end }}
+{{- end }}
+{{- $volumes := dict }}
+{{- range $name, $files := dict "temporal" $credentials "prometheus" $prometheus }}
+{{- if $files }}
+{{- $_ := set $volumes $name $files }}
+{{- end }}
 {{- end }}
 apiVersion: apps/v1
 kind: Deployment
@@ -55,17 +85,35 @@ spec:
             {{- if .Values.watchSecrets }}
             - --watch-secrets
             {{- end }}
+            {{- if .Values.rollback.secrets }}
+            - --snapshot-secrets
+            {{- end }}
+            {{- if .Values.watchCsiSecrets }}
+            - --watch-csi-secrets
+            {{- end }}
             {{- if .Values.nodeRefresh.enabled }}
             - --node-refresh
             {{- end }}
             {{- with .Values.nodeRefresh.drainHook }}
             - {{ quote (print "--drain-hook=" .) }}
             {{- end }}
+            {{- with .Values.nodeRefresh.drainTag }}
+            - {{ quote (print "--drain-tag=" .) }}
+            {{- end }}
             {{- if .Values.manifestApply.enabled }}
             - --manifest-apply
             {{- end }}
+            {{- if not $temporal.address }}
+            - --temporal-retention={{ $temporal.bundled.retention }}
+            {{- end }}
             {{- with $temporal.uiUrl }}
             - {{ quote (print "--temporal-ui-url=" .) }}
+            {{- end }}
+            {{- with .Values.prometheus.url }}
+            - {{ quote (print "--prometheus-url=" .) }}
+            {{- end }}
+            {{- range $prometheus }}
+            - --prometheus-{{ .flag }}-file=/etc/rollkeeper/prometheus/{{ .key }}
             {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
@@ -79,16 +127,8 @@ spec:
             {{- with $temporal.serverName }}
             - { name: TEMPORAL_TLS_SERVER_NAME, value: {{ quote . }} }
             {{- end }}
-            {{- range list
-              (list "API_KEY" $temporal.apiKeySecret "key")
-              (list "TLS_CLIENT_CERT_DATA" $temporal.clientCertSecret "tls.crt")
-              (list "TLS_CLIENT_KEY_DATA" $temporal.clientCertSecret "tls.key")
-              (list "TLS_SERVER_CA_CERT_DATA" $temporal.caSecret "ca.crt") }}
-            {{- if index . 1 }}
-            - name: TEMPORAL_{{ index . 0 }}
-              valueFrom:
-                secretKeyRef: { name: {{ quote (index . 1) }}, key: {{ quote (index . 2) }} }
-            {{- end }}
+            {{- range $credentials }}
+            - { name: TEMPORAL_{{ .variable }}_PATH, value: /etc/rollkeeper/temporal/{{ .key }} }
             {{- end }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
@@ -96,6 +136,12 @@ spec:
           ports:
             - { name: metrics, containerPort: 8080 }
             - { name: probes, containerPort: 8081 }
+          # Loading can be slow on a busy node. This is not /readyz, since a restart does not bring Temporal back.
+          startupProbe:
+            httpGet: { path: /healthz, port: probes }
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 150
           livenessProbe:
             httpGet: { path: /healthz, port: probes }
             timeoutSeconds: 5
@@ -105,6 +151,24 @@ spec:
             timeoutSeconds: 5
           resources: {{- toYaml .Values.resources | nindent 12 }}
           securityContext: {{- include "rollkeeper.containerSecurity" . | nindent 12 }}
+          {{- with $volumes }}
+          # The kubelet keeps files up to date, which it does not do for variables or under a subPath.
+          volumeMounts:
+            {{- range $name, $files := . }}
+            - { name: {{ $name }}, mountPath: /etc/rollkeeper/{{ $name }}, readOnly: true }
+            {{- end }}
+      volumes:
+        {{- range $name, $files := . }}
+        - name: {{ $name }}
+          projected:
+            sources:
+              {{- range $files }}
+              - secret:
+                  name: {{ quote .secret }}
+                  items: [{ key: {{ .key }}, path: {{ .key }} }]
+              {{- end }}
+        {{- end }}
+          {{- end }}
 {{- if gt (int .Values.replicas) 1 }}
 ---
 apiVersion: policy/v1
@@ -114,6 +178,8 @@ metadata:
   namespace: {{ quote .Release.Namespace }}
 spec:
   maxUnavailable: 1
+  # No worker is ready while Temporal is away, and that must not hold up a drain.
+  unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels: {{- include "rollkeeper.labels" "worker" | nindent 6 }}
 {{- end }}

@@ -40,9 +40,20 @@ function waitingInstance(form: Form, group: Group): Instance {
   throw new Fault('ValidationError', `No active Lifecycle Action found with instance ID ${form.InstanceId ?? ''}`);
 }
 
-function describeGroup({ name, instances, options: { tags = {}, suspended = [] } }: Group): object {
+function checkPercentages(form: Form): void {
+  const [min, max] = [form['Preferences.MinHealthyPercentage'], form['Preferences.MaxHealthyPercentage']];
+  if (max !== undefined && (min === undefined || Number(max) - Number(min) > 100))
+    throw new Fault('ValidationError', 'MaxHealthyPercentage needs a MinHealthyPercentage at most 100 below it.');
+}
+
+function describeGroup({ name, instances, desired, options }: Group): object {
+  const { tags = {}, suspended = [], gracePeriod = 300 } = options;
   return {
     AutoScalingGroupName: name,
+    DesiredCapacity: desired,
+    DefaultInstanceWarmup: options.defaultWarmup,
+    HealthCheckGracePeriod: gracePeriod,
+    InstanceMaintenancePolicy: options.maintenancePolicy,
     Tags: Object.entries(tags).map(([Key, Value]) => ({ Key, Value })),
     Instances: instances.map((one) => ({
       InstanceId: one.id,
@@ -98,6 +109,7 @@ export const ACTIONS: Record<string, (form: Form, groups: Map<string, Group>) =>
 
   StartInstanceRefresh(form, groups) {
     const group = groupOf(form, groups);
+    checkPercentages(form);
     if (group.active) throw new Fault('InstanceRefreshInProgress', 'An Instance Refresh is already in progress.');
     return { InstanceRefreshId: group.start(form).id };
   },
@@ -110,7 +122,9 @@ export const ACTIONS: Record<string, (form: Form, groups: Map<string, Group>) =>
   },
 
   RecordLifecycleActionHeartbeat(form, groups) {
-    waitingInstance(form, groupOf(form, groups)).heartbeats++;
+    const instance = waitingInstance(form, groupOf(form, groups));
+    instance.heartbeats++;
+    instance.heardAt = Date.now();
     return {};
   },
 

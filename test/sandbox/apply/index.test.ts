@@ -1,2 +1,6 @@
 import './sets.js';
+import './updating.js';
+import './waiting.js';
+import './deleting.js';
 import './replacing.js';
+import './visibility.js';

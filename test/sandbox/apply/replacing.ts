@@ -216,8 +216,8 @@ test.concurrent(
   async () => {
     const { set, release } = await holdBetweenDeleteAndCreate();
     await expect(set.start([frozen('3')])).rejects.toThrow('is running');
-    await set.rollout.signal('cancel');
-    await set.space.quiet();
+    // A worker answers with the status only after it has handled the signal.
+    expect(await set.rollout.signal('cancel')).toMatchObject({ reason: 'Finalizers' });
     expect((await set.live(frozen())).metadata.finalizers).toEqual(['example.com/hold']);
     await release();
     expect(await set.ended()).toMatchObject({

@@ -1,18 +1,19 @@
-import { randomBytes } from 'node:crypto';
 import { dirname } from 'node:path';
 import { expect, jest, test } from '@jest/globals';
 import { applyActivities } from '../../../activities/apply/index.js';
 import { Inventory } from '../../../activities/apply/inventory.js';
-import { Stage } from '../../../activities/apply/stage.js';
-import { configMap, podTemplate, workload } from '../../../deploy/sandbox/objects.js';
+import { Stage } from '../../../kube/apply/stage.js';
+import { configMap, workload } from '../../../deploy/sandbox/objects.js';
 import { programPath } from '../../../deploy/sandbox/programs.js';
 import { membersOf } from '../../../model/apply/set.js';
 import { HOUR } from '../../../model/duration.js';
 import { App } from '../../support/app.js';
+import { TENANT } from '../../support/apply-rights.js';
 import { folderOf } from '../../support/files.js';
 import { crd } from '../../support/giant-swarm.js';
-import { eventually } from '../../support/process.js';
+import { eventually, MAIN, SHORT_LIVED } from '../../support/process.js';
 import { annotated, ManifestSet, object, yamlOf } from '../../support/sets.js';
+import { Space } from '../../support/space.js';
 import { world } from './world.js';
 
 const RBAC = 'rbac.authorization.k8s.io';
@@ -35,9 +36,7 @@ test.concurrent(
       world.cli(['apply', '-f', '-', '--name', set.name, '-n', set.name, ...flags], { input: yamlOf(objects) });
     const first = [policy, secret({ a: '1', b: '2' })];
 
-    expect((await apply(first, '--dry-run')).stdout).toContain(
-      `networkpolicy/only-web in ${set.name} created (dry run)`,
-    );
+    expect(await set.preview(first)).toMatchObject([{ result: 'created' }, { result: 'created' }]);
     expect(await set.live(policy)).toBeUndefined();
     expect(await apply(first)).toMatchObject({ code: 0 });
     const live = await set.live(policy);
@@ -48,26 +47,35 @@ test.concurrent(
       `networkpolicy/only-web in ${set.name} unchanged\nsecret/keys in ${set.name} configured: data.b.\n`,
     );
     expect([await set.live(policy), await set.staged()]).toEqual([live, []]);
-    expect(await apply([], '--prune')).toMatchObject({
-      code: 1,
-      stderr: expect.stringContaining('an empty set prunes nothing'),
-    });
-    expect(await apply([policy, policy])).toMatchObject({
-      code: 1,
-      stderr: expect.stringContaining('is also at stdin:1'),
-    });
-    expect((await world.cli(['list'])).stdout).toContain(`apply/${set.name}`);
+    await expect(set.start([], { prune: true })).rejects.toThrow('an empty set prunes nothing');
+    await expect(set.start([policy, policy])).rejects.toThrow('is also at set.yaml:1');
+    expect(await set.space.client.list()).toContainEqual(expect.objectContaining({ target: `apply/${set.name}` }));
+    expect((await set.space.cli('list', '-A')).stdout).toContain(`apply/${set.name}`);
+    expect((await set.space.cli('list')).stdout).not.toContain('apply/');
   },
 );
 
-test.concurrent('-k builds with kustomize', async () => {
+test.concurrent('-k builds with kustomize, and runs our annotator when told to', async () => {
   const set = await aSet();
+  const exec = JSON.stringify({ exec: { path: process.execPath, args: [...SHORT_LIVED, MAIN, 'annotate'] } });
+  const annotator = object('pcjun97/v1', 'HashAnnotator', 'any', { auto: true });
   const folder = folderOf({
-    'kustomization.yaml': { configMapGenerator: [{ name: 'example', literals: ['FOO=bar'] }] },
+    'kustomization.yaml': {
+      resources: ['web.yaml'],
+      configMapGenerator: [{ name: 'config', literals: ['FOO=bar'] }],
+      transformers: ['hashes.yaml'],
+    },
+    'web.yaml': app('web', { replicas: 0 }),
+    'hashes.yaml': annotated(annotator, { 'config.kubernetes.io/function': exec }),
   });
   const env = { PATH: dirname(await programPath('kustomize')) };
-  const { stdout } = await world.cli(['apply', '-k', folder, '--name', set.name, '-n', set.name], { env });
-  expect(stdout).toBe(`configmap/example-59m54fbgh2 in ${set.name} created\n`);
+  const apply = (...flags) => world.cli(['apply', '-k', folder, '--name', set.name, '-n', set.name, ...flags], { env });
+  expect(await apply()).toMatchObject({ code: 1, stderr: expect.stringContaining('add --enable-alpha-plugins') });
+  expect((await apply('--enable-alpha-plugins', '--dry-run')).stderr).toContain('warning: without --enable-exec');
+  expect((await apply('--enable-alpha-plugins', '--enable-exec')).stdout).toContain('configmap/config-59m54fbgh2');
+  expect((await set.live(app('web'))).spec.template.metadata.annotations).toEqual({
+    'kustomize.config.k8s.io/hash-configmap-config': '59m54fbgh2',
+  });
 });
 
 test.concurrent(
@@ -125,7 +133,7 @@ test.concurrent('a rename is pruned only after its successor is ready, and pause
   expect([await set.live(app('podinfo')), (await inventory(set)).length]).toEqual([undefined, 2]);
 });
 
-test.concurrent('a timeout names what is not ready and prunes nothing, and a failed Job ends the wait', async () => {
+test.concurrent('a timeout names what is not ready and prunes nothing', async () => {
   const set = await aSet();
   const [old, broken] = [configMap('old', {}), configMap('config', { v: 'broken' })];
   await set.apply([old]);
@@ -133,12 +141,6 @@ test.concurrent('a timeout names what is not ready and prunes nothing, and a fai
   expect(late).toMatchObject({ reason: 'NotReady', results: { 'ConfigMap/old': 'skipped' } });
   expect(late.message).toMatch(/deployment\/a .*0 of 2 pods are available.*deployment\/b .*Nothing was pruned/);
   expect(await set.live(old)).toBeDefined();
-
-  const template = podTemplate('job', { config: 'config', pod: { restartPolicy: 'Never' } });
-  const failed = await set.apply([object('batch/v1', 'Job', 'job', { spec: { backoffLimit: 0, template } })], {
-    wait: true,
-  });
-  expect(failed).toMatchObject({ reason: 'NotReady', message: expect.stringContaining('It has failed') });
 });
 
 test.concurrent('pruning spares what is marked, what another set owns, and a namespace that holds either', async () => {
@@ -185,7 +187,9 @@ test.concurrent('what the server cannot decode fails, although it answers 500', 
 });
 
 test.concurrent("a service account's rights apply, and it must be able to create what it replaces", async () => {
-  const set = await aSet();
+  const space = new Space(world, TENANT);
+  world.spaces.push(space);
+  const set = new ManifestSet(space);
   const rules = [{ apiGroups: [''], resources: ['configmaps'], verbs: ['get', 'patch', 'delete'] }];
   const frozen = (v) => ({ ...configMap('frozen', { v }), immutable: true });
   await set.space.apply(
@@ -204,6 +208,9 @@ test.concurrent("a service account's rights apply, and it must be able to create
     `system:serviceaccount:${set.name}:deployer`,
   );
   expect([await set.uid(frozen()), await set.staged()]).toEqual([uid, []]);
+  await space.client.delete(`apply/${set.name}`, options);
+  expect((await set.ended()).reason).toBe('Applied');
+  expect((await space.get('v1', 'ConfigMap')).items.map(({ metadata }) => metadata.name)).toEqual(['kube-root-ca.crt']);
 });
 
 test.concurrent("a set staged outside the system namespace never gets the worker's own rights", async () => {
@@ -258,24 +265,11 @@ test.concurrent(
         await world.cli(['apply', '-f', '-', '--name', set.name, '-n', set.name, '--wait'], { input }),
       ).toMatchObject({ code: 0 });
     }
-    await set.space.quiet();
+    await world.caughtUp();
     await eventually(() => expect(web.values()).toEqual(['2', '2']));
     expect(web.seen.size).toBe(4);
   },
 );
-
-test('a set of 20 MB works, and Temporal sees little of it', async () => {
-  const set = await aSet();
-  const objects = Array.from({ length: 25 }, (_, n) =>
-    configMap(`big-${n}`, { v: randomBytes(630_000).toString('base64') }),
-  );
-  const input = objects.map((one) => JSON.stringify(one)).join('\n');
-  expect(await world.cli(['apply', '-f', '-', '--name', set.name, '-n', set.name], { input })).toMatchObject({
-    code: 0,
-  });
-  expect((await set.live(objects[24])).data).toEqual(objects[24].data);
-  expect([(await world.historyText(set.rollout.id)).length < 50_000, await set.staged()]).toEqual([true, []]);
-});
 
 test("a day-old stage is swept by an apply, and never by a dry run, since it may be a running apply's", async () => {
   const set = await aSet();

@@ -1,3 +1,3 @@
-import { useWorld } from '../../support/hooks.js';
+import { useApplyWorld } from '../../support/apply-rights.js';
 
-export const world = useWorld({ flags: ['--manifest-apply'] });
+export const world = useApplyWorld();

@@ -1,7 +1,16 @@
 import { expect, test } from '@jest/globals';
 import { budget } from '../../../deploy/sandbox/objects.js';
 import { withPage } from '../../support/browser.js';
+import { eventually } from '../../support/process.js';
 import { world } from './world.js';
+
+const HALTED = `RollkeeperPhase = 'Halted' AND RollkeeperNamespace = 'store' AND RollkeeperKind = 'deployment'`;
+const TITLES = [
+  'Blocked by the budget web',
+  'Batch 1 of 2: evict 2 pods',
+  'Waiting for 2 replacements',
+  'Halted: new pods keep crashing',
+];
 
 /** Opens the tab with the live status, and returns the frame that it is shown in. */
 async function details(page) {
@@ -24,9 +33,8 @@ test('in the Temporal UI, one gets from a change to a blocked rollout, reads why
     await first.close();
 
     expect(await (await details(page)).locator('body').innerText()).toMatch(
-      /Blocked \(DisruptionBudget\), 0 of 4 done\s+The disruption budget web needs 4 .* rollkeeper yolo deployment\/web -n shop/,
+      /Blocked \(DisruptionBudget\), 0 of 4 done\s+The disruption budget web needs 4 .* rollkeeper skip budget deployment\/web -n shop/,
     );
-    if (process.env.SCREENSHOT) await page.screenshot({ path: process.env.SCREENSHOT });
 
     await page.getByRole('button', { name: 'More Actions' }).click();
     await page.getByRole('menuitem', { name: 'Send a Signal' }).click();
@@ -38,4 +46,26 @@ test('in the Temporal UI, one gets from a change to a blocked rollout, reads why
   });
   await app.runs('2');
   expect([app.batches, (await app.status()).reason]).toEqual([[4], 'Rushed']);
+});
+
+test('the Temporal UI finds a halted restart by its phase, and its timeline tells the procedure', async () => {
+  const space = await world.space({}, 'store');
+  const app = await space.deploy('web', { readyAfter: '3s' });
+  await space.apply(budget('web', { minAvailable: 4 }));
+  await app.edit('crash');
+  await app.reaches('DisruptionBudget');
+  await space.delete('policy/v1', 'PodDisruptionBudget', 'web');
+  await app.reaches('CrashLoop');
+  await eventually(async () => expect((await world.temporal.workflow.count(HALTED)).count).toBe(1));
+
+  await withPage(async (page) => {
+    await page.goto(`${world.sandbox.temporal.ui}/namespaces/default/workflows?query=${encodeURIComponent(HALTED)}`);
+    await page.getByRole('link', { name: /restart:default:store/ }).click();
+    for (const title of TITLES) await page.locator('svg').getByText(title).first().waitFor();
+    if (!process.env.SCREENSHOT) return;
+    await page.setViewportSize({ width: 1440, height: 1200 });
+    await page.getByRole('button', { name: 'Descending' }).click();
+    await page.getByRole('button', { name: 'Ascending' }).waitFor();
+    await page.screenshot({ path: process.env.SCREENSHOT });
+  });
 });

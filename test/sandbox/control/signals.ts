@@ -51,7 +51,7 @@ it('a paused rollout takes no further batch until it is resumed', async () => {
   expect(await app.space.cli('pause', 'deploy/web')).toMatchObject({ code: 0 });
   await app.reaches('PauseRequested');
   await app.edit('3');
-  await app.space.quiet();
+  await world.caughtUp();
   expect(app.removed).toHaveLength(2);
   expect(await app.space.cli('resume', 'Deployments/web')).toMatchObject({ code: 0 });
   await app.runs('3');
@@ -81,12 +81,16 @@ it('a cancel stands through unread edits, and ends with the next change or a res
     ['2', () => app.edit('3')],
     ['4', () => space.client.restart('deploy/web')],
   ]) {
+    const shown = async () => (await app.record())?.status.revision;
+    const before = await shown();
     await app.edit(value);
+    // A cancel covers only the revision that the rollout shows.
+    await eventually(async () => expect(await shown()).not.toBe(before));
     await app.reaches('DisruptionBudget');
     await app.signal('cancel');
     await app.reaches('CancelRequested');
     await app.edit(value, { unread: 'x' });
-    await space.quiet();
+    await world.caughtUp();
     expect(await app.status()).toMatchObject({ phase: 'Cancelled' });
     await lift();
     await app.reaches('DisruptionBudget');
@@ -123,7 +127,11 @@ it('a terminated rollout is started again', async () => {
 
 it('restart --wait shows progress, and list and status tell of it afterwards', async () => {
   const space = await world.space();
-  const app = await space.deploy('web', { kind: 'StatefulSet', readyAfter: '2s' });
+  const app = await space.deploy('web', {
+    kind: 'StatefulSet',
+    readyAfter: '2s',
+    spec: { podManagementPolicy: 'Parallel' },
+  });
   const preview = await space.cli('restart', 'sts/web', '--dry-run');
   expect([preview.stdout, app.removed]).toEqual([expect.stringMatching(/4 pods would restart.*2 \+ 2/s), []]);
 
@@ -148,7 +156,7 @@ it('restart --wait exits 1 when the rollout halts, and status --watch follows it
   const app = await inPhase('Halted');
   expect(await app.space.cli('restart', 'deploy/web', '--wait')).toMatchObject({
     code: 1,
-    stderr: expect.stringContaining('Halted'),
+    stdout: expect.stringContaining('Halted'),
   });
   const watching = app.space.cli('status', 'deploy/web', '--watch');
   await app.edit('3');
@@ -200,5 +208,5 @@ it('explain says what a workload reads, which pods are stale, and why nothing ha
   const app = await inPhase('Blocked');
   const { stdout } = await app.space.cli('explain', 'deployment/web');
   expect(stdout).toMatch(/Blocked \(DisruptionBudget\).*configmap\/web +\(all\) +v/s);
-  expect(stdout.match(/ stale /g)).toHaveLength(4);
+  expect(stdout.match(/web-\S+ +stale /g)).toHaveLength(4);
 });

@@ -2,7 +2,7 @@ import { beforeAll, expect, test } from '@jest/globals';
 import { Fault } from '../../../deploy/sandbox/aws/actions.js';
 import { GIANT_SWARM_CRDS, giantSwarmCluster } from '../../support/giant-swarm.js';
 import { eventually } from '../../support/process.js';
-import { world } from './world.js';
+import { started, world } from './world.js';
 
 const REFRESH = 'alpha.giantswarm.io/instance-refresh';
 const CANCEL = 'alpha.giantswarm.io/cancel-instance-refresh';
@@ -15,7 +15,6 @@ beforeAll(async () => {
 });
 
 const counts = (groups) => groups.map((group) => group.refreshes.length);
-const started = (group) => eventually(() => expect(group.active).toBeDefined());
 
 async function aCluster(options) {
   const space = await world.space();
@@ -74,29 +73,39 @@ test.concurrent('overlapping requests never refresh two masters at once, nor one
     annotate('AWSControlPlane', 'cp', { [REFRESH]: 'true' }),
     space.client.refreshNodes(`asg/${masters[2].name}`),
   ]);
-  await eventually(async () => {
-    const ours = (await space.client.list()).filter(
-      ({ target, namespace }) => namespace || target.endsWith(masters[2].name),
-    );
-    expect(ours.map(({ reason }) => reason).sort()).toEqual(['OtherRefresh', 'OtherRefresh', 'Refreshing']);
+  const rollouts = [
+    `${space.name}:awscluster:${space.name}`,
+    `${space.name}:awscontrolplane:cp`,
+    `:asg:${masters[2].name}`,
+  ].map((target) => space.rollout(`refresh:default:${target}`));
+  const waiting = await eventually(async () => {
+    const reasons = await Promise.all(rollouts.map(async (rollout) => (await rollout.status()).reason));
+    expect(reasons.toSorted()).toEqual(['OtherRefresh', 'OtherRefresh', 'Refreshing']);
+    return rollouts[reasons.indexOf('OtherRefresh')];
   });
+  // A request that took the lock for each look would make the other one show Starting.
+  const stepsSinceWait = async () => (await waiting.timeline()).join('\n').split('wait for another refresh').slice(1);
+  await eventually(async () => expect((await stepsSinceWait()).length).toBeGreaterThan(1));
+  expect((await stepsSinceWait()).join()).not.toContain('start the refresh');
   expect(counts(masters).sort()).toEqual([0, 0, 1]);
+  await Promise.all(rollouts.map((rollout) => rollout.workflow.terminate()));
 });
 
-test.concurrent.each([
-  [{ [`${REFRESH}-min-healthy-percentage`]: '101' }, 'is not a percentage from 0 to 100'],
-  [{ [`${REFRESH}-min-healthy-percentage`]: '50', [`${REFRESH}-min-healhty-percentage`]: '60' }, 'disagree'],
-  [{ 'alpha.aws.giantswarm.io/instance-refresh': 'false' }, 'disagree'],
-  [{ [REFRESH]: 'please' }, 'neither "true" nor "false"'],
-])('the annotations %j give a warning and start nothing', async (extra, words) => {
-  const { space, pools, annotate } = await aCluster();
-  await annotate(POOL, 'a', { [REFRESH]: 'true', ...extra });
-  expect(await space.event('a', 'InvalidAnnotation')).toMatchObject({
-    type: 'Warning',
-    message: expect.stringContaining(words),
-  });
-  await space.quiet();
-  expect(counts(pools)).toEqual([0, 0]);
+test.concurrent('an invalid annotation gives a warning and starts nothing', async () => {
+  const { space, masters, pools, annotate } = await aCluster();
+  await annotate(POOL, 'a', { [REFRESH]: 'true', [`${REFRESH}-min-healthy-percentage`]: '101' });
+  await annotate('AWSControlPlane', 'cp', { [REFRESH]: 'please' });
+  for (const [name, words] of [
+    ['a', 'is not a percentage from 0 to 100'],
+    ['cp', 'neither "true" nor "false"'],
+  ])
+    expect(await space.event(name, 'InvalidAnnotation')).toMatchObject({
+      type: 'Warning',
+      message: expect.stringContaining(words),
+    });
+  await annotate(POOL, 'b', { [REFRESH]: 'true' });
+  await started(pools[1]);
+  expect(counts([...masters, ...pools])).toEqual([0, 0, 0, 0, 1]);
 });
 
 test.concurrent('the cancel annotation stops the refresh and skips the rest; a leftover one is cleared', async () => {
@@ -165,14 +174,12 @@ test.concurrent("the Secret's role is assumed and renewed, and appears nowhere",
   aws.session = 2000;
   await annotate(POOL, 'a', { [REFRESH]: 'true' });
   await started(pools[0]);
-  await space.quiet();
+  const keys = () =>
+    aws.calls.filter(({ form }) => form.AutoScalingGroupName === pools[0].name).map((call) => call.accessKey);
+  await eventually(() => expect(keys().at(-1)).not.toBe(keys()[0]));
   pools[0].set('Successful');
   await space.event('a', 'InstancesRefreshed');
-  const keys = aws.calls
-    .filter(({ form }) => form.AutoScalingGroupName === pools[0].name)
-    .map((call) => call.accessKey);
-  expect(keys.filter((key) => !key.startsWith('assumed-'))).toEqual([]);
-  expect(keys.at(-1)).not.toBe(keys[0]);
+  expect(keys().filter((key) => !key.startsWith('assumed-'))).toEqual([]);
 
   await world.sandbox.apply('giantswarm', secret(`${role}-denied`));
   aws.saboteurs.add(({ form }) =>

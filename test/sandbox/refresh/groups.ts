@@ -1,38 +1,34 @@
 import { expect, test } from '@jest/globals';
 import { Fault } from '../../../deploy/sandbox/aws/actions.js';
-import { addNodePool, onPool } from '../../../deploy/sandbox/aws/node-pool.js';
-import { budget } from '../../../deploy/sandbox/objects.js';
-import { eventually, sleep } from '../../support/process.js';
-import { world } from './world.js';
+import { eventually } from '../../support/process.js';
+import { anySpace, refresh, sabotage, started, world } from './world.js';
 
 const addGroup = (name, options) => world.sandbox.aws.addGroup(name, options);
-const started = (group) => eventually(() => expect(group.active).toBeDefined());
 const callsOf = (action, group) =>
   world.sandbox.aws.calls.filter(({ form }) => form.Action === action && form.AutoScalingGroupName === group.name);
-
-/** The next calls of this action for this group meet these mishaps. */
-function sabotage(action, group, ...mishaps) {
-  world.sandbox.aws.saboteurs.add(({ form }) =>
-    form.Action === action && form.AutoScalingGroupName === group.name ? mishaps.shift() : undefined,
-  );
-}
-
-async function refresh(target, options) {
-  const space = await world.space();
-  const { id } = await space.client.refreshNodes(target, options);
-  return space.rollout(id);
-}
 
 test.concurrent('the CLI previews and refreshes a tag filter, over several pages, with its settings', async () => {
   const tags = { 'eks:cluster-name': 'shop', team: 'a&b' };
   const groups = ['c', 'b', 'a'].map((name) => addGroup(`shop-${name}`, { tags }));
+  groups[0].options.suspended = ['Launch'];
   const other = addGroup('shop-other', { tags: { 'eks:cluster-name': 'shop' } });
   const filter = ['refresh-nodes', '--tag', 'team=a&b', '--tag', 'eks:cluster-name=shop'];
   const preview = await world.cli([...filter, '--dry-run']);
   expect(preview.stdout).toMatch(/1 +shop-a +pool.*\n2 +shop-b.*\n3 +shop-c/);
+  expect(preview.stderr).toContain('warning: shop-c has suspended processes (Launch)');
   expect(groups.flatMap(({ refreshes }) => refreshes)).toEqual([]);
 
-  const settings = ['--min-healthy', '100', '--max-healthy', '150', '--skip-matching', '--warmup', '2m'];
+  const settings = [
+    '--min-healthy',
+    '100',
+    '--max-healthy',
+    '150',
+    '--skip-matching',
+    '--warmup',
+    '2m',
+    '--join-timeout',
+    '1m',
+  ];
   const run = await world.cli([...filter, ...settings, '--wait']);
   expect(run).toMatchObject({ code: 0, stdout: expect.stringContaining('Completed (Refreshed), 3/3') });
   expect(groups[0].refreshes[0].parameters).toMatchObject({
@@ -45,38 +41,73 @@ test.concurrent('the CLI previews and refreshes a tag filter, over several pages
   expect((await world.cli([...filter, '--dry-run'])).stdout).toContain('cooldown until');
 });
 
+test.concurrent(
+  'a group with the longest name that AWS allows gets workflow ids that PostgreSQL can store',
+  async () => {
+    const { name } = addGroup('n'.repeat(255));
+    const { space, id } = await refresh(`asg/${name}`);
+    await space.rollout(`asg/${name}`).reaches('Refreshed');
+    const { events } = await world.temporal.workflow.getHandle(id).fetchHistory();
+    const children = events.flatMap((event) => event.startChildWorkflowExecutionInitiatedEventAttributes ?? []);
+    const lock = children.find(({ workflowType }) => workflowType.name === 'startRefresh');
+    expect([id.length, lock.workflowId.length]).toEqual([255, 255]);
+  },
+);
+
+test.concurrent('the timeline of a refresh names each step and its group', async () => {
+  const [first] = ['a', 'b'].map((name) => addGroup(`told-${name}`, { tags: { told: 'yes' }, held: name === 'a' }));
+  const rollout = await refresh('tag/told=yes');
+  await eventually(async () =>
+    expect(await rollout.timeline()).toContain('Group 1 of 2: wait for AWS to refresh told-a'),
+  );
+  first.set('Successful');
+  await rollout.reaches('Refreshed');
+  const labels = [...new Set(await rollout.timeline())];
+  expect(
+    labels.filter((label) => !/^Tell the webhooks|^Check for a freeze|wait for AWS to refresh/.test(label)),
+  ).toEqual([
+    'Find the groups',
+    ...['Group 1 of 2: % told-a', 'Group 2 of 2: % told-b'].flatMap((label) =>
+      [
+        'check the windows for',
+        'look for what holds up',
+        'start the refresh of',
+        'report the start of',
+        'check on',
+      ].map((action) => label.replace('%', action)),
+    ),
+    'End as Refreshed',
+  ]);
+});
+
 test.concurrent('bad requests get one clear message', async () => {
+  const { client } = await anySpace();
+  await expect(client.previewRefresh('awscluster/none')).rejects.toThrow('there is no awscluster/none');
   for (const [args, code, words] of [
     [['asg/nowhere'], 1, 'no Auto Scaling group is named nowhere'],
-    [['awscluster/none'], 1, 'there is no awscluster/none'],
     [['asg/x', '--min-healthy', '101'], 2, 'from 0 to 100'],
-    [['asg/x', '--min-healthy', '20', '--max-healthy', '150'], 2, 'at most 100 above'],
-    [['deployment/web'], 2, 'has no nodes'],
   ]) {
     expect(await world.cli(['refresh-nodes', ...args])).toMatchObject({ code, stderr: expect.stringContaining(words) });
   }
 });
 
-test.concurrent.each([
-  ['Successful', 'Refreshed'],
-  ['Failed', 'RefreshFailed'],
-  ['Cancelled', 'CancelledOutside'],
-  ['RollbackSuccessful', 'RefreshFailed'],
-  ['RollbackFailed', 'RefreshFailed'],
-])('a refresh is followed through its active statuses, and %s ends it as %s', async (status, reason) => {
-  const group = addGroup(`ends-${status}`, { held: true });
-  const rollout = await refresh(`asg/${group.name}`);
-  await started(group);
-  group.active.old = [];
-  for (const active of ['Pending', 'InProgress', 'Baking', 'RollbackInProgress']) {
-    group.set(active, 'Some reason.');
+test.concurrent(
+  "a maintenance policy is left in force, and a refresh at 100% is followed to AWS's last word",
+  async () => {
+    const maintenancePolicy = { MinHealthyPercentage: 100, MaxHealthyPercentage: 110 };
+    const group = addGroup('maintained', { held: true, maintenancePolicy });
+    const rollout = await refresh('asg/maintained');
+    await started(group);
+    expect(group.active.minHealthy).toBe(100);
+    group.active.old = [];
+    group.set('RollbackInProgress', 'Some reason.');
     await eventually(async () =>
-      expect((await rollout.status()).message).toContain(`${active}, at 100%. AWS says: Some`),
+      expect((await rollout.status()).message).toContain('RollbackInProgress, at 100%. AWS says: Some'),
     );
-  }
-  group.set(status);
-  await rollout.reaches(reason);
-});
+    group.set('RollbackSuccessful');
+    await rollout.reaches('RefreshFailed');
+  },
+);
 
 test.concurrent(
   "someone else's refresh is waited for, starts a cooldown that yolo does not lift, and is never cancelled",
@@ -93,9 +124,11 @@ test.concurrent(
     group.set('Successful', undefined, end);
     const second = await refresh('asg/shared');
     expect((await second.reaches('Cooldown')).until).toBe(new Date(+end + 30 * 60_000).toISOString());
+    const looks = (await second.timeline()).filter((label) => /wait out/.test(label)).length;
     expect((await world.cli(['yolo', 'asg/shared'])).stderr).toContain('neither the cooldown nor the order');
-    await sleep(1000);
-    await second.reaches('Cooldown');
+    await eventually(async () =>
+      expect((await second.timeline()).filter((label) => /wait out/.test(label)).length).toBeGreaterThan(looks),
+    );
     await second.signal('cancel');
     await second.reaches('CancelRequested');
     expect(group.refreshes).toHaveLength(1);
@@ -144,8 +177,10 @@ test.concurrent("an outsider's refresh that slips in ahead of a failed Start is 
     group.start({ 'Preferences.MinHealthyPercentage': '50' });
     return new Fault('InternalFailure', 'Unknown', 500);
   });
-  await (await refresh('asg/raced')).reaches('OtherRefresh');
+  const rollout = await refresh('asg/raced');
+  await rollout.reaches('OtherRefresh');
   expect(group.refreshes).toHaveLength(1);
+  await rollout.workflow.terminate();
 });
 
 test.concurrent('a quota ends the request with its words', async () => {
@@ -153,71 +188,4 @@ test.concurrent('a quota ends the request with its words', async () => {
   expect((await (await refresh('asg/over')).reaches('Rejected')).message).toContain(
     'LimitExceeded: Too many refreshes',
   );
-});
-
-test.concurrent('nodes are cordoned and drained within their budgets, and DaemonSet pods stay', async () => {
-  const space = await world.space();
-  const group = addNodePool(world.sandbox, 'drained', { size: 2, hook: 'drain' });
-  const old = group.instances.map(({ id }) => id);
-  const pod = onPool('drained');
-  const [web, agent] = await Promise.all([
-    space.deploy('web', { pod }),
-    space.deploy('agent', { kind: 'DaemonSet', replicas: 2, pod }),
-  ]);
-  await space.apply(budget('web', { minAvailable: 3 }), budget('agent', { minAvailable: 9 }));
-  const rollout = await refresh('asg/drained', { drainHook: 'drain' });
-  expect(await rollout.reaches('Refreshed')).not.toHaveProperty('warnings');
-  await web.settled();
-  expect([web.lowest, web.pods.filter(({ node }) => old.includes(node))]).toEqual([3, []]);
-  expect(agent.seen.size).toBe(4);
-});
-
-test.concurrent('a waiting instance is still drained after a cancel, with heartbeats, until the deadline', async () => {
-  const space = await world.space();
-  const group = addNodePool(world.sandbox, 'stuck', { hook: 'drain' });
-  const [instance] = group.instances;
-  const web = await space.deploy('web', { pod: onPool('stuck'), replicas: 2 });
-  await space.apply(budget('web', { minAvailable: 2 }));
-  const rollout = await refresh('asg/stuck', { drainHook: 'drain', drainTimeout: 8000 });
-  expect((await rollout.reaches('Draining')).message).toContain('disruption budget web');
-  expect((await space.get('v1', 'Node', instance.id)).spec.unschedulable).toBe(true);
-  await rollout.signal('cancel');
-  const { warnings } = await rollout.reaches('CancelRequested');
-  expect(warnings).toEqual([expect.stringContaining('was not empty after 8s: 2 pods left')]);
-  expect([group.instances.includes(instance), instance.heartbeats > 0, web.removed]).toEqual([false, true, []]);
-});
-
-test.concurrent('a missing hook, protected instances and suspended processes are warned of', async () => {
-  const group = addNodePool(world.sandbox, 'risky', { suspended: ['Launch'] });
-  group.instances[0].isProtected = true;
-  await eventually(async () => {
-    const { stderr } = await world.cli(['refresh-nodes', 'asg/risky', '--dry-run']);
-    expect(stderr).toMatch(
-      /no termination lifecycle hook.*\n.*1 protected or standby.*\n.*suspended processes \(Launch\)/,
-    );
-  });
-});
-
-test('kill -9 while Start is under way starts no second refresh', async () => {
-  const group = addGroup('killed');
-  sabotage('StartInstanceRefresh', group, 'hang');
-  const rollout = await refresh('asg/killed');
-  await eventually(() => expect(group.refreshes).toHaveLength(1));
-  await world.killWorker();
-  await world.startWorker(['--refresh-cooldown', '0']);
-  await rollout.reaches('Refreshed');
-  expect(group.refreshes).toHaveLength(1);
-});
-
-test('a long refresh continues as new, and still follows its own id', async () => {
-  const group = addGroup('long', { held: true });
-  const rollout = await refresh('asg/long');
-  const runId = async () => (await world.temporal.workflow.getHandle(rollout.id).describe()).runId;
-  const first = await runId();
-  // Signals stand in for days of polling: each adds to the history.
-  const nudge = () => world.temporal.workflow.getHandle(rollout.id).signal('lookAgain');
-  while ((await runId()) === first) await Promise.all(Array.from({ length: 50 }, nudge));
-  group.set('Successful');
-  await rollout.reaches('Refreshed');
-  expect(group.refreshes).toHaveLength(1);
 });

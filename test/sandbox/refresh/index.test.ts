@@ -1,2 +1,3 @@
+import './nodes.js';
 import './annotations.js';
 import './groups.js';

@@ -10,7 +10,8 @@ const it = test.concurrent;
 
 const secret = (name, stringData) => ({ apiVersion: 'v1', kind: 'Secret', metadata: { name }, stringData });
 const plain = { envFrom: [] };
-const volume = (source) => ({ container: plain, pod: { volumes: [{ name: 'config', ...source }] } });
+const mounting = { ...plain, volumeMounts: [{ name: 'config', mountPath: '/config' }] };
+const volume = (source) => ({ container: mounting, pod: { volumes: [{ name: 'config', ...source }] } });
 const variable = (valueFrom) => ({ container: { ...plain, env: [{ name: 'V', valueFrom }] } });
 const initContainer = (more) => ({
   container: plain,
@@ -21,7 +22,7 @@ const name = 'web';
 async function unchangedBy(app, change) {
   const uids = app.uids;
   await change();
-  await app.space.quiet();
+  await world.caughtUp();
   expect(app.uids).toEqual(uids);
 }
 
@@ -180,7 +181,7 @@ it('edits to several sources close together make one rollout', async () => {
   const space = await world.space();
   await space.apply(configMap('more', { v: '1' }));
   const container = { envFrom: [{ configMapRef: { name } }, { configMapRef: { name: 'more' } }] };
-  const app = await space.deploy(name, { container, annotations: { 'autoapply.io/debounce': '4s' } });
+  const app = await space.deploy(name, { container, annotations: { 'autoapply.io/debounce': '15s' } });
   await app.edit('2');
   await app.reaches('Debouncing');
   await space.apply(configMap('more', { v: '2' }));

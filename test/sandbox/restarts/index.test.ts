@@ -1,3 +1,4 @@
 import './rolling.js';
 import './detecting.js';
 import './workloads.js';
+import './annotated-canary.js';

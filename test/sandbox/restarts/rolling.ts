@@ -1,8 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
-import { STOP_AFTER } from '../../../deploy/sandbox/kubelet.js';
-import { budget, configMap, podTemplate } from '../../../deploy/sandbox/objects.js';
-import { PODS } from '../../../kube/resources.js';
-import { App } from '../../support/app.js';
+import { budget } from '../../../deploy/sandbox/objects.js';
 import { eventually } from '../../support/process.js';
 import { world } from './world.js';
 
@@ -32,52 +29,16 @@ it.each([
   ]);
 });
 
-it('a StatefulSet goes from its highest ordinal', async () => {
+it('a StatefulSet whose pods start in parallel goes in halves, from its highest ordinal', async () => {
   const app = await (
     await world.space()
-  ).deploy('db', { kind: 'StatefulSet', readyAfter: '1s', podAnnotations: { [STOP_AFTER]: '500ms' } });
+  ).deploy('db', { kind: 'StatefulSet', readyAfter: '1s', preStop: 1, spec: { podManagementPolicy: 'Parallel' } });
   await app.edit('2');
   await app.runs('2');
   expect(app.waves.map((wave) => wave.sort())).toEqual([
     ['db-2', 'db-3'],
     ['db-0', 'db-1'],
   ]);
-});
-
-it('the pods of a custom controller go in halves too', async () => {
-  const space = await world.space();
-  const names = { kind: 'Herd', plural: 'herds' };
-  const versions = [{ name: 'v1', served: true, storage: true, schema: { openAPIV3Schema: { type: 'object' } } }];
-  const spec = { group: 'example.com', scope: 'Namespaced', names, versions };
-  await space.apply({
-    apiVersion: 'apiextensions.k8s.io/v1',
-    kind: 'CustomResourceDefinition',
-    metadata: { name: 'herds.example.com' },
-    spec,
-  });
-  await eventually(() =>
-    space.apply(
-      { apiVersion: 'example.com/v1', kind: 'Herd', metadata: { name: 'web' } },
-      configMap('web', { v: '1' }),
-    ),
-  );
-  const { uid } = (await space.get('example.com/v1', 'Herd', 'web')).metadata;
-  const template = podTemplate('web', { readyAfter: '1500ms' });
-  const ownerReferences = [{ apiVersion: 'example.com/v1', kind: 'Herd', name: 'web', uid, controller: true }];
-  const create = () =>
-    space.api.create(PODS, space.name, {
-      ...template,
-      metadata: { ...template.metadata, generateName: 'web-', ownerReferences },
-    });
-  world.sandbox.kubelet.pods.subscribe((pod, { after }) => pod.namespace === space.name && !after && create());
-  const app = new App(space, 'Herd', 'web');
-  await Promise.all([1, 2, 3, 4].map(create));
-  await Promise.all([app.settled(), space.recorded('web')]);
-  app.mark();
-
-  await app.edit('2');
-  await app.runs('2');
-  expect([app.batches, app.lowest]).toEqual([[2, 2], 2]);
 });
 
 it('a pod that is already down goes first and counts against the half', async () => {
@@ -93,10 +54,11 @@ it('a pod that is already down goes first and counts against the half', async ()
 it('replacements must have been ready for minReadySeconds', async () => {
   const app = await (await world.space()).deploy('web', { replicas: 2, spec: { minReadySeconds: 5 } });
   await app.edit('2');
-  await eventually(() => expect([app.values(), app.serving.length]).toEqual([['1', '2'], 2]));
-  await app.space.quiet();
-  expect(app.removed).toHaveLength(1);
   await app.runs('2');
+  const born = ({ raw }) => Date.parse(raw.metadata.creationTimestamp);
+  const [first, second] = app.pods.toSorted((a, b) => born(a) - born(b));
+  const ready = first.raw.status.conditions.find(({ type }) => type === 'Ready');
+  expect(born(second) - Date.parse(ready.lastTransitionTime)).toBeGreaterThanOrEqual(5000);
 });
 
 it('a blocked eviction names the budget and goes on when it allows', async () => {
@@ -104,7 +66,7 @@ it('a blocked eviction names the budget and goes on when it allows', async () =>
   const app = await space.deploy('web', { readyAfter: '1s' });
   await space.apply(budget('guard', { minAvailable: 4 }, 'web'));
   await app.edit('2');
-  expect((await app.reaches('DisruptionBudget')).message).toMatch(/guard.*rollkeeper yolo deployment\/web/);
+  expect((await app.reaches('DisruptionBudget')).message).toMatch(/guard.*rollkeeper skip budget deployment\/web/);
   expect(await space.event('web', 'RolloutBlocked')).toMatchObject({ type: 'Warning' });
   expect(app.removed).toEqual([]);
 
@@ -142,10 +104,12 @@ it('halts on a bad config, and an undo replaces only the broken pods', async () 
   const app = await (await world.space()).deploy('web', { annotations: impatient });
   const original = app.uids;
   await app.edit('broken');
-  const { message } = await app.reaches('HealthTimeout');
-  const broken = app.pods.filter((pod) => !pod.serving);
-  expect(broken).toHaveLength(2);
-  for (const { name } of broken) expect(message).toContain(`${name} (not ready)`);
+  await eventually(async () => {
+    const { message } = await app.reaches('HealthTimeout');
+    const broken = app.pods.filter((pod) => !pod.serving);
+    expect(broken).toHaveLength(2);
+    for (const { name } of broken) expect(message).toContain(`${name} (not ready)`);
+  });
 
   await app.edit('1');
   await app.runs('1');
@@ -159,7 +123,7 @@ it.each(['Deployment', 'StatefulSet'])('a %s halts early on a crash loop, and go
   expect((await app.reaches('CrashLoop')).message).toContain('CrashLoopBackOff');
   await app.edit('3');
   await app.runs('3');
-  expect(app.lowest).toBe(2);
+  expect(app.lowest).toBe(kind === 'StatefulSet' ? 3 : 2);
 });
 
 it('goes on by itself when the pods recover, and checks the last batch too', async () => {

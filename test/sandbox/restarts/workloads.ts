@@ -7,15 +7,14 @@ const it = test.concurrent;
 
 const STAMP = 'autoapply.io/config-digest';
 const deploy = async (options, metadata) => (await world.space(metadata)).deploy('web', options);
-const live = (app) => app.space.get('apps/v1', app.kind, app.name);
-const stampOf = async (app) => (await live(app)).spec.template.metadata.annotations?.[STAMP];
+const stampOf = async (app) => (await app.live()).spec.template.metadata.annotations?.[STAMP];
 
 it('one replica is restarted with no downtime, by a stamp under our own field manager', async () => {
   const app = await deploy({ replicas: 1, readyAfter: '1s' });
   await app.edit('2');
   await app.runs('2');
   expect([app.lowest, app.removed.length]).toEqual([1, 1]);
-  const { fieldsV1 } = (await live(app)).metadata.managedFields.find(({ manager }) => manager === 'rollkeeper');
+  const { fieldsV1 } = (await app.live()).metadata.managedFields.find(({ manager }) => manager === 'rollkeeper');
   expect(fieldsV1).toEqual({
     'f:spec': { 'f:template': { 'f:metadata': { 'f:annotations': { [`f:${STAMP}`]: {} } } } },
   });
@@ -70,8 +69,8 @@ it('a reverted stamp is reported and not fought', async () => {
   await app.space.patch('apps/v1', 'Deployment', 'web', {
     spec: { template: { metadata: { annotations: { [STAMP]: null } } } },
   });
-  await app.reaches('Reverted');
-  await app.space.quiet();
+  expect((await app.reaches('Reverted')).message).toContain('as kubectl rollout undo or a GitOps tool does');
+  await world.caughtUp();
   expect(await stampOf(app)).toBeUndefined();
 });
 
@@ -162,7 +161,7 @@ it.each([
   );
   await app.space.apply(configMap('web', { v: '2' }, { annotations: source }));
   await app.space.recorded('web', 1);
-  await app.space.quiet();
+  await world.caughtUp();
   expect(app.removed).toEqual([]);
   expect(await app.space.client.explain(app.target)).toMatchObject({
     reason: 'Excluded',
@@ -201,10 +200,25 @@ it('a flapping config is damped after four rollouts, named, and let through by r
   });
   expect(app.removed).toHaveLength(8);
 
-  await world.sandbox.kubelet.setHealth(app.pods[0], 'crashing');
+  await app.apply({ annotations: { 'autoapply.io/health-timeout': '1s' } });
+  await world.sandbox.kubelet.setHealth(app.pods[0], 'unready');
   await eventually(() => expect(app.values()).toEqual([shuffle(5), shuffle(4)]));
   await sleep(1000);
   await app.reaches('Flapping');
   await app.signal('resume');
   await app.runs(shuffle(5));
+});
+
+it("the sandbox runs a cluster's usual controllers, on nodes with the usual labels", async () => {
+  const space = await world.space();
+  const nodeSelector = { 'kubernetes.io/os': 'linux', 'kubernetes.io/arch': 'amd64' };
+  const spec = { nodeSelector, restartPolicy: 'Never', containers: [{ name: 'job', image: 'job:1' }] };
+  const metadata = { name: 'once' };
+  await space.apply({
+    apiVersion: 'batch/v1',
+    kind: 'Job',
+    metadata,
+    spec: { ttlSecondsAfterFinished: 0, template: { spec } },
+  });
+  await eventually(async () => expect(await space.get('batch/v1', 'Job', 'once')).toBeUndefined());
 });

@@ -1,8 +1,8 @@
-import { createHash } from 'node:crypto';
+import { createHmac } from 'node:crypto';
 import { expect, test } from '@jest/globals';
 import { budget, configMap } from '../../../deploy/sandbox/objects.js';
 import { SECRETS } from '../../../kube/resources.js';
-import { eventually } from '../../support/process.js';
+import { eventually, sleep } from '../../support/process.js';
 import { world } from './world.js';
 
 test('the first start restarts nothing, and a dry run only reports', async () => {
@@ -14,11 +14,12 @@ test('the first start restarts nothing, and a dry run only reports', async () =>
 
   await app.edit('3');
   expect((await space.event('web', 'WouldRestart')).message).toContain('would restart 4 pods');
-  await space.quiet();
+  await app.edit('4');
+  await space.recorded('web', 2);
   expect([app.removed, await space.client.list()]).toEqual([[], []]);
   await world.killWorker();
   await world.startWorker();
-  await app.runs('3');
+  await app.runs('4');
 });
 
 test('kill -9 mid-batch on a StatefulSet restarts each pod exactly once', async () => {
@@ -26,14 +27,30 @@ test('kill -9 mid-batch on a StatefulSet restarts each pod exactly once', async 
   await app.edit('2');
   await eventually(() => expect(app.removed).not.toEqual([]));
   await world.killWorker();
+  const { runId, status } = await world.temporal.workflow.getHandle(app.id).describe();
+  expect([status.name, app.values()]).toEqual(['RUNNING', expect.arrayContaining(['1'])]);
   await world.startWorker();
   await app.runs('2');
-  expect([app.removed.sort(), app.lowest]).toEqual([['db-0', 'db-1', 'db-2', 'db-3'], 2]);
+  expect([app.removed.sort(), app.lowest]).toEqual([['db-0', 'db-1', 'db-2', 'db-3'], 3]);
 
-  // The bound on standing still is a setting, read here from the history. `npm run bench` measures the time itself.
-  const { events } = await world.temporal.workflow.getHandle(app.id).fetchHistory();
-  const scheduled = events.flatMap((event) => event.activityTaskScheduledEventAttributes ?? []);
-  expect(Math.max(...scheduled.map(({ heartbeatTimeout }) => Number(heartbeatTimeout.seconds)))).toBe(8);
+  // The same run finished, and no task of it could have sat with a dead worker for long. `npm run bench` times that.
+  const run = world.temporal.workflow.getHandle(app.id, runId);
+  expect(await run.result()).toMatchObject({ reason: 'Restarted' });
+  const timeouts = (await run.fetchHistory()).events
+    .flatMap((event) => event.activityTaskScheduledEventAttributes ?? event.workflowTaskScheduledEventAttributes ?? [])
+    .map((task) => Number(task.heartbeatTimeout?.seconds ?? 0) || Number(task.startToCloseTimeout.seconds));
+  expect(new Set(timeouts.map((seconds) => seconds > 0 && seconds <= 10))).toEqual(new Set([true]));
+});
+
+test('a worker that stands still for seconds in the midst of workflow code goes on afterwards', async () => {
+  const app = await (await world.space()).deploy('web', { replicas: 2 });
+  await world.killWorker();
+  const { daemon } = await world.startWorker([], { env: { NODE_OPTIONS: '--import ./test/support/stall.js' } });
+  await app.edit('2');
+  await Promise.race([app.runs('2'), daemon.exited]);
+  expect([daemon.isRunning, world.logs]).toEqual([true, expect.stringContaining('Stalling')]);
+  const { events } = await app.workflow.fetchHistory();
+  expect(events.filter((event) => event.workflowTaskFailedEventAttributes)).toEqual([]);
 });
 
 test('what happened while the worker was down is caught up with, and a cancel stands', async () => {
@@ -52,7 +69,8 @@ test('what happened while the worker was down is caught up with, and a cancel st
 
   await space.delete('policy/v1', 'PodDisruptionBudget', 'cancelled');
   await Promise.all([edited.edit('2'), space.apply(configMap('trimmed', { v: '1' }))]);
-  await space.quiet();
+  // The server's clock has seconds only, and a pod from the second of an edit, or the next, is in doubt.
+  await sleep(2000);
   await space.delete('v1', 'Pod', edited.pods[0].name);
   await eventually(() => expect(edited.values()).toEqual(['1', '1', '1', '2']));
   await world.startWorker();
@@ -80,7 +98,10 @@ test('a lost key or an unknown format makes a new baseline with a warning, and r
   expect((await space.event('odd', 'NewBaseline')).message).toContain('another format');
 
   const before = (await space.history('web')).spec.content.v;
-  expect(createHash('sha256').update('1').digest('base64url')).not.toContain(before.slice(1, 9));
+  const path = '/api/v1/namespaces/rollkeeper-system/secrets/rollkeeper-digest-key';
+  const { data } = await space.api.transport.json({ method: 'GET', path });
+  const keyed = createHmac('sha256', Buffer.from(data.key, 'base64')).update(['v', '1'].join('\0'));
+  expect(before).toBe(`t${keyed.digest().toString('base64url', 0, 12)}`);
   await world.killWorker();
   await space.api.delete(
     SECRETS,
@@ -93,7 +114,7 @@ test('a lost key or an unknown format makes a new baseline with a warning, and r
     message: expect.stringContaining('key has changed'),
   });
   expect((await space.history('web')).spec.content.v).not.toBe(before);
-  await space.quiet();
+  await world.caughtUp();
   expect([app.removed, odd.removed]).toEqual([[], []]);
   await app.edit('2');
   await app.runs('2');

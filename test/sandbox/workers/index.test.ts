@@ -1,2 +1,3 @@
 import './operating.js';
+import './stopping.js';
 import './durability.js';

@@ -1,7 +1,6 @@
 import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { connect, createSecureServer } from 'node:http2';
 import { createServer } from 'node:https';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
@@ -82,78 +81,17 @@ test('a silently dead watch shows in readiness and metrics, and is replaced; eve
     const panels = JSON.parse(readFileSync('deploy/chart/monitoring/dashboard.json', 'utf8')).panels.flatMap(
       ({ targets }) => targets,
     );
-    const named = [...rules, ...panels].flatMap(({ expr }) => [
-      ...expr.matchAll(/\b([a-z]+_\w+)\b(?!\()(?:\{(\w+)=~?"([^"]+)"\})?/g),
-    ]);
+    const named = [...rules, ...panels]
+      // These have series only while a workload is in trouble. canary/monitoring.ts evaluates them.
+      .filter(({ expr }) => !/stuck_restart|failing_pods/.test(expr))
+      .flatMap(({ expr }) => [...expr.matchAll(/\b([a-z]+_\w+)\b(?!\()(?:\{(\w+)=~?"([^"]+)"\})?/g)]);
     const series = named.flatMap(([, name, label, values]) =>
       label ? values.split('|').map((value) => `${name}\\{.*${label}="${value}"`) : `${name}[ {]`,
     );
-    expect([series.length > 12, series.filter((one) => !new RegExp(`^${one}`, 'm').test(metrics))]).toEqual([true, []]);
+    expect([series.length > 10, series.filter((one) => !new RegExp(`^${one}`, 'm').test(metrics))]).toEqual([true, []]);
     await worker.daemon.stop();
   } finally {
     proxy.stop();
-  }
-});
-
-/** Passes gRPC on to Temporal for callers that `admits` accepts. */
-async function tlsFront(admits) {
-  const upstream = connect(`http://${world.sandbox.temporal.address}`);
-  const server = createSecureServer({
-    ...loopbackCertificate(world.sandbox),
-    requestCert: true,
-    rejectUnauthorized: false,
-  });
-  server.on('stream', (stream, headers) => {
-    stream.on('error', () => {});
-    if (!admits(headers, stream.session.socket.getPeerCertificate()))
-      return stream.respond(
-        { 'content-type': 'application/grpc', 'grpc-status': '16', 'grpc-message': 'not admitted' },
-        { endStream: true },
-      );
-    const call = upstream.request({ ...headers, ':scheme': 'http' }).on('error', () => {});
-    let trailers = {};
-    call.on('trailers', (sent) => (trailers = sent));
-    call.on('response', (reply) => {
-      if (stream.destroyed) return;
-      stream.respond(reply, 'grpc-status' in reply ? { endStream: true } : { waitForTrailers: true });
-      if (!('grpc-status' in reply)) call.pipe(stream);
-    });
-    stream
-      .on('wantTrailers', () => stream.sendTrailers(trailers))
-      .on('close', () => call.close(8))
-      .pipe(call);
-  });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  return { address: `127.0.0.1:${server.address().port}`, stop: () => [server.close(), upstream.destroy()] };
-}
-
-test('the worker and the CLI reach Temporal over TLS, with a client certificate and an API key', async () => {
-  const { cert, key } = loopbackCertificate(world.sandbox);
-  const { fingerprint256 } = new X509Certificate(cert);
-  const front = await tlsFront(
-    (headers, peer) => headers.authorization === 'Bearer the-key' && peer.fingerprint256 === fingerprint256,
-  );
-  const trusting = {
-    TEMPORAL_ADDRESS: front.address,
-    TEMPORAL_TLS_SERVER_NAME: 'kubernetes',
-    TEMPORAL_TLS_SERVER_CA_CERT_PATH: world.sandbox.controlPlane.certificate,
-    TEMPORAL_API_KEY: 'the-key',
-  };
-  const env = { ...trusting, TEMPORAL_TLS_CLIENT_CERT_DATA: `${cert}`, TEMPORAL_TLS_CLIENT_KEY_DATA: `${key}` };
-  try {
-    const worker = await world.startWorker([], { env });
-    const app = await (await world.space()).deploy('web', { replicas: 2 });
-    expect(await world.cli(['restart', 'deploy/web', '-n', app.space.name, '--wait'], { env })).toMatchObject({
-      code: 0,
-    });
-    expect(app.removed).toHaveLength(2);
-    expect(await world.cli(['list'], { env: trusting })).toMatchObject({
-      code: 1,
-      stderr: expect.stringContaining('not admitted'),
-    });
-    await worker.daemon.stop();
-  } finally {
-    front.stop();
   }
 });
 

@@ -1,0 +1,57 @@
+import { cachedNodes } from '../../kube/refresh/nodes.js';
+import type { Drains } from '../../model/refresh/drain.js';
+import { isWaiting, type Group } from '../../model/refresh/group.js';
+import {
+  clocksOf,
+  findAbsentees,
+  isLate,
+  isOfThisCluster,
+  whyQuorumNeedsWaiting,
+  type Joining,
+} from '../../model/refresh/joining.js';
+import { isActive } from '../../model/refresh/rules.js';
+import type { RefreshDependencies } from './dependencies.js';
+import { drainGroup } from './drain.js';
+
+/** What one look at a group hands to the next. Losing it only delays: a drain's own state is on its Node. */
+export interface Tended {
+  /** It has been seen to be this cluster's. The worker's tags do not prove that: they may match another's groups. */
+  isOurs: boolean;
+  missed: Joining['missed'];
+  drains: Drains;
+  /** A sentence on each node that still has pods. */
+  pending: string[];
+  warnings: string[];
+}
+
+/** Drains and releases a group's waiting instances, whatever has them terminated: a scale-in, a health check, a person. */
+export async function tendGroup(
+  deps: RefreshDependencies,
+  hook: string,
+  group: Group,
+  others: readonly Group[],
+  before?: Tended,
+): Promise<Tended> {
+  const { flags } = deps;
+  const [nodes, now] = [cachedNodes(deps.cache), Date.now()];
+  const isOurs = (before?.isOurs ?? false) || isOfThisCluster(group, others, nodes);
+  // No clock is handed on here: an instance that was dead for a week would make its replacement late from the start.
+  const old = group.instances.filter(isWaiting).map(({ id }) => id);
+  const absentees = findAbsentees(group, nodes, { old, missed: {} }, now).map((one) => ({
+    ...one,
+    since: before?.missed[one.id] ?? now,
+  }));
+  const tended = { isOurs, missed: clocksOf(absentees), drains: {}, pending: [], warnings: [] };
+  if (!isOurs || !group.instances.some(isWaiting)) return tended;
+
+  const aws = await deps.aws({});
+  // Behind another hook, it is someone else's to drain.
+  if (!(await aws.terminationHooks(group.name)).includes(hook)) return tended;
+  // A refresh is paced by its hook, and that must not be undone from here.
+  const isAwaiting = absentees.some((one) => !isLate(one, flags.joinTimeout, now));
+  const quorum = whyQuorumNeedsWaiting(group, nodes);
+  const hold = quorum !== undefined || (isAwaiting && (await aws.refreshes(group.name)).some(isActive));
+  const orders = { account: {}, hook, timeout: flags.drainTimeout, overrides: false, isOurs, hold, yolo: false };
+  const drained = await drainGroup(deps, orders, group, before?.drains ?? {});
+  return { ...tended, ...drained, warnings: drained.warnings.concat(quorum ?? []) };
+}

@@ -1,0 +1,148 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { retryConflicts, type Api } from '../../kube/api.js';
+import { hasCode } from '../../kube/errors.js';
+import { saveHistory } from '../../kube/restart/store.js';
+import { canaryStatusOf } from '../../model/config/canary.js';
+import { decide } from '../../model/restart/decide.js';
+import { ownCanaries } from '../../model/restart/gates.js';
+import { paceFor } from '../../model/restart/pacing.js';
+import { isOpen, type RestartRecord } from '../../model/restart/record.js';
+import { budgetsInTheWay, isLikelyRefused } from '../../model/restart/denials.js';
+import { describeRefusal, withDenials, withRefusal, type Refusal } from '../../model/restart/refusal.js';
+import { isSkipped } from '../../model/restart/skips.js';
+import { recordAfter } from '../../model/restart/status.js';
+import { disrupts, podsOf, wait, type Action, type NextStep, type RolloutState } from '../../model/restart/step.js';
+import { titleAfter, titleOfStep } from '../../model/restart/timeline.js';
+import type { State } from '../../model/status/status.js';
+import { statusOfError } from '../errors.js';
+import { deletePods, evictPods } from '../eviction.js';
+import type { Dependencies } from './dependencies.js';
+import { annotateTemplate, setPace } from './native-update.js';
+import { nameOfDueBatch, planAfter, type RestartPlan } from './plan.js';
+import { planRestart } from './plan-restart.js';
+import { readRollout, type Freshness, type RestartRef } from './read.js';
+import { updateStatus } from './update-status.js';
+
+/** A budget's status trails its pods by a moment. */
+const BUDGET_LAG = 500;
+
+/** Decides again from the API server's own word, and takes the planned batch if it is still due. */
+export function evictBatch(deps: Dependencies, ref: RestartRef, planned: string | undefined): Promise<RestartPlan> {
+  let freshness: Freshness = 'confirmed';
+  const read = async (): Promise<RolloutState | undefined> => {
+    const state = await readRollout(deps, ref, freshness);
+    freshness = 'live';
+    return state;
+  };
+  const isDue = (state: RolloutState): boolean => nameOfDueBatch(state) === planned && disrupts(decide(state).action);
+  return retryConflicts(async () => {
+    let state = await read();
+    if (state && mayBudgetLag(state)) state = await sleep(BUDGET_LAG).then(read);
+    // The record came from the cache, which may be behind the plan.
+    else if (state && !isDue(state)) state = await read();
+    return state && isDue(state) ? take(deps, state, decide(state)) : planRestart(deps, ref, true);
+  });
+}
+
+/** The last batch has only just become healthy. */
+function mayBudgetLag(state: RolloutState): boolean {
+  const pods = podsOf(decide(state).action);
+  return state.record.status?.phase === 'Rolling' && budgetsInTheWay(state, pods).length > 0;
+}
+
+interface Outcome {
+  taken: number;
+  refusals: Refusal[];
+}
+
+async function take(deps: Dependencies, state: RolloutState, step: NextStep): Promise<RestartPlan> {
+  const { action } = step;
+  const rolling = recordAfter(state, step);
+  const intent = await updateStatus(
+    deps,
+    state.stored,
+    isInDoubt(state, step) ? withStatusKept(state, rolling) : rolling,
+  );
+  // Pods may have gone in spite of an error, and an operator may yet move those that its webhook denied.
+  const disrupted = { ...state, record: { ...rolling, status: intent.status } };
+
+  let outcome: Outcome;
+  try {
+    outcome = await act(deps, state, step);
+  } catch (error) {
+    if (hasCode(error, 409)) throw error;
+    return recordRefusal(deps, intent, disrupted, action, statusOfError(error));
+  }
+  const { taken, refusals } = outcome;
+  const refusal = refusals.find(({ reason }) => reason === 'EvictionDenied') ?? refusals[0];
+  if (refusal && taken === 0) {
+    const denied = withDenials(refusal.reason === 'EvictionDenied' ? disrupted : state, refusals);
+    return recordRefusal(deps, intent, denied, action, describeRefusal(state, refusal));
+  }
+
+  // Noted only afterwards: a note with no annotation would look like another controller's revert.
+  const stamp = action.do === 'annotate' ? { revision: state.revision, value: action.value } : rolling.stamp;
+  const record = await updateStatus(deps, intent, { ...recordAfter(withDenials(state, refusals), step), stamp });
+  return planAfter(state, step, record, titleAfter(action, taken));
+}
+
+/** The rollout shows the refusal only when no other pod can go in place of those refused. */
+async function recordRefusal(
+  deps: Dependencies,
+  intent: RestartRecord,
+  state: RolloutState,
+  action: Action,
+  answer: State,
+): Promise<RestartPlan> {
+  const instead = decide(state).action;
+  const hasOthers = podsOf(instead).some((pod) => !podsOf(action).includes(pod) && !isLikelyRefused(state, pod));
+  if (hasOthers && intent.status) {
+    await updateStatus(deps, intent, { ...state.record, status: { ...intent.status, checkpoint: state.checkpoint } });
+    return { next: 'replan', title: answer.message };
+  }
+  const refused = withRefusal(state, disrupts(instead) ? instead : action, answer);
+  const step = wait(answer.reason, answer.message);
+  const record = await updateStatus(deps, intent, recordAfter(refused, step));
+  return planAfter(refused, step, record, titleOfStep(refused, step));
+}
+
+function isInDoubt(state: RolloutState, { action }: NextStep): boolean {
+  const isContested = action.do === 'evict' && action.pods.some((pod) => isLikelyRefused(state, pod));
+  return isContested || state.checkpoint.refusal !== undefined;
+}
+
+/** An attempt that is likely to be refused does not show as Rolling before it has got through. */
+function withStatusKept({ stored }: RolloutState, taken: RestartRecord): RestartRecord {
+  if (!stored.status || !isOpen(stored)) return taken;
+  return { ...taken, status: { ...stored.status, checkpoint: taken.status?.checkpoint } };
+}
+
+async function act({ api, meter }: Dependencies, state: RolloutState, step: NextStep): Promise<Outcome> {
+  const { action } = step;
+  const pods = podsOf(action);
+  const pace = paceFor(state, step);
+  if (pace) await setPace(api, state.workload, pace);
+  if (action.do === 'delete') {
+    await deletePods(api, pods);
+    meter.evicted('deleted', pods.length);
+    return { taken: pods.length, refusals: [] };
+  }
+  await stakeCanary(api, state);
+  if (action.do === 'annotate')
+    return annotateTemplate(api, state.workload, action.value).then(() => ({ taken: 0, refusals: [] }));
+
+  const pastBudgets = isSkipped(state, 'budget');
+  const { evicted, refusals } = await evictPods(api, pods, { stopAtRefusal: true, pastBudgets });
+  meter.evicted('evicted', evicted.length);
+  meter.evicted('refused', refusals.length);
+  return { taken: evicted.length, refusals };
+}
+
+/** Fails with a conflict if another canary has been chosen since the history was read. */
+async function stakeCanary(api: Api, state: RolloutState): Promise<void> {
+  for (const history of ownCanaries(state)) {
+    const { canary, ...rest } = canaryStatusOf(history);
+    const trial = { ...rest, canary: canary && { ...canary, triedAt: new Date().toISOString() } };
+    await saveHistory(api, { ...history, trial });
+  }
+}

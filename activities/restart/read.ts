@@ -1,0 +1,46 @@
+import type { Reader } from '../../kube/api.js';
+import { CONFIGS, NAMESPACES, NODES, RECORDS, type Endpoint } from '../../kube/resources.js';
+import { readSnapshot } from '../../kube/restart/snapshot.js';
+import type { WorkloadRef } from '../../model/kube/workload.js';
+import type { Checkpoint } from '../../model/restart/checkpoint.js';
+import { withEssentials, type Essentials } from '../../model/restart/record.js';
+import { rolloutState } from '../../model/restart/state.js';
+import type { RolloutState } from '../../model/restart/step.js';
+import type { Dependencies } from './dependencies.js';
+
+/** The rollout that a workflow asks about. */
+export interface RestartRef {
+  workload: WorkloadRef;
+  /** The workflow's first run. */
+  run: string;
+  /** What a workflow of 0.1.0 remembered. */
+  inherited?: Checkpoint;
+  /** What the workflow last saw on its record. */
+  last?: Essentials;
+}
+
+/** `confirmed` asks the API server about the workload, its pods and their config, and the cache about the rest. */
+export type Freshness = 'cached' | 'confirmed' | 'live';
+
+/** The record may come from the cache since a write over an outdated one fails. */
+const SELDOM_CHANGED: Endpoint[] = [CONFIGS, NAMESPACES, NODES, RECORDS];
+
+/** Nothing comes back when the workload is gone. */
+export async function readRollout(
+  deps: Dependencies,
+  { workload, run, inherited, last }: RestartRef,
+  freshness: Freshness,
+): Promise<RolloutState | undefined> {
+  const { cache, live, timing } = deps;
+  const readerOf = (kind: Endpoint): Reader =>
+    freshness === 'cached' || (freshness === 'confirmed' && SELDOM_CHANGED.includes(kind)) ? cache : live;
+  const reader: Reader = {
+    discovery: live.discovery,
+    get: (kind, namespace, name) => readerOf(kind).get(kind, namespace, name),
+    list: (kind, namespace, selector) => readerOf(kind).list(kind, namespace, selector),
+  };
+  const snapshot = await readSnapshot({ ...deps, reader }, workload);
+  if (!snapshot) return undefined;
+  const record = withEssentials(snapshot.record, last);
+  return rolloutState({ ...snapshot, record }, { now: Date.now(), timing, run, inherited });
+}

@@ -1,0 +1,22 @@
+import type { ClusterContext } from '../../kube/restart/context.js';
+import type { SourceId } from '../../model/kube/reference.js';
+import type { Attempt, Outcome, Restoration, UndoPlan } from '../../model/rollback/undo.js';
+import { planUndo } from './plan-undo.js';
+import { recordUndo, type UndoReport } from './record-undo.js';
+import { restoreSource, type Turn } from './restore-source.js';
+
+export type { UndoReport };
+
+export interface RollbackActivities {
+  planUndo(namespace: string, source: SourceId): Promise<UndoPlan | undefined>;
+  restoreSource(restoration: Restoration, turn: Turn): Promise<Outcome>;
+  recordUndo(symptom: string, attempts: Attempt[]): Promise<UndoReport>;
+}
+
+export function rollbackActivities(context: ClusterContext): RollbackActivities {
+  return {
+    planUndo: (namespace, source) => planUndo(context, namespace, source),
+    restoreSource: (restoration, turn) => restoreSource(context, restoration, turn),
+    recordUndo: (symptom, attempts) => recordUndo(context, symptom, attempts),
+  };
+}

@@ -1,0 +1,55 @@
+import { HISTORIES, metadataOf } from '../../kube/resources.js';
+import type { ClusterContext } from '../../kube/restart/context.js';
+import { archiveOf } from '../../kube/rollback/archive.js';
+import { readFailures } from '../../kube/rollback/failures.js';
+import { bodiesOf } from '../../kube/rollback/bodies.js';
+import { isAbridged } from '../../model/config/abridged.js';
+import { historyName } from '../../model/config/history.js';
+import { changedKeys } from '../../model/config/source.js';
+import { splitSource, type SourceId } from '../../model/kube/reference.js';
+import type { Suspect } from '../../model/rollback/evidence.js';
+import { judgeChange } from '../../model/rollback/judgement.js';
+import { currentOf, keysToUndo, lastGoodOf } from '../../model/rollback/revisions.js';
+import type { Restoration, UndoPlan } from '../../model/rollback/undo.js';
+import { formatTime } from '../../model/text.js';
+
+/** Judges the change again, from the API server's own word. Nothing comes back unless an undo is due. It writes nothing. */
+export async function planUndo(
+  context: ClusterContext,
+  namespace: string,
+  source: SourceId,
+): Promise<UndoPlan | undefined> {
+  const history = await context.api.get(HISTORIES, namespace, historyName(source));
+  const failures = await readFailures(context, context.live, namespace);
+  const { failure, isDue } = (history && judgeChange(history, failures, archiveOf(context))) ?? {};
+  if (!failure || !isDue) return undefined;
+  const planned = await Promise.all(failure.suspects.map((suspect) => planRestoration(context, suspect)));
+  const restorations = planned.filter((one) => one !== undefined);
+  return restorations.length === planned.length ? { symptom: failure.symptom, restorations } : undefined;
+}
+
+async function planRestoration(context: ClusterContext, suspect: Suspect): Promise<Restoration | undefined> {
+  const { history, log } = suspect;
+  const { namespace, source } = history;
+  const good = log && lastGoodOf(log);
+  // The verdict goes on the log first, so that the content is known as bad whatever becomes of this workflow.
+  if (!good || currentOf(log).verdict === 'Pending') return undefined;
+  const live = await context.api.get(metadataOf(bodiesOf(source)), namespace, splitSource(source).name);
+  const changed = changedKeys(archiveOf(context).contentOf(history, good) ?? new Map(), history.content ?? new Map());
+  const undone = keysToUndo(log, suspect.keys);
+  const keys = changed.filter((key) => undone.has(key));
+  const failed = currentOf(log);
+  return (
+    live && {
+      namespace,
+      source,
+      uid: live.uid,
+      resourceVersion: live.resourceVersion,
+      failed,
+      good,
+      // An abridged history cannot tell the keys apart.
+      keys: keys.length < changed.length && !isAbridged(history.content) ? keys : undefined,
+      mark: `revision ${failed.number}, back to ${good.number}, at ${formatTime(Date.now())}`,
+    }
+  );
+}

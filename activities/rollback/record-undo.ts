@@ -1,0 +1,59 @@
+import { log as logger } from '@temporalio/activity';
+import { retryConflicts } from '../../kube/api.js';
+import { emitEvent } from '../../kube/events.js';
+import { HISTORIES } from '../../kube/resources.js';
+import type { ClusterContext } from '../../kube/restart/context.js';
+import { readPolicy } from '../../kube/restart/snapshot.js';
+import { saveHistory } from '../../kube/restart/store.js';
+import { bodiesOf } from '../../kube/rollback/bodies.js';
+import { historyName } from '../../model/config/history.js';
+import { messageOf } from '../../model/errors.js';
+import { splitSource } from '../../model/kube/reference.js';
+import { describeUndo, type Attempt, type Restoration } from '../../model/rollback/undo.js';
+import { withVerdict, type Verdict } from '../../model/rollback/revisions.js';
+import { sealedLog, withLog } from '../../model/rollback/seal.js';
+
+export interface UndoReport {
+  message: string;
+  hasWebhooks: boolean;
+}
+
+/** Puts what became of an undo in the logs of its sources, and in an Event on each. */
+export async function recordUndo(context: ClusterContext, symptom: string, attempts: Attempt[]): Promise<UndoReport> {
+  const message = describeUndo(symptom, attempts);
+  for (const { restoration, outcome } of attempts) {
+    if (outcome.result === 'restored') await judge(context, restoration, 'Undone', message);
+    if (outcome.result === 'inDoubt') await judge(context, restoration, 'KnownBad', message);
+    await announce(context, restoration, outcome.result === 'restored' ? 'Undone' : 'NotUndone', message);
+  }
+  const { webhooks } = await readPolicy({ ...context, reader: context.cache });
+  return { message, hasWebhooks: webhooks.length > 0 };
+}
+
+function judge(
+  { api, digester }: ClusterContext,
+  { namespace, source, failed }: Restoration,
+  verdict: Verdict,
+  note: string,
+): Promise<void> {
+  return retryConflicts(async () => {
+    const history = await api.get(HISTORIES, namespace, historyName(source));
+    const log = sealedLog(digester, history);
+    if (history && log?.revisions.some(({ number, digest }) => number === failed.number && digest === failed.digest))
+      await saveHistory(api, withLog(digester, history, withVerdict(log, failed.number, verdict, note)));
+  });
+}
+
+async function announce(
+  { api }: ClusterContext,
+  { namespace, source, uid, failed }: Restoration,
+  reason: string,
+  message: string,
+): Promise<void> {
+  const { apiVersion, kind } = bodiesOf(source);
+  logger.warn(message, { source: `${namespace}/${source}`, reason });
+  const about = { apiVersion, kind, namespace, name: splitSource(source).name, uid };
+  await emitEvent(api, about, { type: 'Warning', reason, message, id: `${failed.at}` }).catch((error: unknown) => {
+    logger.warn(`Cannot emit an Event: ${messageOf(error)}`);
+  });
+}

@@ -1,0 +1,52 @@
+import { Context } from '@temporalio/activity';
+import { retryConflicts } from '../../kube/api.js';
+import { KubeError } from '../../kube/errors.js';
+import { HISTORIES } from '../../kube/resources.js';
+import type { ClusterContext } from '../../kube/restart/context.js';
+import { bodiesOf, releaseKeys, restore } from '../../kube/rollback/bodies.js';
+import { historyName } from '../../model/config/history.js';
+import { splitSource } from '../../model/kube/reference.js';
+import { differingKeys, UNDONE } from '../../model/rollback/restore.js';
+import { currentOf, isBad, type Revision } from '../../model/rollback/revisions.js';
+import { digestOfValues, sealedLog } from '../../model/rollback/seal.js';
+import { snapshotName, type Body } from '../../model/rollback/snapshot.js';
+import type { Outcome, Restoration } from '../../model/rollback/undo.js';
+
+/** A `sequel` follows the undo of a source that changed with it, so a write that changed no value does not stop it. */
+export type Turn = 'dryRun' | 'first' | 'sequel';
+
+/** Writes only over the very revision that failed, and only once, however often it is run. */
+export async function restoreSource(context: ClusterContext, restoration: Restoration, turn: Turn): Promise<Outcome> {
+  try {
+    return await retryConflicts(() => attempt(context, restoration, turn));
+  } catch (error) {
+    if (!(error instanceof KubeError) || error.isTransient || error.code === 409) throw error;
+    return { result: 'refused', cause: error.message };
+  }
+}
+
+async function attempt(context: ClusterContext, restoration: Restoration, turn: Turn): Promise<Outcome> {
+  const { api, digester } = context;
+  const { namespace, source, failed, good, mark } = restoration;
+  const { name } = splitSource(source);
+  const holds = (body: Body, { digest }: Revision): boolean => digestOfValues(digester, restoration, body) === digest;
+
+  const live = await api.get(bodiesOf(source), namespace, name);
+  if (live?.metadata.annotations[UNDONE] === mark) {
+    await releaseKeys(api, source, live, live);
+    return { result: 'restored' };
+  }
+  const log = sealedLog(digester, await api.get(HISTORIES, namespace, historyName(source)));
+  const isCurrent = log && currentOf(log).number === failed.number && isBad(currentOf(log));
+  if (!live || !isCurrent || !holds(live, failed)) return { result: 'overtaken' };
+  const mayHaveWritten = turn !== 'dryRun' && Context.current().info.attempt > 1;
+  if (live.metadata.resourceVersion !== restoration.resourceVersion && (mayHaveWritten || turn !== 'sequel'))
+    return { result: mayHaveWritten ? 'inDoubt' : 'overtaken' };
+
+  const snapshot = await api.get(bodiesOf(source), namespace, snapshotName(source, good.digest));
+  if (!snapshot || !holds(snapshot, good))
+    return { result: 'refused', cause: `the snapshot of revision ${good.number} is gone or is not Rollkeeper's` };
+  const keys = restoration.keys ?? differingKeys(live, snapshot);
+  await restore(api, source, { live, snapshot, keys, mark }, turn === 'dryRun');
+  return { result: 'restored' };
+}

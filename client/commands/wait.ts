@@ -1,0 +1,40 @@
+import type { Command } from 'commander';
+import { parseDuration } from '../../model/duration.js';
+import { UsageError } from '../../model/errors.js';
+import { readManifests } from '../manifests.js';
+import type { WaitResult } from '../restart/waiter.js';
+import { examples, filesOption, parsed, withClient, withClientFlags, type Flags } from './flags.js';
+import { print, tell } from './print.js';
+
+interface WaitFlags extends Flags {
+  filename?: string[];
+  timeout?: number;
+}
+
+export function register(program: Command): void {
+  withClientFlags(program.command('wait').addOption(filesOption('wait for the sources and workloads in these')))
+    .description('Wait until the config that the cluster holds now is running and healthy; exit 1 if it is not')
+    .argument('[kind/name]', 'such as configmap/app or deployment/web')
+    .option('--timeout <duration>', 'how long to wait; 0 looks once (default: 15m)', parsed(parseDuration))
+    .addHelpText(
+      'after',
+      examples('rollkeeper wait configmap/app -n shop', 'rollkeeper wait -f manifests/ --timeout 5m'),
+    )
+    .action(async (target: string | undefined, flags: WaitFlags) => {
+      const { filename, timeout } = flags;
+      if (!target === !filename) throw new UsageError('Name a source or a workload, or pass -f, but not both.');
+      const what = target ?? (await readManifests(filename ?? []));
+      await withClient(flags, async (rollkeeper) => {
+        printWait(flags, await rollkeeper.wait(what, { timeout, onProgress: tell }));
+      });
+    });
+}
+
+/** Fails the command unless the config has landed. */
+export function printWait(flags: Flags, result: WaitResult, data: object = result): void {
+  const hasLanded = result.outcome === 'current';
+  print(flags, data, () => (hasLanded ? result.message : ''));
+  if (hasLanded) return;
+  tell(`error: ${result.message}`);
+  process.exitCode = 1;
+}

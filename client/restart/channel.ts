@@ -1,0 +1,14 @@
+import type { WorkloadRef } from '../../model/kube/workload.js';
+import type { RestartRequest } from '../../model/restart/requests.js';
+import type { ControlRequest } from '../../model/status/control.js';
+import type { Rollout } from '../rollouts.js';
+
+/** A way to see and steer rollouts, which it knows by their workflow ids. */
+export interface Channel {
+  /** The namespace '' stands for all. */
+  list(namespace: string): Promise<Rollout[]>;
+  status(id: string): Promise<Rollout | undefined>;
+  restart(workloads: WorkloadRef[], request: Omit<RestartRequest, 'control'>): Promise<void>;
+  /** False when no such rollout is running. */
+  signal(id: string, request: ControlRequest): Promise<boolean>;
+}

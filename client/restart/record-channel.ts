@@ -1,0 +1,150 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import pMap from 'p-map';
+import { retryConflicts, type Api } from '../../kube/api.js';
+import { HISTORIES, RECORDS } from '../../kube/resources.js';
+import { readWorkload } from '../../kube/restart/owners.js';
+import { compareText, groupBy, sortedUnique } from '../../model/collections.js';
+import { historyName } from '../../model/config/history.js';
+import { SECOND } from '../../model/duration.js';
+import { PlainError } from '../../model/errors.js';
+import { isSourceId, splitSource } from '../../model/kube/reference.js';
+import type { WorkloadRef } from '../../model/kube/workload.js';
+import { blankRecord, recordManifest, recordName, workloadOf, type RestartRecord } from '../../model/restart/record.js';
+import type { RestartRequest } from '../../model/restart/requests.js';
+import { membersOfChange, sourcesOfRecord, statusOfChange, statusOfRecord } from '../../model/restart/views.js';
+import type { ControlRequest } from '../../model/status/control.js';
+import { isOver } from '../../model/status/status.js';
+import { CHANGE, RESTART, workflowId } from '../../workflows/contract.js';
+import { NoWorkerError } from '../errors.js';
+import type { Rollout } from '../rollouts.js';
+import { splitId } from '../target.js';
+import type { Channel } from './channel.js';
+
+type Outgoing = (ControlRequest | RestartRequest) & { id: string; change?: string; changedAt?: number };
+
+/** How long no worker may take up any request before it is taken to be down. */
+const SILENCE = 15 * SECOND;
+const CONCURRENCY = 8;
+
+/** Through RestartRecords, with the caller's own rights. It knows pod rollouts and changes. */
+export class RecordChannel implements Channel {
+  constructor(
+    private readonly api: Api,
+    private readonly cluster: string,
+  ) {}
+
+  async list(namespace: string): Promise<Rollout[]> {
+    const byNamespace = groupBy(await this.api.list(RECORDS, namespace), (record) => record.namespace);
+    const rollouts = [...byNamespace.values()].flatMap((records) => [
+      ...records.flatMap((record) => this.restartOf(record) ?? []),
+      ...sortedUnique(records.flatMap(sourcesOfRecord)).flatMap((source) => this.changeOf(source, records) ?? []),
+    ]);
+    return rollouts.sort(
+      (a, b) => Number(isOver(a.phase)) - Number(isOver(b.phase)) || compareText(b.startedAt, a.startedAt),
+    );
+  }
+
+  async status(id: string): Promise<Rollout | undefined> {
+    const { source, records } = await this.find(id);
+    return source ? this.changeOf(source, records) : records[0] && this.restartOf(records[0]);
+  }
+
+  async restart(workloads: WorkloadRef[], options: Omit<RestartRequest, 'control'>): Promise<void> {
+    const request = { ...options, control: 'restart' } as const;
+    await this.deliver(workloads, request);
+  }
+
+  async signal(id: string, options: ControlRequest): Promise<boolean> {
+    const { source, records } = await this.find(id);
+    const running = records.filter((record) => !isOver(statusOfRecord(record)?.phase ?? 'Completed'));
+    const [first] = running;
+    if (!first) return false;
+    const request = { ...options, id: randomUUID() };
+    // One write reaches a whole change, by way of its history. A Secret that is not watched has none.
+    const history =
+      source && isSourceId(source) && (await this.api.get(HISTORIES, first.namespace, historyName(source)));
+    if (history) await this.deliverToChange(source, first, running, request);
+    else await this.deliver(running.map(workloadOf), request);
+    return true;
+  }
+
+  private async deliverToChange(
+    change: string,
+    carrier: RestartRecord,
+    members: RestartRecord[],
+    request: Outgoing,
+  ): Promise<void> {
+    const changedAt = Math.max(...members.map(({ status }) => status?.changedAt ?? 0)) || undefined;
+    try {
+      await this.deliver([workloadOf(carrier)], { ...request, change, changedAt });
+    } catch (error) {
+      // A worker that comes back runs batches before it leads, and so before it passes the request on.
+      if (error instanceof NoWorkerError) await this.store(members.map(workloadOf), request);
+      throw error;
+    }
+  }
+
+  private restartOf(record: RestartRecord): Rollout | undefined {
+    const status = statusOfRecord(record);
+    return status && { id: workflowId(RESTART, this.cluster, workloadOf(record)), type: RESTART, ...status };
+  }
+
+  private changeOf(source: string, records: RestartRecord[]): Rollout | undefined {
+    const status = statusOfChange(source, records);
+    if (!status || !isSourceId(source)) return undefined;
+    const id = workflowId(CHANGE, this.cluster, { namespace: status.namespace, ...splitSource(source) });
+    return { id, type: CHANGE, ...status };
+  }
+
+  private async find(id: string): Promise<{ source?: string; records: RestartRecord[] }> {
+    const { type, namespace, ...named } = splitId(id);
+    if (type !== RESTART && type !== CHANGE)
+      throw new PlainError('Only Temporal knows node refreshes and applies. Set TEMPORAL_ADDRESS.');
+    // An id that was too long ends in a digest.
+    const listed = id.includes('~') ? (await this.list(namespace)).find((rollout) => rollout.id === id) : undefined;
+    const [kind = named.kind, name = named.name] = listed?.target.split('/') ?? [];
+    if (type === RESTART)
+      return { records: [(await this.api.get(RECORDS, namespace, recordName({ kind, name }))) ?? []].flat() };
+    const source = `${kind}/${name}`;
+    return { source, records: membersOfChange(source, await this.api.list(RECORDS, namespace)) };
+  }
+
+  /** Returns once a worker has taken the request up from all these workloads' records. */
+  private async deliver(workloads: WorkloadRef[], request: Outgoing): Promise<void> {
+    await this.store(workloads, request);
+    const isWaiting = async (workload: WorkloadRef): Promise<boolean> => {
+      const record = await this.api.get(RECORDS, workload.namespace, recordName(workload));
+      return record?.pendingRequests?.some(({ id }) => id === request.id) ?? false;
+    };
+    for (const workload of workloads) {
+      for (const deadline = Date.now() + SILENCE; await isWaiting(workload); await sleep(200)) {
+        if (Date.now() < deadline) continue;
+        const stored = `The ${request.control} is stored and takes effect when a worker runs.`;
+        throw new NoWorkerError(`${stored} None has taken it up so far. Start one with: rollkeeper worker`);
+      }
+    }
+  }
+
+  private async store(workloads: WorkloadRef[], request: Outgoing): Promise<void> {
+    await pMap(workloads, (workload) => retryConflicts(() => this.append(workload, request)), {
+      concurrency: CONCURRENCY,
+    });
+  }
+
+  /** It goes over the version that was read, and leaves its time to the API server's clock. */
+  private async append(workload: WorkloadRef, request: Outgoing): Promise<void> {
+    const stored = await this.api.get(RECORDS, workload.namespace, recordName(workload));
+    const uid = request.control === 'restart' ? (await readWorkload(this.api, workload))?.uid : stored?.workload.uid;
+    const spec = { pendingRequests: [...(stored?.pendingRequests ?? []), request] };
+    if (stored && stored.workload.uid === uid) {
+      await this.api.merge(RECORDS, stored, { metadata: { resourceVersion: stored.resourceVersion }, spec });
+      return;
+    }
+    const blank = { ...blankRecord(workload, uid), resourceVersion: stored?.resourceVersion ?? '' };
+    await this.api.save(RECORDS, blank, {
+      ...recordManifest(blank),
+      spec: { workload: blank.workload, pendingRequests: [request] },
+    });
+  }
+}

@@ -1,0 +1,53 @@
+{{- if .Values.userRoles.enabled }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ .Release.Name }}-view
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-view: 'true'
+    rbac.authorization.k8s.io/aggregate-to-edit: 'true'
+    rbac.authorization.k8s.io/aggregate-to-admin: 'true'
+rules:
+  - apiGroups: [autoapply.io]
+    resources: [restartrecords]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ .Release.Name }}-edit
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-edit: 'true'
+    rbac.authorization.k8s.io/aggregate-to-admin: 'true'
+rules:
+  - apiGroups: [autoapply.io]
+    resources: [restartrecords]
+    verbs: [create, update, patch]
+  # Not for viewers: whoever can make a Secret anywhere could test guesses against these digests.
+  - apiGroups: [autoapply.io]
+    resources: [confighistories]
+    verbs: [get, list, watch]
+---
+# The policy without its webhooks, which plan, explain and wait need.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ .Release.Name }}-info
+  namespace: {{ quote .Release.Namespace }}
+rules:
+  - apiGroups: ['']
+    resources: [configmaps]
+    resourceNames: [rollkeeper-info]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ .Release.Name }}-info
+  namespace: {{ quote .Release.Namespace }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ .Release.Name }}-info }
+subjects:
+  {{- range .Values.userRoles.policyReaders }}
+  - { apiGroup: rbac.authorization.k8s.io, kind: Group, name: {{ quote . }} }
+  {{- end }}
+{{- end }}

@@ -1,0 +1,35 @@
+import type { Reader } from '../../kube/api.js';
+import { groupBy } from '../../model/collections.js';
+import { isLive, type Pod } from '../../model/kube/pod.js';
+import type { SourceId } from '../../model/kube/reference.js';
+import type { Consumer } from '../../model/config/rereading.js';
+import { readsOfSource } from '../../model/policy/selection.js';
+import { workloadKey, type WorkloadRef } from '../../model/kube/workload.js';
+import { ownerOf, readWorkload } from './owners.js';
+
+export interface OwnedConsumer extends Consumer {
+  workload?: WorkloadRef;
+}
+
+/** Which of these pods read the source, by reference or because their workload's annotations ask for it. */
+export async function consumersAmong(reader: Reader, pods: readonly Pod[], source: SourceId): Promise<OwnedConsumer[]> {
+  const consumers: OwnedConsumer[] = [];
+  for (const siblings of groupBy(
+    pods.filter(isLive),
+    ({ owner }) => `${owner?.kind ?? ''}/${owner?.name ?? ''}`,
+  ).values()) {
+    const workload = siblings[0] && (await ownerOf(reader, siblings[0]));
+    const isRestartable = workload && siblings.some(({ longRunning }) => longRunning) && workload.kind !== 'Node';
+    const selection = isRestartable ? (await readWorkload(reader, workload))?.settings.selection : undefined;
+    for (const pod of siblings) {
+      const reads = readsOfSource(pod.reads, selection, source);
+      if (reads.length > 0) consumers.push({ pod, reads, workload });
+    }
+  }
+  return consumers;
+}
+
+export function distinctWorkloads(refs: readonly (WorkloadRef | undefined)[]): WorkloadRef[] {
+  const byKey = new Map(refs.flatMap((ref) => (ref ? [[workloadKey(ref), ref] as const] : [])));
+  return [...byKey.keys()].sort().flatMap((key) => byKey.get(key) ?? []);
+}

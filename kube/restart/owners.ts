@@ -1,0 +1,49 @@
+import pMap from 'p-map';
+import type { Reader } from '../../kube/api.js';
+import { hasCode } from '../../kube/errors.js';
+import { ARGO_ROLLOUTS, PODS, REPLICA_SETS, WORKLOADS, workloads } from '../../kube/resources.js';
+import { sortedUnique } from '../../model/collections.js';
+import { groupOf, type Owner } from '../../model/kube/object.js';
+import type { Pod } from '../../model/kube/pod.js';
+import { isReplicaSet, refOf, unreadableWorkload, type Workload, type WorkloadRef } from '../../model/kube/workload.js';
+
+/** The workload that a pod belongs to: its controller, or that of its ReplicaSet. */
+export async function ownerOf(reader: Reader, { owner, namespace }: Pod): Promise<WorkloadRef | undefined> {
+  if (!owner) return undefined;
+  const replicaSet = isReplicaSet(owner) ? await reader.get(REPLICA_SETS, namespace, owner.name) : undefined;
+  return refOf(replicaSet?.owner ?? owner, namespace);
+}
+
+export async function readWorkload(reader: Reader, ref: WorkloadRef): Promise<Workload | undefined> {
+  const { apiVersion, kind, namespace, name } = ref;
+  const builtIn = WORKLOADS.find((one) => one.apiVersion === apiVersion && one.kind === kind);
+  if (builtIn) return reader.get(builtIn, namespace, name);
+  const custom = await reader.discovery.find(apiVersion, kind);
+  if (!custom) return undefined;
+  try {
+    const workload = await reader.get(isArgoRollout(ref) ? ARGO_ROLLOUTS : workloads(custom), namespace, name);
+    // A cluster-wide object may own pods in many namespaces, and a record speaks for those of its own alone.
+    return workload && { ...workload, namespace };
+  } catch (error) {
+    if (!hasCode(error, 403)) throw error;
+    return unreadableWorkload(ref, `get ${[custom.plural, groupOf(apiVersion)].filter(Boolean).join('.')}`);
+  }
+}
+
+function isArgoRollout({ apiVersion, kind }: WorkloadRef): boolean {
+  return apiVersion === ARGO_ROLLOUTS.apiVersion && kind === ARGO_ROLLOUTS.kind;
+}
+
+/** Selectors may overlap, so ownership decides. */
+export async function podsOf(reader: Reader, workload: Workload, cache?: Reader): Promise<Pod[]> {
+  const { namespace, selector } = workload;
+  const isWorkload = (owner: Owner | undefined): boolean =>
+    owner?.kind === workload.kind && owner.name === workload.name;
+  const pods = await reader.list(PODS, namespace, selector);
+  const between = sortedUnique(pods.flatMap(({ owner }) => (owner && isReplicaSet(owner) ? owner.name : [])));
+  const find = async (name: string): Promise<Workload | undefined> =>
+    (await cache?.get(REPLICA_SETS, namespace, name)) ?? reader.get(REPLICA_SETS, namespace, name);
+  const replicaSets = await pMap(between, find, { concurrency: 8 });
+  const owned = new Set(replicaSets.filter((one) => isWorkload(one?.owner)).map((one) => one?.name));
+  return pods.filter(({ owner }) => isWorkload(owner) || (owner && isReplicaSet(owner) && owned.has(owner.name)));
+}

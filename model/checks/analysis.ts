@@ -1,0 +1,131 @@
+/** Where a rollout stands with its checks: which pods they judge, when they are read, and whether they have passed. */
+import { canaryStatusOf, isCanary } from '../config/canary.js';
+import { SECOND } from '../duration.js';
+import { upSince, type Pod } from '../kube/pod.js';
+import { canaryFor } from '../policy/canary.js';
+import { isServing, type Classification } from '../restart/classify.js';
+import { isSettled } from '../restart/health.js';
+import { trustedAt } from '../restart/probation.js';
+import type { RestartRecord } from '../restart/record.js';
+import { isSkipped } from '../restart/skips.js';
+import type { NextStep, RolloutState } from '../restart/step.js';
+import type { Check } from './check.js';
+import { hasFailed, isSatisfied, withReading, type Reading, type Tally } from './readings.js';
+import { changedSources, checksFor } from './selection.js';
+
+export interface Analysis {
+  /** Those that have yet to pass, each with its readings. */
+  open: Measurement[];
+  /** Mistyped checks of a source or the namespace. */
+  problems: string[];
+  /** The pods that serve on this revision, and were started for it. */
+  newPods: Pod[];
+  /** The pods of a revision that has failed a check, this one or an earlier one. They are Ready, and not trusted. */
+  failedPods: Pod[];
+}
+
+export interface Measurement {
+  check: Check;
+  tally?: Tally;
+}
+
+/** It goes by the record's last word even when that is an ending, since a cancel mends no pod. */
+export function analyse(state: Classification, startedAt: number): Analysis {
+  const { record, revision, policy, stale, upToDate, changedAt } = state;
+  const { checkpoint } = record.status ?? {};
+  const { passed = false, tallies = [] } = (checkpoint?.revision === revision && checkpoint.checks) || {};
+  const { checks, problems } = checksFor(state);
+  const isUnderWay = record.active || stale.length > 0 || record.cancelled === revision;
+  const isWaived = policy.yolo || record.yolo === revision;
+  const open = (isUnderWay && !isWaived && !passed ? checks : []).map((check) => ({
+    check,
+    tally: tallies.find((tally) => tally.check === check.id),
+  }));
+
+  // After an undo, the pods that were never replaced are up to date too. Kubernetes rounds its times down.
+  const since = Math.min(changedAt, startedAt) - SECOND;
+  const newPods = upToDate.filter((pod) => isServing(state, pod) && Math.max(pod.createdAt, upSince(pod)) > since);
+  const failedBefore = stale.filter(({ uid }) => checkpoint?.failedPods?.includes(uid));
+  const failedNow = open.some(({ check, tally }) => hasFailed(check, tally)) ? newPods : [];
+  return { open, problems, newPods, failedPods: [...failedBefore, ...failedNow] };
+}
+
+export function failedCheck({ analysis }: RolloutState): Measurement | undefined {
+  return analysis.open.find(({ check, tally }) => hasFailed(check, tally));
+}
+
+/** Why the failed check may say nothing about the change. */
+export function doubtOfCheck(state: RolloutState): string | undefined {
+  const { of, outcome, text = 'it was not read' } = failedCheck(state)?.tally?.baseline ?? {};
+  if (outcome === 'within') return undefined;
+  if (outcome !== 'outside') return `there is no telling whether it passes without the change (${text})`;
+  return of === 'oldPods' ? `the old pods read ${text} too` : `it read ${text} before the rollout too`;
+}
+
+/** Whether there are checks that have not passed. The new pods must have served their time under them. */
+export function awaitsChecks(state: RolloutState): boolean {
+  const { open, newPods } = state.analysis;
+  if (open.length === 0) return false;
+  const end = servedAt(state);
+  if (newPods.length === 0 || state.now < end || !isSettled(state)) return true;
+  // Readings from before a pause or an outage say nothing of the time since.
+  return !open.every(({ check, tally }) => tally && isSatisfied(check, tally) && tally.last.at + check.interval >= end);
+}
+
+/** When the new pods will have served their `min-ready`, and a canary its soak. */
+export function servedAt(state: RolloutState): number {
+  const { analysis, probation, workload } = state;
+  const soak = soakOf(state);
+  const ends = analysis.newPods.map((pod) =>
+    Math.max(trustedAt(state, probation, pod), soak > 0 ? upSince(pod) + workload.minReady + soak : 0),
+  );
+  return Math.max(0, ...ends);
+}
+
+/** How long this workload must soak as a canary, if it is one. */
+export function soakOf(state: RolloutState): number {
+  if (isSkipped(state, 'canary')) return 0;
+  const soaks = changedSources(state).map(({ id, history }) => {
+    const { canary } = history ? canaryStatusOf(history) : {};
+    const { enabled, soak } = canaryFor(state, id);
+    return enabled && canary && isCanary(canary, state.workload) ? soak : 0;
+  });
+  return Math.max(0, ...soaks);
+}
+
+/** The first reading comes one interval after the first new pod began to serve. */
+function dueAt({ analysis }: RolloutState, { check, tally }: Measurement): number {
+  if (analysis.newPods.length === 0) return Infinity;
+  return (tally?.last.at ?? Math.min(...analysis.newPods.map(upSince))) + check.interval;
+}
+
+/** The check that is to be read next while the rollout takes this step, and when. */
+export function nextReading(state: RolloutState, { reason }: NextStep): { check: Check; at: number } | undefined {
+  const isWatching = reason === 'Checking' || reason === 'CheckInconclusive' || reason === 'AwaitingReplacements';
+  if (!isWatching) return undefined;
+  const readings = state.analysis.open.map((one) => ({ check: one.check, at: dueAt(state, one) }));
+  return readings.toSorted((a, b) => a.at - b.at)[0];
+}
+
+/** The record with this reading counted, if one was due. So a step that runs again after a crash counts none twice. */
+export function recordWithReading(state: RolloutState, id: string, reading: Reading): RestartRecord | undefined {
+  const { stored, revision, analysis } = state;
+  const { status } = stored;
+  const due = analysis.open.find(({ check }) => check.id === id);
+  if (status?.checkpoint?.revision !== revision || !due || reading.at < dueAt(state, due)) return undefined;
+  const others = analysis.open.flatMap((one) => (one === due ? [] : (one.tally ?? [])));
+  const checks = { passed: false, tallies: [...others, withReading(due.check, due.tally, reading)] };
+  return { ...stored, status: { ...status, checkpoint: { ...status.checkpoint, checks } } };
+}
+
+/** What the record keeps of this. */
+export function analysisAfter(state: RolloutState): Pick<RolloutState['checkpoint'], 'checks' | 'failedPods'> {
+  const { record, revision, analysis } = state;
+  const { checkpoint } = record.status ?? {};
+  const tallies = analysis.open.flatMap(({ tally }) => tally ?? []);
+  const kept = checkpoint?.revision === revision ? checkpoint.checks : undefined;
+  return {
+    checks: tallies.length > 0 ? { passed: !awaitsChecks(state), tallies } : kept,
+    failedPods: analysis.failedPods.length > 0 ? analysis.failedPods.map(({ uid }) => uid).sort() : undefined,
+  };
+}

@@ -1,0 +1,94 @@
+import { z } from 'zod';
+import { isRecord } from '../../collections.js';
+import { amountSchema, type Amount } from '../amount.js';
+import { listOf, stringsSchema } from '../object.js';
+
+/** What one workload's own fields say of its size, its updates and its limits. */
+export interface Traits {
+  /** Absent for a controller that does not say how many pods it wants. */
+  desired?: number;
+  /** How its own controller ships a changed template. Absent when Rollkeeper must not use that. */
+  updates?: string;
+  /** Whether its controller has seen the latest spec. */
+  observed: boolean;
+  /** Pods of an older template, by its status. */
+  outdated: number;
+  /** The label that its pods carry once they are of the latest template. */
+  updateRevision?: string;
+  /** What it is in the middle of, during which no pod may be taken. */
+  busy?: string;
+  /** How many pods may be down at once by its own word, or by what little is known of it. */
+  maxUnavailable?: number;
+  /** It creates a pod only when all those before it are ready. */
+  ordered: boolean;
+  /** Counted from `firstOrdinal`. */
+  partition: number;
+  firstOrdinal: number;
+  /** A ResourceQuota refuses its next pod. */
+  overQuota: boolean;
+}
+
+export const NO_TRAITS: Traits = {
+  observed: true,
+  outdated: 0,
+  ordered: false,
+  partition: 0,
+  firstOrdinal: 0,
+  overQuota: false,
+};
+
+/** All that the rules know of one kind of workload. */
+export interface Adapter {
+  apiVersion: string;
+  kind: string;
+  read(raw: unknown): Partial<Traits>;
+  /** A replacement never has the name of the pod that it replaces. */
+  hasUniquePodNames?: boolean;
+  /** Its pods are numbered, and go from the highest. */
+  hasOrdinals?: boolean;
+  /** A terminating pod is replaced at once. Other controllers wait for it, on a dead node for ever. */
+  replacesTerminatingPods?: boolean;
+  /** Its update adds a ReplicaSet beside the old one, and each keeps a `minReadySeconds` of its own. */
+  updatesByReplicaSet?: boolean;
+  /** Its update waits for a broken pod for ever, even when the template has moved on. */
+  waitsForBrokenPods?: boolean;
+  /** Its update deletes at once every old pod that has been Ready for less than `minReadySeconds`. */
+  deletesYoungPods?: boolean;
+}
+
+export const countSchema = z.number().catch(0);
+
+export const strategySchema = z
+  .object({
+    type: z.string().optional(),
+    rollingUpdate: z
+      .object({ partition: countSchema, maxUnavailable: amountSchema.optional() })
+      .prefault({ partition: 0 }),
+  })
+  .prefault({});
+
+export const provenanceSchema = z.object({
+  generation: countSchema,
+  annotations: stringsSchema.default({}),
+  managedFields: listOf(z.object({ operation: z.string().optional(), fieldsV1: z.unknown().optional() })),
+});
+
+/**
+ * The `maxUnavailable` of a strategy, unless the API server filled it in. A value that equals the default counts
+ * only where an apply shows that the manifest has it.
+ */
+export function declaredLimit(
+  { annotations, managedFields }: z.output<typeof provenanceSchema>,
+  field: 'strategy' | 'updateStrategy',
+  value: Amount | undefined,
+  byDefault: Amount,
+): Amount | undefined {
+  if (value?.amount !== byDefault.amount || value.percent !== byDefault.percent) return value;
+  const path = ['spec', field, 'rollingUpdate', 'maxUnavailable'].map((name) => `f:${name}`);
+  const isApplied = managedFields.some(
+    ({ operation, fieldsV1 }) =>
+      operation === 'Apply' && path.reduce((at, name) => (isRecord(at) ? at[name] : undefined), fieldsV1) !== undefined,
+  );
+  const lastApplied = annotations['kubectl.kubernetes.io/last-applied-configuration'] ?? '';
+  return isApplied || /"rollingUpdate":\{[^}]*"maxUnavailable"/.test(lastApplied) ? value : undefined;
+}

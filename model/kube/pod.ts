@@ -1,0 +1,159 @@
+import { z } from 'zod';
+import { containersOf, containerStatusesSchema, crashesOf, type Container } from './container.js';
+import { SECOND } from '../duration.js';
+import { fingerprint } from '../fingerprint.js';
+import { GROUP, listOf, metadataSchema, timeSchema, type Owner, type Strings } from './object.js';
+import { podSpecSchema, readsOf, type Read } from './reference.js';
+import { count } from '../text.js';
+
+/** What the `rollout` strategy writes to a pod template. */
+export const TEMPLATE_ANNOTATION = `${GROUP}/config-digest`;
+
+export interface Pod {
+  namespace: string;
+  name: string;
+  uid: string;
+  labels: Strings;
+  owner?: Owner;
+  node?: string;
+  createdAt: number;
+  /** For a terminating pod, the end of its grace period. */
+  deleteBy?: number;
+  phase: string;
+  /** Absent while the pod is not Ready. */
+  readySince?: number;
+  /** False for the pods of Jobs and pipelines, which run to an end. */
+  longRunning: boolean;
+  containers: Container[];
+  /** The kubelet's or scheduler's one-word reason why it is not ready. Their messages can quote config, so none is kept. */
+  trouble?: string;
+  /** It has no node because of what other pods hold: a port, a volume or a place, or else CPU or memory. */
+  unschedulable?: 'conflict' | 'capacity';
+  reads: Read[];
+  templateAnnotation?: string;
+  /** Stands for the config hashes that Helm or the annotator put in its template. */
+  checksums?: string;
+  /** Stands for the images of its containers. */
+  images: string;
+}
+
+const conditionSchema = z.object({
+  type: z.string(),
+  status: z.string(),
+  reason: z.string().optional(),
+  message: z.string().default(''),
+  lastTransitionTime: timeSchema.nullish(),
+});
+
+export const podSchema = z
+  .object({
+    metadata: metadataSchema,
+    spec: podSpecSchema.extend({ nodeName: z.string().optional(), restartPolicy: z.string().default('Always') }),
+    status: z
+      .object({
+        phase: z.string().default('Pending'),
+        conditions: listOf(conditionSchema),
+        containerStatuses: containerStatusesSchema,
+        initContainerStatuses: containerStatusesSchema,
+      })
+      .prefault({}),
+  })
+  .transform(({ metadata, spec, status }): Pod => {
+    const createdAt = metadata.creationTimestamp ?? 0;
+    const ready = status.conditions.find(({ type, status }) => type === 'Ready' && status === 'True');
+    const unscheduled = status.conditions.find(({ type, status }) => type === 'PodScheduled' && status === 'False');
+    const containers = [
+      ...containersOf(spec.initContainers, status.initContainerStatuses, 'init'),
+      ...containersOf(spec.containers, status.containerStatuses, 'main'),
+    ];
+    return {
+      namespace: metadata.namespace,
+      name: metadata.name,
+      uid: metadata.uid,
+      labels: metadata.labels,
+      owner: metadata.ownerReferences.find(({ controller }) => controller),
+      node: spec.nodeName,
+      createdAt,
+      deleteBy: metadata.deletionTimestamp,
+      phase: status.phase,
+      readySince: ready && (ready.lastTransitionTime ?? createdAt),
+      longRunning: spec.restartPolicy === 'Always',
+      containers,
+      trouble: containers.find(({ waiting }) => waiting)?.waiting ?? unscheduled?.reason,
+      unschedulable: unscheduled && shortageIn(unscheduled.message),
+      reads: readsOf(spec),
+      templateAnnotation: metadata.annotations[TEMPLATE_ANNOTATION],
+      checksums: checksumsOf(metadata.annotations),
+      images: fingerprint([...spec.initContainers, ...spec.containers].map(({ image }) => image)),
+    };
+  });
+
+/** The scheduler gives its reasons as text only. */
+function shortageIn(message: string): Pod['unschedulable'] {
+  if (/free ports|anti-affinity rules|ReadWriteOncePod|no available disk/.test(message)) return 'conflict';
+  return /Insufficient |Too many pods|max volume count/.test(message) ? 'capacity' : undefined;
+}
+
+function checksumsOf(annotations: Strings): string | undefined {
+  const hashes = Object.entries(annotations).filter(([key]) => /^checksum\/|\/hash-/.test(key));
+  return hashes.length > 0 ? fingerprint(hashes) : undefined;
+}
+
+export function isTerminating(pod: Pod): boolean {
+  return pod.deleteBy !== undefined;
+}
+
+export function isFinished(pod: Pod): boolean {
+  return pod.phase === 'Succeeded' || pod.phase === 'Failed';
+}
+
+export function isLive(pod: Pod): boolean {
+  return !isTerminating(pod) && !isFinished(pod);
+}
+
+export function isScheduled(pod: Pod): boolean {
+  return pod.node !== undefined;
+}
+
+export function isMirror(pod: Pod): boolean {
+  return pod.owner?.kind === 'Node';
+}
+
+/** Whether a controller would put a new pod in this one's place. */
+export function isReplaceable(pod: Pod): boolean {
+  return pod.owner !== undefined && pod.owner.kind !== 'Job' && !isMirror(pod) && pod.longRunning;
+}
+
+/** When the pod will have been Ready for `minReady`, if it stays so. */
+export function availableAt(pod: Pod, minReady: number): number {
+  if (!isLive(pod) || pod.phase !== 'Running' || pod.readySince === undefined) return Infinity;
+  // With nothing to wait for, a kubelet's clock that runs ahead of ours must not matter.
+  return minReady === 0 ? 0 : pod.readySince + minReady;
+}
+
+/** Since when it has been Ready with no restart. A restart can be over before the kubelet reports the pod unready. */
+export function upSince({ readySince = Infinity, containers }: Pod): number {
+  return Math.max(readySince, ...containers.map(({ startedAt = 0 }) => startedAt));
+}
+
+/** The names of the containers that are Ready whenever they run. */
+export function unprobedContainers({ containers }: Pod): string[] {
+  return containers.filter(({ longRunning, hasProbe }) => longRunning && !hasProbe).map(({ name }) => name);
+}
+
+/** Long past its grace period: no kubelet is there to confirm that it stopped. */
+export function isOverdue(pod: Pod, now: number): boolean {
+  return pod.deleteBy !== undefined && now > pod.deleteBy + 30 * SECOND;
+}
+
+export function ordinalOf(pod: Pod): number {
+  return Number(/-(\d+)$/.exec(pod.name)?.[1] ?? 0);
+}
+
+export function describePod(pod: Pod): string {
+  if (isTerminating(pod)) return `${pod.name} (Terminating)`;
+  if (pod.readySince === undefined)
+    return `${pod.name} (${pod.trouble ?? (pod.phase === 'Running' ? 'not ready' : pod.phase)})`;
+  const crashes = Math.max(0, ...pod.containers.map(crashesOf));
+  return `${pod.name} (${crashes > 0 ? `Ready again after ${count(crashes, 'restart')}` : 'not yet available'})`;
+}

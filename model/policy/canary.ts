@@ -1,0 +1,34 @@
+/** Whether a source's changes are tried on a canary. Its own annotation wins, then its namespace's, then the policy. */
+import { parseDuration } from '../duration.js';
+import { AnnotationReader, parseBoolean } from '../kube/annotations.js';
+import { GROUP, type Strings } from '../kube/object.js';
+import type { Policy } from './policy.js';
+
+export interface CanarySettings {
+  enabled: boolean;
+  soak: number;
+}
+
+interface Scope {
+  policy: Policy;
+  namespaceAnnotations: Strings;
+  sources: readonly { id: string; source: { annotations: Strings } | 'unreadable' | undefined }[];
+}
+
+/** For a source or a namespace. A mistyped value switches the canary on, as that is the reading that risks least. */
+export function readCanary(annotations: Strings = {}): Partial<CanarySettings> & { problems: string[] } {
+  const reader = new AnnotationReader(annotations);
+  const enabled = reader.read(`${GROUP}/canary`, parseBoolean);
+  const soak = reader.read(`${GROUP}/canary-soak`, parseDuration);
+  return { enabled: reader.problems.length > 0 || enabled, soak, problems: reader.problems };
+}
+
+export function canaryFor({ policy, namespaceAnnotations, sources }: Scope, id: string): CanarySettings {
+  const { source } = sources.find((one) => one.id === id) ?? {};
+  const own = readCanary(source === 'unreadable' ? undefined : source?.annotations);
+  const inherited = readCanary(namespaceAnnotations);
+  return {
+    enabled: own.enabled ?? inherited.enabled ?? policy.canary,
+    soak: own.soak ?? inherited.soak ?? policy.canarySoak,
+  };
+}

@@ -1,0 +1,212 @@
+import { readIgnore } from '../kube/annotations.js';
+import { sortedUnique } from '../collections.js';
+import type { Budget } from '../kube/budget.js';
+import { fingerprint } from '../fingerprint.js';
+import { isAbridged, standsForWhole } from '../config/abridged.js';
+import { staleKeys, type History } from '../config/history.js';
+import { selects } from '../kube/labels.js';
+import type { Strings } from '../kube/object.js';
+import { isFinished, isLive, isOverdue, isTerminating, type Pod } from '../kube/pod.js';
+import { whyExcluded, type Policy } from '../policy/policy.js';
+import type { RestartRecord } from './record.js';
+import type { Read, SourceId } from '../kube/reference.js';
+import { whyReloaded, whyUnfollowed, type Reading } from '../policy/following.js';
+import { readsOfSource } from '../policy/selection.js';
+import { seenBy, type Source } from '../config/source.js';
+import type { Workload } from '../kube/workload.js';
+
+export interface SourceSnapshot {
+  id: SourceId;
+  /** Absent when it does not exist, and 'unreadable' when the one who looks may not know. */
+  source: Source | 'unreadable' | undefined;
+  history: History | undefined;
+  /** Set when the worker is known to keep a history of it. */
+  watched?: boolean;
+  /** Set when the worker does not watch its kind. A history that is left from when it did tells nothing. */
+  unwatched?: 'never' | 'no longer';
+}
+
+/** What `autoapply.io/after` comes to. */
+export interface Order {
+  /** A cycle, or a name that is unknown. */
+  problem?: string;
+  /** The workload that has to go first, and why. */
+  busy?: string;
+}
+
+/** What bears on whether a second pod can run beside a workload's only one. */
+export interface Surroundings {
+  exclusiveClaims: string[];
+  /** A second pod waits for room, and the node of the first takes no new pods. */
+  cordoned: boolean;
+}
+
+/** All that the cluster says about one workload at one moment. */
+export interface Snapshot {
+  workload: Workload;
+  pods: Pod[];
+  deadNodes: ReadonlySet<string>;
+  sources: SourceSnapshot[];
+  policy: Policy;
+  namespaceAnnotations: Strings;
+  record: RestartRecord;
+  order: Order;
+  /** Those of its namespace, where there is a cache to have them from. */
+  budgets: Budget[];
+  /** Only for a Deployment of one replica. */
+  surroundings?: Surroundings;
+}
+
+/** A source, with the keys that changed under the stale pods. */
+export interface SourceChange {
+  history: History;
+  keys: string[];
+}
+
+/** A view, with its pods sorted into the groups that the rules speak of. */
+export interface Classification extends Snapshot {
+  live: Pod[];
+  /** Terminating, and within their grace period. */
+  draining: Pod[];
+  /** On a dead node: down, and not worth waiting for. */
+  onDeadNode: Pod[];
+  stale: Pod[];
+  /** Not stale, and so either a replacement or never affected. */
+  upToDate: Pod[];
+  /** Behind their config, but left alone, with the reason. */
+  skipped: Map<Pod, string>;
+  causes: SourceChange[];
+  /** Whether someone asked for the restart of a stale pod by hand. */
+  requested: boolean;
+  /** Names the config that the workload reads. It changes when, and only when, there is something new to roll out. */
+  revision: string;
+  /** When that config last changed, or 0 if that is not known. */
+  changedAt: number;
+}
+
+export function classifyPods(snapshot: Snapshot, now: number): Classification {
+  const { workload, record } = snapshot;
+  const pods = snapshot.pods.filter((pod) => !isFinished(pod));
+  const live = pods.filter(isLive);
+  const isOnDeadNode = (pod: Pod): boolean => snapshot.deadNodes.has(pod.node ?? '') || isOverdue(pod, now);
+  const sources = snapshot.sources.flatMap((source) =>
+    source.history ? [{ history: source.history, excuse: excuser(snapshot, source), keys: new Set<string>() }] : [],
+  );
+  const followedReads = (reads: readonly Read[], { history, excuse }: (typeof sources)[number]): Read[] =>
+    readsOf(snapshot, reads, history).filter((read) => excuse(read) === undefined);
+  const asked = new Set(record.request?.pods);
+
+  const stale: Pod[] = [];
+  const upToDate: Pod[] = [];
+  const skipped = new Map<Pod, string>();
+  for (const pod of live) {
+    const behind = sources.flatMap((source) =>
+      readsOf(snapshot, pod.reads, source.history).flatMap((read) => {
+        const keys = staleKeys(source.history, pod.uid, [read]);
+        return keys.length > 0 ? [{ source, keys, excuse: source.excuse(read) }] : [];
+      }),
+    );
+    const followed = behind.filter(({ excuse }) => excuse === undefined);
+    const isDue = followed.length > 0 || asked.has(pod.uid);
+    const exclusion = whyProtected(snapshot, pod);
+    const excuse = isDue ? exclusion : behind[0]?.excuse;
+    if (excuse !== undefined) skipped.set(pod, excuse);
+    if (exclusion !== undefined) continue;
+    (isDue ? stale : upToDate).push(pod);
+    for (const { source, keys } of followed) for (const key of keys) source.keys.add(key);
+  }
+
+  const reads = allReads(workload, live);
+  const revisionOf = (readsIn: (source: (typeof sources)[number]) => Read[]): string =>
+    fingerprint([record.request?.id, sortedUnique(sources.flatMap((one) => visible(readsIn(one), one.history)))]);
+  const revision = revisionOf((source) => followedReads(reads, source));
+  // Following fewer sources than at the time of a cancel is no new change.
+  const isStillCancelled =
+    record.cancelled !== undefined &&
+    record.cancelled === revisionOf(({ history }) => readsOf(snapshot, reads, history));
+  return {
+    ...snapshot,
+    record: isStillCancelled ? { ...record, cancelled: revision } : record,
+    live,
+    draining: pods.filter((pod) => isTerminating(pod) && !isOnDeadNode(pod)),
+    onDeadNode: pods.filter(isOnDeadNode),
+    stale,
+    upToDate,
+    skipped,
+    causes: sources
+      .filter(({ keys }) => keys.size > 0)
+      .map(({ history, keys }) => ({ history, keys: [...keys].sort() })),
+    requested: stale.some((pod) => asked.has(pod.uid)),
+    revision,
+    changedAt: Math.max(0, ...sources.map((source) => lastEdit(followedReads(reads, source), source.history))),
+  };
+}
+
+function readsOf({ workload }: Snapshot, reads: readonly Read[], { source }: History): Read[] {
+  return readsOfSource(reads, workload.settings.selection, source);
+}
+
+/** The distinct reads of the template and of the pods, which differ when a webhook injects a sidecar. */
+export function allReads(workload: Workload, pods: readonly Pod[]): Read[] {
+  const reads = [workload, ...pods].flatMap((one) => one.reads);
+  return [
+    ...new Map(
+      reads.map((read) => [
+        [read.source, read.via, read.keys, '', read.needs?.length, read.inPlace, read.reloader].join(' '),
+        read,
+      ]),
+    ).values(),
+  ];
+}
+
+function visible(reads: readonly Read[], { source, content }: History): string[] {
+  // Which keys an abridged history names depends on other workloads, and is no news to one that reads them all.
+  const readersOf = (key: string): readonly Read[] =>
+    isAbridged(content) && !standsForWhole(key) ? reads.filter(({ keys }) => keys) : reads;
+  return [...(content ?? [])].flatMap(([key, digest]) =>
+    readersOf(key)
+      .map((read) => seenBy(read, key, digest))
+      .flatMap((seen) => (seen ? [`${source} ${key} ${seen}`] : [])),
+  );
+}
+
+function lastEdit(reads: readonly Read[], { edits }: History): number {
+  const isRead = (key: string): boolean => reads.some(({ keys }) => keys?.includes(key) ?? true);
+  return [...edits].reduce((last, [key, { at }]) => (isRead(key) ? Math.max(last, at) : last), 0);
+}
+
+/** Why this pod of the workload must never be restarted, not even by hand or under yolo. */
+export function whyProtected({ workload, policy }: Snapshot, pod: Pod): string | undefined {
+  const rule = policy.excludeSelectors.find(({ selector }) => selects(selector, workload.labels));
+  return (
+    whyExcluded(pod, policy) ?? (rule && `the workload matches the excludeSelector of AutoApplyConfig ${rule.config}`)
+  );
+}
+
+/** Says of each read of this source why a change that it sees restarts nothing, if that is so. */
+function excuser(snapshot: Snapshot, source: SourceSnapshot): (read: Read) => string | undefined {
+  const reading = readingOf(snapshot, source);
+  const skip = whySkipped(snapshot, source);
+  // All the reasons at once, so that opting in past one does not lead to the next.
+  return (read) => [skip, whyReloaded(reading, read)].filter(Boolean).join('; ') || undefined;
+}
+
+/** Why no change to this source restarts this workload, if none does. */
+export function whySkipped(snapshot: Snapshot, source: SourceSnapshot): string | undefined {
+  return whyIgnored(snapshot) ?? whyUnfollowed(readingOf(snapshot, source));
+}
+
+export function whyIgnored({ workload, namespaceAnnotations }: Snapshot): string | undefined {
+  if (readIgnore(namespaceAnnotations).ignored) return `namespace ${workload.namespace} is annotated to be ignored`;
+  return workload.settings.ignored ? 'the workload is annotated to be ignored' : undefined;
+}
+
+export function readingOf({ workload, policy }: Snapshot, { id, source, history }: SourceSnapshot): Reading {
+  const known = source && source !== 'unreadable' ? source : { operator: history?.operator };
+  return { workload, policy, source: { ...known, id } };
+}
+
+/** It takes traffic now, however briefly it may have done so. */
+export function isServing({ onDeadNode }: Classification, pod: Pod): boolean {
+  return pod.readySince !== undefined && !onDeadNode.includes(pod);
+}

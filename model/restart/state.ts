@@ -1,0 +1,85 @@
+import { analyse } from '../checks/analysis.js';
+import type { Pod } from '../kube/pod.js';
+import { missingPods } from './health.js';
+import { longestRun, trustedAt, type Probation } from './probation.js';
+import { isServing, classifyPods, type Classification, type Snapshot } from './classify.js';
+import type { Checkpoint } from './checkpoint.js';
+import { isOpen, queuedAtOf } from './record.js';
+import { withRequests } from './requests.js';
+import type { RolloutState, Timing } from './step.js';
+
+export interface Context {
+  now: number;
+  timing: Timing;
+  /** The first run of the workflow that asks. */
+  run?: string;
+  /** Stands in for the record's own, which one that 0.1.0 wrote lacks. */
+  inherited?: Checkpoint;
+}
+
+/** Puts what the cluster says now together with what the rollout remembers. */
+export function rolloutState(snapshot: Snapshot, { now, timing, run, inherited }: Context): RolloutState {
+  const classified = withRequests(classifyPods(snapshot, now), now);
+  const asked = classified.record;
+  // A workflow that takes over from a terminated one queues again.
+  const isTakingOver = run !== undefined && (asked.status?.run ?? run) !== run;
+  const state = { ...classified, record: { ...asked, admitted: asked.admitted && !isTakingOver } };
+  const checkpoint = storedCheckpoint(state, run) ?? inherited;
+  const earlier = checkpoint?.revision === state.revision ? checkpoint.probation : undefined;
+  const probation: Probation = {
+    minReady: snapshot.workload.settings.minReady ?? timing.minReady,
+    passed: earlier?.passed ?? false,
+    longestRun: Math.max(earlier?.longestRun ?? 0, longestRun(state, state.upToDate)),
+  };
+  const analysis = analyse(state, checkpoint?.startedAt ?? now);
+  const hasStayedUp = (pod: Pod): boolean => isServing(state, pod) && trustedAt(state, probation, pod) <= now;
+  const available = new Set(state.live.filter((pod) => hasStayedUp(pod) && !analysis.failedPods.includes(pod)));
+  return {
+    ...state,
+    stored: snapshot.record,
+    now,
+    timing,
+    run,
+    yolo: state.record.yolo === state.revision,
+    probation,
+    analysis,
+    available,
+    checkpoint: remember(state, available, checkpoint, now),
+  };
+}
+
+/** That of an ended rollout is kept only for its own workflow, which may have to plan its last step twice. */
+function storedCheckpoint({ record, revision }: Classification, run: string | undefined): Checkpoint | undefined {
+  const { status } = record;
+  const isOwnEnding = run !== undefined && status?.run === run && status.revision === revision;
+  return isOpen(record) || isOwnEnding ? status?.checkpoint : undefined;
+}
+
+function remember(
+  state: Classification,
+  available: ReadonlySet<Pod>,
+  last: Checkpoint | undefined,
+  now: number,
+): Checkpoint {
+  const { workload, record, revision, stale, live } = state;
+  const desired = workload.desired ?? (record.active ? record.desired : undefined) ?? live.length;
+  const missing = missingPods(state, desired);
+  const proven = state.upToDate.filter((pod) => available.has(pod)).length;
+  const same = last?.revision === revision ? last : undefined;
+  return {
+    startedAt: last?.startedAt ?? now,
+    revision,
+    revisionSeenAt: same?.revisionSeenAt ?? now,
+    gatheringSince: last?.gatheringSince ?? (same ? undefined : now),
+    queuedAt: queuedAtOf(record),
+    total: Math.max(same?.total ?? 0, stale.length),
+    desired,
+    shortfall: record.active ? Math.min(last?.shortfall ?? record.shortfall ?? 0, missing) : missing,
+    batch: same?.batch,
+    health: same?.health && same.health.best >= proven ? same.health : { best: proven, at: now },
+    drainedAt: same?.drainedAt,
+    halted: last?.halted ?? false,
+    denied: last?.denied?.filter(({ uid }) => stale.some((pod) => pod.uid === uid)),
+    refusal: same?.refusal,
+  };
+}

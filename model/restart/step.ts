@@ -1,0 +1,93 @@
+import type { Analysis } from '../checks/analysis.js';
+import { MINUTE, SECOND } from '../duration.js';
+import { fingerprint } from '../fingerprint.js';
+import type { Pod } from '../kube/pod.js';
+import type { Reason, State } from '../status/status.js';
+import type { Checkpoint } from './checkpoint.js';
+import type { RestartRecord } from './record.js';
+import type { Probation } from './probation.js';
+import type { Classification } from './classify.js';
+
+/** The worker's flags, which a workload's annotations can override. */
+export interface Timing {
+  debounce: number;
+  healthTimeout: number;
+  minReady: number;
+  flapWindow: number;
+}
+
+export const DEFAULT_TIMING: Timing = {
+  debounce: 3 * SECOND,
+  healthTimeout: 10 * MINUTE,
+  minReady: 10 * SECOND,
+  flapWindow: 10 * MINUTE,
+};
+
+/** Everything that a rule may consider. */
+export interface RolloutState extends Classification {
+  now: number;
+  timing: Timing;
+  /** The record as it was read. `record` has also taken up the requests that were waiting. */
+  stored: RestartRecord;
+  /** The first run of the workflow that asks, if one does. */
+  run?: string;
+  checkpoint: Checkpoint;
+  probation: Probation;
+  analysis: Analysis;
+  /** The pods that have stayed up for long enough to be trusted. */
+  available: ReadonlySet<Pod>;
+  /** Yolo was asked for this revision in particular. */
+  yolo: boolean;
+}
+
+export type Action =
+  | { do: 'evict'; pods: Pod[] }
+  | { do: 'delete'; pods: Pod[] }
+  | { do: 'annotate'; value: string | undefined; surgeFailed?: true }
+  /** Pods are on their way: follow them closely. */
+  | { do: 'watch' }
+  /** It would disrupt pods, once the leader has admitted it. */
+  | { do: 'queue' }
+  /** This may take hours: sleep until something changes. */
+  | { do: 'wait' }
+  | { do: 'finish' };
+
+export interface NextStep extends State {
+  action: Action;
+  /** The pods that it concerns, where the message also tells of states that come and go. */
+  about?: Pod[];
+}
+
+export function healthTimeout({ workload, timing }: RolloutState): number {
+  return workload.settings.healthTimeout ?? timing.healthTimeout;
+}
+
+export function isDown({ available }: Pick<RolloutState, 'available'>, pod: Pod): boolean {
+  return !available.has(pod);
+}
+
+export function disrupts(action: Action): action is Extract<Action, { do: 'evict' | 'delete' | 'annotate' }> {
+  return action.do === 'evict' || action.do === 'delete' || action.do === 'annotate';
+}
+
+export function podsOf(action: Action): Pod[] {
+  return 'pods' in action ? action.pods : [];
+}
+
+/** Differs between two steps of one reason when the difference is worth writing down. */
+export function fingerprintOf({ about, message }: NextStep): string {
+  return fingerprint(about?.map(({ uid }) => uid).sort() ?? message);
+}
+
+export function wait(reason: Reason, message: string, until?: number): NextStep {
+  return {
+    action: { do: 'wait' },
+    reason,
+    message,
+    until: until === undefined ? undefined : new Date(until).toISOString(),
+  };
+}
+
+export function finish(reason: Reason, message: string): NextStep {
+  return { action: { do: 'finish' }, reason, message };
+}

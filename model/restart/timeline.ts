@@ -1,0 +1,78 @@
+/** The titles of a restart's steps in its Temporal timeline. */
+import { phaseOf, type Reason } from '../status/status.js';
+import { count, enumerate } from '../text.js';
+import { largestBatch } from './limits.js';
+import { ownCanaries } from './gates.js';
+import { missingPods, oldPodsDraining, unprovenPods } from './health.js';
+import { usesNativeUpdate } from './strategy.js';
+import { budgetsInTheWay } from './denials.js';
+import { podsOf, type Action, type NextStep, type RolloutState } from './step.js';
+
+const WAITS: Partial<Record<Reason, string>> = {
+  Starting: 'Waiting to be admitted',
+  Debouncing: 'Waiting for further edits',
+  Recording: 'Waiting for the edit to be recorded',
+  Queued: 'Queued',
+  PauseRequested: 'Paused',
+  AwaitingCanary: 'Waiting for the canary',
+  AwaitingPredecessor: 'Waiting for the workload that goes first',
+  OutsideWindow: 'Waiting for a window',
+  NativeRollout: "Waiting for the workload's own update",
+  ApiUnavailable: 'Waiting for the API server',
+  WorkloadUpdating: "Waiting for the workload's own update",
+  EvictionDenied: 'Blocked by an eviction webhook',
+  KnownBad: 'Held: this config has failed before',
+  Checking: 'Waiting for the checks',
+  CheckInconclusive: 'Held: a check is inconclusive',
+  CrashLoop: 'Halted: new pods keep crashing',
+  HealthTimeout: 'Halted: new pods are not healthy',
+  CheckFailed: 'Halted: a check failed',
+  CanaryFailed: 'Halted: the canary failed',
+  Refused: 'Halted: the API server refused',
+};
+const NATIVE_UPDATE = 'Waiting for the native rolling update';
+
+export function titleOfStep(state: RolloutState, { action, reason }: NextStep): string {
+  switch (action.do) {
+    case 'evict':
+      return `${nameOfBatch(state, action.pods.length)}: evict ${count(action.pods.length, 'pod')}`;
+    case 'delete':
+      return `Yolo: delete ${count(action.pods.length, 'pod')}`;
+    case 'annotate':
+      return action.surgeFailed || !usesNativeUpdate(state) ? 'Take the surge back' : 'Start a native rolling update';
+    case 'watch':
+      return titleOfWatch(state);
+    default: {
+      const budgets =
+        phaseOf(reason) === 'Blocked' && reason !== 'EvictionDenied'
+          ? budgetsInTheWay(state, state.stale).map(({ name }) => name)
+          : [];
+      if (budgets.length === 0) return titleOfWait(reason);
+      return `Blocked by the ${budgets.length > 1 ? 'budgets' : 'budget'} ${enumerate(budgets, 2)}`;
+    }
+  }
+}
+
+export function titleOfWait(reason: Reason): string {
+  return WAITS[reason] ?? `${phaseOf(reason)}: ${reason}`;
+}
+
+/** The wait that follows an action, which took this many pods. */
+export function titleAfter(action: Action, taken: number): string {
+  return podsOf(action).length > 0 ? `Waiting for ${count(taken, 'replacement')}` : NATIVE_UPDATE;
+}
+
+function nameOfBatch(state: RolloutState, size: number): string {
+  if (ownCanaries(state).length > 0) return 'Canary';
+  const number = (state.checkpoint.batch?.number ?? 0) + 1;
+  return `Batch ${number} of ${number + Math.ceil((state.stale.length - size) / largestBatch(state))}`;
+}
+
+function titleOfWatch(state: RolloutState): string {
+  const { desired, shortfall } = state.checkpoint;
+  const awaited = unprovenPods(state).length + Math.max(0, missingPods(state, desired) - shortfall);
+  const draining = oldPodsDraining(state).length;
+  if (usesNativeUpdate(state)) return NATIVE_UPDATE;
+  if (awaited > 0) return `Waiting for ${count(awaited, 'replacement')}`;
+  return draining > 0 ? `Waiting for ${count(draining, 'old pod')} to stop` : 'Waiting for a pod that can be spared';
+}

@@ -1,0 +1,31 @@
+/** What an undo means to someone who waits for an edit. Afterwards the pods are healthy, and the edit has not landed. */
+import type { History } from '../config/history.js';
+import { changedKeys, type Content } from '../config/source.js';
+import { enumerate, formatTime } from '../text.js';
+import { UNDO_MANAGER } from './restore.js';
+import type { RevisionLog } from './revisions.js';
+
+/** Tells of the latest undo of this revision or a later one, by Rollkeeper or by hand. */
+export function describeUndoSince(source: string, { revisions }: RevisionLog, first: number): string | undefined {
+  return revisions
+    .flatMap((next, index) => {
+      const previous = revisions[index - 1];
+      if (!previous || next.number <= first) return [];
+      if (previous.verdict === 'Undone' && previous.note) return previous.note;
+      if (next.writer !== UNDO_MANAGER) return [];
+      return `Revision ${next.number - 1} of ${source} was undone at ${formatTime(next.at)}.`;
+    })
+    .at(-1);
+}
+
+/** Only a manifest can show that an undo from before the wait took back the caller's own edit. */
+export function describeUndoOf(
+  wanted: Content,
+  live: Content,
+  { source, edits, revisionLog }: History,
+): string | undefined {
+  const keys = changedKeys(wanted, live).filter((key) => edits.get(key)?.writer === UNDO_MANAGER);
+  if (keys.length === 0) return undefined;
+  const undo = revisionLog && describeUndoSince(source, revisionLog, 0);
+  return `The manifest of ${source} has other values for ${enumerate(keys)}, which an undo has restored. ${undo ?? ''}`.trim();
+}

@@ -1,0 +1,139 @@
+/** What a halted rollout proves about the changes behind it. In doubt, it proves nothing. */
+import { doubtOfCheck } from '../checks/analysis.js';
+import { describeFailedCheck } from '../checks/steps.js';
+import { sortedUnique } from '../collections.js';
+import { asRecorded } from '../config/abridged.js';
+import { noticed, staleKeys, type History } from '../config/history.js';
+import { changedKeys, type Content, type Source } from '../config/source.js';
+import { nameOf } from '../kube/object.js';
+import { isScheduled, type Pod } from '../kube/pod.js';
+import type { SourceId } from '../kube/reference.js';
+import { hasPendingTemplate } from '../kube/workload.js';
+import { readsOfSource } from '../policy/selection.js';
+import { allReads, isServing, whySkipped, type SourceSnapshot } from '../restart/classify.js';
+import { decide } from '../restart/decide.js';
+import { hasCrashed } from '../restart/probation.js';
+import { isDown, type RolloutState } from '../restart/step.js';
+import type { Reason } from '../status/status.js';
+import { count } from '../text.js';
+import { sickBefore } from './health.js';
+import { currentOf, lastGoodOf, LONGEST_UNPROVEN, type Revision, type RevisionLog } from './revisions.js';
+
+const SYMPTOMS: Partial<Record<Reason, string>> = {
+  CrashLoop: 'keep crashing',
+  HealthTimeout: 'do not become ready',
+  CheckFailed: 'failed a check',
+};
+
+/** What the worker can vouch for. */
+export interface Archive {
+  logOf(history: History | undefined): RevisionLog | undefined;
+  /** Nothing, unless the revision's snapshot is there and holds what it should. */
+  contentOf(history: History, revision: Revision): Content | undefined;
+}
+
+/** A changed source that the failing pods read, with the keys on which no healthy pod of theirs runs. */
+export interface Suspect {
+  source: Source | undefined;
+  history: History;
+  log: RevisionLog | undefined;
+  keys: string[];
+}
+
+export interface Failure {
+  state: RolloutState;
+  /** Such as "the new pods of deployment/web keep crashing". */
+  symptom: string;
+  suspects: Suspect[];
+  /** Why the suspects may be innocent. */
+  doubt?: string;
+}
+
+export function isFailure(reason: Reason | undefined): boolean {
+  return reason !== undefined && reason in SYMPTOMS;
+}
+
+/** The record and the pods must agree, so a rollout that has since been paused, cancelled or edited is no failure. */
+export function failureOf(state: RolloutState, archive: Archive): Failure | undefined {
+  const { status } = state.stored;
+  if (!status || status.revision !== state.revision || !isFailure(status.reason)) return undefined;
+  const { reason } = decide(state);
+  if (!isFailure(reason)) return undefined;
+
+  const witnesses = [...state.available].filter((pod) => reason !== 'CheckFailed' || state.stale.includes(pod));
+  const changed = state.sources.flatMap((source) => changeOf(state, source, archive) ?? []);
+  const unproven = changed.flatMap((change) => {
+    const keys = change.keys.filter((key) => !witnesses.some((pod) => runsOn(state, pod, change.history, key)));
+    return keys.length > 0 ? [{ ...change, keys }] : [];
+  });
+  const check = reason === 'CheckFailed' ? describeFailedCheck(state) : undefined;
+  const symptom = `the new pods of ${nameOf(state.workload)} ${check ? `failed ${check}` : SYMPTOMS[reason]}`;
+  if (unproven.length === 0) return { state, symptom, suspects: changed, doubt: 'other pods of it run well on this' };
+  return { state, symptom, suspects: unproven, doubt: doubtOf(state, reason, unproven) };
+}
+
+/** What the workload reads of a source that is not known to be good. */
+function changeOf(state: RolloutState, snapshot: SourceSnapshot, archive: Archive): Suspect | undefined {
+  const { id, history } = snapshot;
+  const log = archive.logOf(history);
+  if (!history || whySkipped(state, snapshot) || (log && currentOf(log).verdict === 'Good')) return undefined;
+  const source = snapshot.source === 'unreadable' ? undefined : snapshot.source;
+  const good = log && lastGoodOf(log);
+  const before = good && asRecorded(history, archive.contentOf(history, good));
+  const isRolledOut = state.stored.status?.sources?.includes(id) === true;
+  const changed = before ? changedKeys(before, history.content ?? new Map()) : isRolledOut ? history.edits.keys() : [];
+  const then = new Map(
+    [...changed].map((key) => [key, before ? (before.get(key) ?? '') : (history.edits.get(key)?.was ?? '')]),
+  );
+  const isNew = (key: string): boolean => isRolledOut || (history.edits.get(key)?.at ?? Infinity) >= provenUntil(state);
+  const keys = noticed(readsOf(state, allReads(state.workload, state.live), id), then, history.content).filter(isNew);
+  return keys.length > 0 ? { source, history, log, keys } : undefined;
+}
+
+/** The workload has run well on earlier edits, even if some other consumer never took them. */
+function provenUntil({ record, checkpoint }: RolloutState): number {
+  const last = record.history?.findLast(({ reason }) => reason === 'Restarted');
+  return Math.max(last ? Date.parse(last.endedAt) : 0, checkpoint.startedAt - LONGEST_UNPROVEN);
+}
+
+function readsOf({ workload }: RolloutState, reads: Pod['reads'], source: SourceId): Pod['reads'] {
+  return readsOfSource(reads, workload.settings.selection, source);
+}
+
+/** Whether the pod started on the value that the key has now. */
+function runsOn(state: RolloutState, pod: Pod, history: History, key: string): boolean {
+  const reads = readsOf(state, pod.reads, history.source).filter(({ keys }) => keys?.includes(key) ?? true);
+  return reads.length > 0 && !staleKeys(history, pod.uid, reads).includes(key);
+}
+
+function doubtOf(state: RolloutState, reason: Reason, suspects: Suspect[]): string | undefined {
+  const { workload, record, live, stale, upToDate, analysis } = state;
+  const doubt = reason === 'CheckFailed' ? doubtOfCheck(state) : undefined;
+  if (doubt) return doubt;
+  const failing = reason === 'CheckFailed' ? analysis.newPods : upToDate.filter((pod) => failsByItself(state, pod));
+  if (failing.length === 0) {
+    const troubles = sortedUnique(
+      upToDate.flatMap(({ trouble }) => trouble?.replace(/^Err(?=ImagePull$)|BackOff$/, '') ?? []),
+    );
+    return `no new pod has got as far as running${troubles.length > 0 ? ` (${troubles.join(', ')})` : ''}`;
+  }
+  const sick = Math.min(...suspects.map(({ log }) => (log ? sickBefore(log, state) : Infinity)));
+  if (failing.length <= sick && sick < Infinity) return `it had ${count(sick, 'pod')} down before the change`;
+  if (stale.length > 0 && !stale.some((pod) => isServing(state, pod))) return 'its old pods are down as well';
+
+  const isOwnUpdate = hasPendingTemplate(workload, live) && record.stamp?.revision !== state.revision;
+  const hasNewImage = stale.length > 0 && failing.every((pod) => stale.every(({ images }) => images !== pod.images));
+  return isOwnUpdate || hasNewImage ? 'its template or its images have changed too' : undefined;
+}
+
+/** It has run on the config, and nothing else keeps it down: no node, no image and no volume. */
+function failsByItself(state: RolloutState, pod: Pod): boolean {
+  if (!isDown(state, pod) || !isScheduled(pod) || state.onDeadNode.includes(pod)) return false;
+  if (pod.containers.some(({ waiting }) => waiting?.includes('Image'))) return false;
+  const isInitializing = pod.containers.some(
+    ({ longRunning, startedAt, lastRun }) => !longRunning && startedAt !== undefined && !lastRun,
+  );
+  return (
+    hasCrashed(state, pod) || isInitializing || (pod.phase === 'Running' && !pod.trouble && !isServing(state, pod))
+  );
+}

@@ -1,0 +1,59 @@
+/** What a workload's rollout makes of the revisions of its sources. */
+import type { History } from '../config/history.js';
+import { nameOf } from '../kube/object.js';
+import type { Classification } from '../restart/classify.js';
+import { wait, type NextStep, type RolloutState } from '../restart/step.js';
+import { command, type Reason } from '../status/status.js';
+import { currentOf, hasComeBack, lastGoodOf, retryToken, type RevisionLog } from './revisions.js';
+
+const MENDED_BY_UNDO: Reason[] = ['CrashLoop', 'HealthTimeout', 'CheckFailed', 'CanaryFailed'];
+
+/** What a restart by hand tries again: the known bad revisions that the person could see, and no later ones. */
+export function revisionsToRetry({ sources }: Classification): string[] | undefined {
+  const tokens = sources.flatMap(({ id, history }) => {
+    const log = history?.revisionLog;
+    return log && hasComeBack(currentOf(log)) ? [retryToken(id, log)] : [];
+  });
+  return tokens.length > 0 ? tokens : undefined;
+}
+
+export function isRetried({ record }: Classification, source: string, log: RevisionLog): boolean {
+  return record.request?.retries?.includes(retryToken(source, log)) === true;
+}
+
+/** A replacement would read the bad content, whichever change it was made for. */
+export function knownBad(state: RolloutState): NextStep | undefined {
+  const { causes, workload } = state;
+  const { history } =
+    causes.find(({ history: { source, revisionLog: log } }) => {
+      return log && hasComeBack(currentOf(log)) && !isRetried(state, source, log);
+    }) ?? {};
+  if (!history?.revisionLog) return undefined;
+  const retry = command('restart', nameOf(workload), workload.namespace);
+  return wait('KnownBad', `${describeReturn(history, history.revisionLog)} To try it again: ${retry}`);
+}
+
+export function describeReturn({ source }: History, log: RevisionLog): string {
+  const current = currentOf(log);
+  const first = log.revisions.find(({ digest }) => digest === current.digest) ?? current;
+  return (
+    `${current.writer ?? 'Someone'} has put content back into ${source} that failed before, in revision ${first.number}. ` +
+    'No pod is restarted for it, but any new pod will still read it. Correct it where it comes from.'
+  );
+}
+
+/** Ends the message of a halt with the command that undoes each change behind it. */
+export function withUndoAdvice({ sources, causes, record }: RolloutState, step: NextStep): NextStep {
+  if (!MENDED_BY_UNDO.includes(step.reason)) return step;
+  const commands = sources.flatMap(({ id, source, history }) => {
+    const log = history?.revisionLog;
+    const isRolledOut = causes.some((cause) => cause.history === history) || record.status?.sources?.includes(id);
+    const isWritable = source === 'unreadable' || source?.immutable === false;
+    const canUndo = log && lastGoodOf(log) && currentOf(log).verdict !== 'Good' && isWritable;
+    return canUndo && isRolledOut ? [command('undo', id, history.namespace)] : [];
+  });
+  if (commands.length === 0) return step;
+  // Nothing may follow a command on its line, or it would be pasted with it.
+  const gap = step.message.endsWith('.') ? ' ' : '\n';
+  return { ...step, message: `${step.message}${gap}To restore the last good config: ${commands.join(' && ')}` };
+}

@@ -1,0 +1,64 @@
+/** What an undo writes. */
+import { omit, pick, toMerged } from 'es-toolkit/object';
+import { z } from 'zod';
+import { sortedUnique } from '../collections.js';
+import { GROUP, type Strings } from '../kube/object.js';
+import type { Body, Values } from './snapshot.js';
+
+export const UNDO_MANAGER = 'rollkeeper-undo';
+/** Goes onto the source in the same write as the values, and so tells whether that write was made. */
+export const UNDONE = `${GROUP}/undone`;
+
+/** Own keys only: `constructor` is a legal key of a ConfigMap. */
+export function valueAt(values: Strings, key: string): string | undefined {
+  return Object.hasOwn(values, key) ? values[key] : undefined;
+}
+
+export function differingKeys(a: Values, b: Values): string[] {
+  const keys = sortedUnique([a, b].flatMap(({ data, binaryData }) => [data, binaryData].flatMap(Object.keys)));
+  const differs = (key: string, field: keyof Values): boolean => valueAt(a[field], key) !== valueAt(b[field], key);
+  return keys.filter((key) => differs(key, 'data') || differs(key, 'binaryData'));
+}
+
+/** A merge patch that holds only for the version of the source that was read. */
+export function restoringPatch(source: Body, snapshot: Values, keys: readonly string[], mark: string): object {
+  const restored = (field: keyof Values): object => {
+    const changed = keys.filter((key) => valueAt(source[field], key) !== valueAt(snapshot[field], key));
+    const values = Object.fromEntries(changed.map((key) => [key, valueAt(snapshot[field], key) ?? null]));
+    return changed.length > 0 ? { [field]: values } : {};
+  };
+  const { uid, resourceVersion } = source.metadata;
+  return {
+    metadata: { uid, resourceVersion, annotations: { [UNDONE]: mark } },
+    ...restored('data'),
+    ...restored('binaryData'),
+  };
+}
+
+const managersSchema = z.array(
+  z.looseObject({
+    manager: z.string().default(''),
+    time: z.string().default(''),
+    fieldsV1: z.record(z.string(), z.unknown()).default({}),
+  }),
+);
+const VALUES = ['f:data', 'f:binaryData'];
+
+/**
+ * A write takes its keys from their field managers, and the next server-side apply of a fix would fail on that.
+ * This patch gives them back. The undo keeps its annotation, and with it the entry that dates the change.
+ */
+export function releasingPatch(before: Body, after: Body): object | undefined {
+  const ours = managersSchema.parse(after.metadata.managedFields).find(({ manager }) => manager === UNDO_MANAGER);
+  if (!ours || !VALUES.some((field) => field in ours.fieldsV1)) return undefined;
+  const others = managersSchema.parse(before.metadata.managedFields).filter(({ manager }) => manager !== UNDO_MANAGER);
+  const writers = others.filter(({ fieldsV1 }) => VALUES.some((field) => field in fieldsV1));
+  const last = writers.find(({ time }) => writers.every((other) => other.time <= time));
+  const managedFields = [
+    ...others.map((one) =>
+      one === last ? { ...one, fieldsV1: toMerged(one.fieldsV1, pick(ours.fieldsV1, VALUES)) } : one,
+    ),
+    { ...ours, fieldsV1: omit(ours.fieldsV1, VALUES) },
+  ];
+  return { metadata: { resourceVersion: after.metadata.resourceVersion, managedFields } };
+}

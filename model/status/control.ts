@@ -1,0 +1,62 @@
+import { isRecord } from '../collections.js';
+import { truncate } from '../text.js';
+
+/** How people steer a rollout. As signals these need no payload, so that the Temporal UI and CLI can send them. */
+export const CONTROLS = ['cancel', 'yolo', 'pause', 'resume'] as const;
+export type Control = (typeof CONTROLS)[number];
+
+/** What `skip` can pass. Batches and health checks are not among them. */
+export const GATES = ['budget', 'window', 'canary', 'order', 'queue'] as const;
+export type Gate = (typeof GATES)[number];
+
+export const SIGNALS = [...CONTROLS, 'skip'] as const;
+
+/** What any request may say besides. */
+export interface RequestOptions {
+  /** Who asks, in their own words. The cluster's audit log has the proof. */
+  by?: string;
+  reason?: string;
+  overrideFreeze?: boolean;
+}
+
+export interface ControlRequest extends RequestOptions {
+  control: (typeof SIGNALS)[number];
+  gate?: Gate;
+}
+
+/** A request as a status and the history show it. */
+export interface PastRequest extends Omit<ControlRequest, 'control'> {
+  /** `start` is of a refresh or an apply. */
+  control: ControlRequest['control'] | 'restart' | 'start';
+  at: string;
+}
+
+/** How many of its latest requests a rollout shows. */
+export const MOST_REQUESTS = 10;
+const LONGEST_TEXT = 200;
+
+/** Anyone who reaches Temporal can send any payload, and a workflow cannot load zod. What makes no sense is dropped. */
+export function readOptions(payload: unknown): RequestOptions {
+  const { by, reason, overrideFreeze } = isRecord(payload) ? payload : {};
+  const text = (value: unknown): string | undefined =>
+    typeof value === 'string' && value !== '' ? truncate(value, LONGEST_TEXT) : undefined;
+  return { by: text(by), reason: text(reason), overrideFreeze: overrideFreeze === true || undefined };
+}
+
+/** The payload of `skip` is its gate, alone or among the options. Nothing comes back for one that names no gate. */
+export function readSignal(control: ControlRequest['control'], payload: unknown): ControlRequest | undefined {
+  if (control !== 'skip') return { control, ...readOptions(payload) };
+  const gate = GATES.find((known) => known === (isRecord(payload) ? payload.gate : payload));
+  return gate && { control, gate, ...readOptions(payload) };
+}
+
+/** As it is typed: `skip budget`. */
+export function nameOfRequest({ control, gate }: Pick<PastRequest, 'control' | 'gate'>): string {
+  return gate ? `${control} ${gate}` : control;
+}
+
+export function describeRequest(request: Omit<PastRequest, 'at'> & { at?: string }): string {
+  const { by, at, reason, overrideFreeze } = request;
+  const what = `${nameOfRequest(request)}${overrideFreeze ? ' past the freeze' : ''}`;
+  return `${what}${by ? ` by ${by}` : ''}${at ? ` at ${at}` : ''}${reason ? `: ${JSON.stringify(reason)}` : ''}`;
+}

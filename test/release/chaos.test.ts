@@ -1,0 +1,43 @@
+import { expect, test } from '@jest/globals';
+import { Chaos, WORLD } from '../chaos/chaos.js';
+import { FAULTS } from '../chaos/faults.js';
+import { sabotage, SABOTAGE } from '../chaos/sabotage.js';
+import { folderOf } from '../support/files.js';
+import { useWorld } from '../support/hooks.js';
+import { eventually, sleep } from '../support/process.js';
+
+const world = useWorld(WORLD);
+
+test('a short run, with each kind of fault, breaks no promise', async () => {
+  const chaos = await Chaos.start(world, { seed: 1, workloads: 4, editors: 1 });
+  try {
+    await chaos.users.edit();
+    await chaos.round(Object.keys(FAULTS).reverse(), 'badEditAmidOthers');
+  } finally {
+    expect(await chaos.stop()).toEqual([]);
+  }
+  expect(chaos.faults.total).toBeGreaterThan(6);
+  expect(chaos.observer.tally.removals).toBeGreaterThan(0);
+  expect(chaos.undos).toBeGreaterThan(0);
+}, 600_000);
+
+test('the observer reports each promise when the product is broken on purpose', async () => {
+  world.sandbox.cli = sabotage(folderOf(), Object.keys(SABOTAGE));
+  const chaos = await Chaos.start(world, { seed: 1, workloads: 3, editors: 1 });
+  const { users, faults, observer } = chaos;
+  const [deployment, statefulSet] = users.apps;
+  const broken = () => new Set(observer.violations.map(({ promise }) => promise));
+  try {
+    await users.setBudget(deployment, 0);
+    faults.loseAwsReply();
+    const undo = chaos.editors[0].badEditAmidOthers(1, 'crash');
+    await Promise.all([chaos.refresh(), chaos.apply().then(() => chaos.apply()), sleep(4000)]);
+    await Promise.all([users.editUnread(deployment.source), users.edit(statefulSet.source), undo]);
+    await eventually(() => expect([...broken()]).toHaveLength(7));
+    await eventually(async () => expect((await chaos.space.client.status('sts/app-1')).phase).toBe('Completed'));
+    await observer.awaitCalm(0);
+  } finally {
+    await chaos.stop();
+  }
+  expect(broken()).toEqual(new Set(Object.keys(SABOTAGE)));
+});

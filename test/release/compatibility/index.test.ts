@@ -1,0 +1,2 @@
+import './rollouts.js';
+import './canary.js';

@@ -1,0 +1,148 @@
+import { beforeAll, describe, expect, test } from '@jest/globals';
+import { policy } from '../../../deploy/sandbox/objects.js';
+import { eventually } from '../../support/process.js';
+import { reached, releasedCli, releasedScript, upgrade, useReleasedWorld } from './world.js';
+
+const it = test.concurrent;
+
+describe('after an upgrade from the released build', () => {
+  const world = useReleasedWorld();
+  let blocked, halted, paused, cancelled, holder, queued;
+
+  beforeAll(async () => {
+    const space = await world.space();
+    [blocked, halted, paused, cancelled, holder, queued] = await Promise.all(
+      ['blocked', 'halted', 'paused', 'cancelled', 'holder', 'queued'].map((name) =>
+        space.deploy(name, { replicas: 2 }),
+      ),
+    );
+    await Promise.all([
+      ...[blocked, paused, cancelled].map(async (app) => {
+        await app.block();
+        await app.edit('2');
+        await reached(app, 'DisruptionBudget');
+      }),
+      halted.edit('crash').then(() => reached(halted, 'CrashLoop')),
+    ]);
+    await Promise.all([paused.workflow.signal('pause'), cancelled.workflow.signal('cancel')]);
+    await Promise.all([reached(paused, 'PauseRequested'), reached(cancelled, 'CancelRequested')]);
+    await Promise.all([paused.unblock(), cancelled.unblock()]);
+    await space.apply(policy('one', { maxConcurrentRollouts: 1 }));
+    await holder.edit('broken');
+    await eventually(() => expect(holder.removed).toHaveLength(1));
+    await queued.edit('2');
+    await reached(queued, 'Queued');
+    await upgrade(world);
+  });
+
+  const finishes = (app) => Promise.all([app.runs('2'), app.space.change(app.name).reaches('Restarted')]);
+
+  test('the cap holds for a rollout that had the slot, one that was queued and a new one', async () => {
+    const newcomer = await holder.space.deploy('newcomer', { replicas: 2 });
+    await newcomer.edit('2');
+    await Promise.all([newcomer.reaches('Queued'), queued.reaches('Queued')]);
+    expect([queued.removed, newcomer.removed]).toEqual([[], []]);
+
+    // The holder gives its slot up while it debounces the fix, although it is still a pod short.
+    const apps = [queued, newcomer];
+    const disrupted = [];
+    world.sandbox.kubelet.pods.subscribe(() => disrupted.push(apps.filter((app) => app.serving.length < 2)));
+    await holder.edit('2');
+    await Promise.all([holder, ...apps].map(finishes));
+    expect([Math.max(...disrupted.map(({ length }) => length)), disrupted.flat()[0].name]).toEqual([1, 'queued']);
+    expect([holder, queued].map((app) => [app.removed.length, app.lowest])).toEqual([
+      [3, 1],
+      [2, 1],
+    ]);
+  });
+
+  describe('with the cap lifted', () => {
+    beforeAll(() => holder.space.delete('autoapply.io/v1alpha1', 'AutoApplyConfig', 'one'));
+
+    it('a blocked rollout goes on when its budget allows', async () => {
+      await blocked.reaches('DisruptionBudget');
+      expect(blocked.removed).toEqual([]);
+      await blocked.unblock();
+      await finishes(blocked);
+      expect([blocked.batches, blocked.lowest]).toEqual([[1, 1], 1]);
+    });
+
+    it('a halted rollout goes on with the fix', async () => {
+      await halted.reaches('CrashLoop');
+      expect(halted.values()).toEqual(['1', 'crash']);
+      await halted.edit('2');
+      await finishes(halted);
+      expect([halted.removed.length, halted.lowest]).toEqual([3, 1]);
+    });
+
+    it('a paused rollout stays paused, even when it is terminated, until it is resumed', async () => {
+      await paused.reaches('PauseRequested');
+      await eventually(async () => expect((await paused.record()).spec.paused).toBe(true));
+      const terminated = await paused.runId();
+      await paused.workflow.terminate();
+      await paused.succeeds(terminated);
+      await paused.reaches('PauseRequested');
+      expect(paused.removed).toEqual([]);
+      await paused.signal('resume');
+      await finishes(paused);
+    });
+
+    it('a cancel stands until the next edit', async () => {
+      await world.caughtUp();
+      expect([(await cancelled.status()).reason, cancelled.removed]).toEqual(['CancelRequested', []]);
+      await cancelled.edit('3');
+      await cancelled.runs('3');
+    });
+
+    it('the released CLI follows and steers a new rollout', async () => {
+      const app = await (await world.space()).deploy('web', { replicas: 2 });
+      const cli = async (...args) => {
+        const { code, stdout, stderr } = await releasedCli(app.space, ...args);
+        expect(`${args[0]} exited ${code}: ${stderr}`).toContain(`${args[0]} exited 0:`);
+        return stdout;
+      };
+      await app.block();
+      await app.edit('2');
+      await app.space.change('web').reaches('DisruptionBudget');
+      const [status, list, explained] = await Promise.all([
+        cli('status', 'deploy/web'),
+        cli('list'),
+        cli('explain', 'deploy/web'),
+      ]);
+      expect(status).toContain('Blocked (DisruptionBudget)');
+      expect(list).toMatch(/deployment\/web +Blocked +DisruptionBudget +0\/2/);
+      expect(explained).toContain('Blocked (DisruptionBudget)');
+
+      for (const [verb, target, reason] of [
+        ['pause', 'cm/web', 'PauseRequested'],
+        ['resume', 'deploy/web', 'DisruptionBudget'],
+        ['yolo', 'deploy/web', 'Rushed'],
+      ]) {
+        await cli(verb, target);
+        await app.reaches(reason);
+      }
+      await app.runs('2');
+      await app.unblock();
+      expect(await cli('restart', 'cm/web', '--wait')).toContain('Completed (Restarted)');
+      await app.space.change('web').reaches('Restarted');
+      expect(app.removed).toHaveLength(4);
+    });
+
+    it('the released library restarts, watches, cancels and lists', async () => {
+      const app = await (await world.space()).deploy('web', { replicas: 2 });
+      await app.block();
+      const script = `
+        import { Rollkeeper } from 'rollkeeper';
+        const client = new Rollkeeper({ namespace: '${app.space.name}' });
+        await client.restart('deployment/web');
+        for await (const { phase } of client.watch('deployment/web'))
+          if (phase === 'Blocked') await client.signal('deployment/web', 'cancel');
+        console.log(JSON.stringify([await client.status('deployment/web'), ...(await client.list())]));
+        await client.close();`;
+      const { code, stdout, stderr } = await releasedScript(app.space, script);
+      expect([code, stderr]).toEqual([0, '']);
+      const ending = { id: app.id, phase: 'Cancelled', reason: 'CancelRequested', progress: { done: 0, total: 2 } };
+      expect([JSON.parse(stdout), app.removed]).toMatchObject([[ending, ending], []]);
+    });
+  });
+});

@@ -1,0 +1,2 @@
+import './temporal.js';
+import './kubeconfigs.js';

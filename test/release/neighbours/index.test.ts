@@ -1,0 +1,4 @@
+import './reloading.js';
+import './operators.js';
+import './migration.js';
+import './secrets-store.js';

@@ -1,0 +1,3 @@
+import './choosing.js';
+import './checks.js';
+import './monitoring.js';

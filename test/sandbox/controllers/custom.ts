@@ -1,0 +1,22 @@
+import { expect, test } from '@jest/globals';
+import { deployCustom } from '../../support/operator.js';
+import { world } from './world.js';
+
+const it = test.concurrent;
+
+it('the pods of a kind that has no adapter go one at a time', async () => {
+  const app = await deployCustom(await world.space(), 'Herd');
+  await app.edit('2');
+  await app.runs('2');
+  expect([app.batches, app.lowest]).toEqual([[1, 1, 1, 1], 3]);
+});
+
+it('a workload that may not be read is held, with the right that is missing, even under yolo', async () => {
+  const app = await deployCustom(await world.space(), 'Flock');
+  await app.edit('2');
+  expect((await app.reaches('MissingRight')).message).toContain('get flocks.example.com');
+  await app.signal('yolo');
+  await world.caughtUp();
+  await app.space.event('web', 'RolloutHeld');
+  expect(app.removed).toEqual([]);
+});

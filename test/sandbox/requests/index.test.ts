@@ -1,0 +1,5 @@
+import './revisions.js';
+import './changes.js';
+import './refusals.js';
+import './long-runs.js';
+import './downtime.js';

@@ -1,0 +1,3 @@
+import './automatic.js';
+import './snapshots.js';
+import './crashes.js';

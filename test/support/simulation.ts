@@ -1,0 +1,191 @@
+import { expect } from 'expect';
+import { nextReading, recordWithReading } from '../../model/checks/analysis.js';
+import { readingOf } from '../../model/checks/readings.js';
+import { canaryStatusOf } from '../../model/config/canary.js';
+import { baseline } from '../../model/config/history.js';
+import { recordChange } from '../../model/config/pinning.js';
+import { mergePolicy } from '../../model/policy/policy.js';
+import { judgeCanary } from '../../model/restart/canary.js';
+import { decide } from '../../model/restart/decide.js';
+import { withPastRollout } from '../../model/restart/past-rollouts.js';
+import { blankRecord, isOpen } from '../../model/restart/record.js';
+import { describeRefusal, withRefusal } from '../../model/restart/refusal.js';
+import { withRequest } from '../../model/restart/requests.js';
+import { isSkipped } from '../../model/restart/skips.js';
+import { rolloutState } from '../../model/restart/state.js';
+import { recordAfter } from '../../model/restart/status.js';
+import { podsOf, wait } from '../../model/restart/step.js';
+import { needsRollout, wakeAt } from '../../model/restart/waking.js';
+import { aPod, aWorkload, contentOf, digester } from './model.js';
+
+const ONE_KEY = {
+  container: { envFrom: [], env: [{ name: 'A', valueFrom: { configMapKeyRef: { name: 'web', key: 'a' } } }] },
+};
+const timing = { debounce: 0, healthTimeout: 20_000, minReady: 0, flapWindow: 60_000 };
+
+/**
+ * A cluster in miniature around the real rules. It knows what each pod started with and what people asked for,
+ * which the rules do not. Its workflow runs only when the leader's rule says to wake it.
+ */
+export class Simulation {
+  now = 1_000_000;
+  data = { a: '1', b: '1' };
+  pods = [];
+  made = 0;
+  room = Infinity;
+  runs = 0;
+  wakeups = 0;
+  reasons = new Set();
+  /** By control, the config that the person saw when they asked. */
+  asked = {};
+
+  constructor({ replicas, readsAll = true, canary = false, checks = [] }) {
+    this.options = readsAll ? {} : ONE_KEY;
+    this.read = (data) => (readsAll ? `${data.a} ${data.b}` : data.a);
+    this.policy = { ...mergePolicy([], 'own'), canary, canarySoak: 2000, checks };
+    this.history = baseline('shop', 'configmap/web', digester.keyId, contentOf(this.data));
+    this.record = blankRecord(aWorkload());
+    this.scale(replicas);
+    this.start();
+  }
+
+  get serving() {
+    return this.pods.filter((pod) => pod.readySince !== undefined).length;
+  }
+
+  play(events) {
+    for (const [action, ...args] of events) {
+      this.now += 2000;
+      this[action](...args);
+    }
+  }
+
+  scale(replicas) {
+    this.replicas = replicas;
+    this.replace();
+  }
+
+  /** A pod reads its config when it gets a node. */
+  replace() {
+    this.pods = this.pods.slice(0, this.replicas);
+    this.template ??= aPod('web', this.options);
+    while (this.pods.length < this.replicas) {
+      const name = `web-${this.made++}`;
+      this.pods.push({ ...this.template, name, uid: name, createdAt: this.now, node: undefined, phase: 'Pending' });
+    }
+    for (const pod of this.pods)
+      if (!pod.node && this.pods.filter(({ node }) => node).length < this.room)
+        Object.assign(pod, { node: 'node', phase: 'Running', startedOn: this.read(this.data) });
+  }
+
+  start() {
+    for (const pod of this.pods) if (pod.node && !pod.startedOn.includes('bad')) pod.readySince ??= this.now;
+  }
+
+  fail(index) {
+    if (this.pods[index]) this.pods[index].readySince = undefined;
+  }
+
+  setRoom(pods) {
+    this.room = pods;
+  }
+
+  setBudget(minAvailable) {
+    this.minAvailable = minAvailable;
+  }
+
+  edit(key, value) {
+    this.data = { ...this.data, [key]: value };
+    const consumers = this.pods.map((pod) => ({ pod, reads: pod.reads }));
+    this.history = recordChange(this.history, { content: contentOf(this.data), writtenAt: this.now }, consumers);
+  }
+
+  /** The workflow is lost and started again: only the cluster remembers. */
+  terminate() {
+    this.runs++;
+    if (isOpen(this.record)) this.plan();
+  }
+
+  signal(control) {
+    if (!isOpen(this.record)) return;
+    const state = this.state();
+    this.record = withRequest(state, { control, revision: this.record.status.revision });
+    const isMoot = (control === 'cancel' || control === 'yolo') && this.shown !== this.read(this.data);
+    if (!isMoot) this.asked = { ...this.asked, pause: undefined, [control]: this.shown };
+    this.plan();
+  }
+
+  /** The leader's part. */
+  turn() {
+    if (this.policy.canary && this.history.pins.length > 0 && !canaryStatusOf(this.history).passed)
+      this.history = { ...this.history, trial: judgeCanary(this.history, [this.state()]) };
+    for (let left = 4, state = this.state(); left > 0 && needsRollout(state); left--, state = this.state()) {
+      const next = decide(state);
+      if (next.action.do === 'queue' && isOpen(this.record)) this.record = { ...this.record, admitted: true };
+      else if (wakeAt(state, next) <= this.now) this.plan();
+    }
+  }
+
+  state(run) {
+    const { pods, history, record, now, policy, minAvailable } = this;
+    const sources = [{ id: 'configmap/web', source: { content: history.content, keyId: history.keyId }, history }];
+    this.workload ??= aWorkload(this.options);
+    const workload = { ...this.workload, desired: this.replicas, ...this.overrides };
+    const budget = { name: 'web', selector: [], allowed: Math.max(0, this.serving - minAvailable), terms: '' };
+    const budgets = minAvailable === undefined ? [] : [budget];
+    const rest = { deadNodes: new Set(), namespaceAnnotations: {}, order: {} };
+    return rolloutState({ workload, pods, sources, policy, record, budgets, ...rest }, { now, timing, run });
+  }
+
+  /** The workflow's part. */
+  plan() {
+    this.wakeups++;
+    const state = this.state(`run-${this.runs}`);
+    const step = decide(state);
+    const config = (this.shown = this.read(this.data));
+    const heedsBudget = step.action.do === 'evict' && !isSkipped(state, 'budget');
+    let spare = heedsBudget ? (state.budgets[0]?.allowed ?? Infinity) : Infinity;
+    const wanted = podsOf(step.action);
+    const taken = wanted.filter((pod) => pod.readySince === undefined || spare-- > 0);
+    this.record = withPastRollout(this.record, recordAfter(state, step));
+    if (wanted.length > 0 && taken.length === 0) {
+      const answer = describeRefusal(state, { pod: wanted[0], reason: 'DisruptionBudget', detail: '' });
+      this.record = recordAfter(withRefusal(state, step.action, answer), wait(answer.reason, answer.message));
+    }
+    this.reasons.add(this.record.status?.reason);
+    // Promise 9: a request is for the config that the person saw, and a pause for the rollout.
+    for (const control of ['cancel', 'yolo']) if (this.asked[control] !== config) this.asked[control] = undefined;
+    if (step.reason === 'CancelRequested') expect(this.asked.cancel).toBe(config);
+    if (step.action.do === 'finish') this.asked = {};
+    if (taken.length > 0) this.take(taken, step, state);
+    const { check, at } = nextReading(state, step) ?? {};
+    if (at <= this.now) this.readCheck(check);
+  }
+
+  /** A pod that started on `errors` is Ready, and out of bounds. */
+  readCheck(check) {
+    const state = this.state(`run-${this.runs}`);
+    const values = state.analysis.newPods.map(({ startedOn }) => (startedOn.includes('errors') ? 0.5 : 0));
+    const reading = readingOf(check, this.isPrometheusDown ? { problem: 'it is down' } : { values }, this.now);
+    this.record = recordWithReading(state, check.id, reading);
+    this.plan();
+  }
+
+  setPrometheusDown(isDown) {
+    this.isPrometheusDown = isDown;
+  }
+
+  take(pods, { action }, { causes }) {
+    const servedBefore = this.serving;
+    this.pods = this.pods.filter((pod) => !pods.includes(pod));
+    expect([this.asked.pause, this.asked.cancel]).toEqual([undefined, undefined]);
+    // Promise 1: only a pod whose config has changed. Its replacement starts on the new one, so that is once.
+    for (const pod of pods) expect(pod.startedOn).not.toBe(this.shown);
+    if (action.do === 'delete') return expect(this.asked.yolo).toBe(this.shown);
+    // Promise 3: never below half by our doing, and by no more than one pod before a canary has passed.
+    if (this.replicas > 1)
+      expect(this.serving).toBeGreaterThanOrEqual(Math.min(servedBefore, Math.ceil(this.replicas / 2)));
+    if (this.policy.canary && causes.length > 0 && !canaryStatusOf(this.history).passed)
+      expect(servedBefore - this.serving).toBeLessThanOrEqual(1);
+  }
+}

@@ -1,0 +1,38 @@
+import { consumersAmong } from '../../kube/restart/consumers.js';
+import { ignore } from '../../kube/errors.js';
+import { HISTORIES, PODS } from '../../kube/resources.js';
+import { DIGEST_FORMAT, historyManifest, historyName } from '../../model/config/history.js';
+import type { Pod } from '../../model/kube/pod.js';
+import { splitSource, type SourceId } from '../../model/kube/reference.js';
+import { hasRestarted, repin } from '../../model/config/rereading.js';
+import { isRecorded } from '../../model/config/abridged.js';
+import { workQueue, type ControllerContext } from './context.js';
+import { sourceKeys, type Usage } from './usage.js';
+
+/** Moves the pins of pods whose containers have restarted in place, and so have read their config again. */
+export function followRestarts(context: ControllerContext, usage: Usage): void {
+  const { api, cache, sources } = context;
+  const queue = workQueue(context, 'repinner', 2, async (key) => {
+    const namespace = key.slice(0, key.indexOf('/'));
+    const id = key.slice(namespace.length + 1) as SourceId;
+    const { kind, name } = splitSource(id);
+    if (kind === 'secretproviderclass') return;
+    const history = cache.of(HISTORIES).get(namespace, historyName(id));
+    const source = sources[kind] && cache.of(sources[kind]).get(namespace, name);
+    // A history that trails its source is about to be written anyway.
+    if (history?.format !== DIGEST_FORMAT || !source || !isRecorded(history, source.content)) return;
+    const consumers = await consumersAmong(cache, usage.candidates(namespace, id).filter(hasRestarted), id);
+    const next = repin(history, consumers, source.createdAt);
+    if (next !== history) await api.save(HISTORIES, next, historyManifest(next)).catch(ignore(409));
+  });
+
+  const startsOf = ({ containers }: Pod): string =>
+    containers.map(({ restarts, startedAt }) => [restarts, startedAt]).join();
+  cache.of(PODS).subscribe((_, { before, after }) => {
+    if (!after || !hasRestarted(after) || (before && startsOf(before) === startsOf(after))) return;
+    for (const key of sourceKeys(after)) queue.add(key);
+  });
+  cache.of(HISTORIES).observe(({ namespace, source, edits }) => {
+    if (edits.size > 0) queue.add(`${namespace}/${source}`);
+  });
+}

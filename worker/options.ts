@@ -1,0 +1,164 @@
+import { readFileSync } from 'node:fs';
+import type { Option } from 'commander';
+import { z } from 'zod';
+import type { PrometheusFlags } from '../activities/restart/index.js';
+import type { RefreshFlags } from '../activities/refresh/index.js';
+import { envOption, parsed } from '../client/commands/flags.js';
+import { parseLabel } from '../client/defaults.js';
+import { parseBoolean } from '../model/kube/annotations.js';
+import {
+  formatDuration,
+  HOUR,
+  MINUTE,
+  parseDuration,
+  parseLongDuration,
+  SECOND,
+  parsePositiveDuration,
+} from '../model/duration.js';
+import { PlainError } from '../model/errors.js';
+import { parseTags } from '../model/refresh/request.js';
+import { DEFAULT_TIMING, type Timing } from '../model/restart/step.js';
+import { commaList } from '../model/text.js';
+
+/** `false` when the server is switched off. */
+export type BindAddress = { host?: string; port: number } | false;
+
+export interface WorkerFlags extends Timing, RefreshFlags, PrometheusFlags {
+  kubeconfig?: string;
+  context?: string;
+  cluster: string;
+  takeOverFrom?: string;
+  systemNamespace: string;
+  namespaces: string[];
+  healthProbeBindAddress: BindAddress;
+  metricsBindAddress: BindAddress;
+  leaderElect: boolean;
+  watchSecrets: boolean;
+  snapshotSecrets: boolean;
+  watchCsiSecrets: boolean;
+  manifestApply: boolean;
+  dryRun: boolean;
+  watchTimeout: number;
+  logLevel: string;
+  temporalUiUrl?: string;
+  temporalRetention?: number;
+}
+
+/** Those of the worker alone. The flags that find the cluster are the same for every command. */
+export function workerOptions(): Option[] {
+  return [
+    duration(
+      '--debounce',
+      'how long config must stay unchanged before its rollout',
+      DEFAULT_TIMING.debounce,
+      parseDuration,
+    ),
+    duration(
+      '--health-timeout',
+      'how long a rollout may make no progress before it halts',
+      DEFAULT_TIMING.healthTimeout,
+    ),
+    duration(
+      '--min-ready',
+      'how long a first batch, or a pod with no readiness probe, must stay Ready',
+      DEFAULT_TIMING.minReady,
+      parseDuration,
+    ),
+    duration('--flap-window', 'the period in which a fifth rollout of a workload is damped', DEFAULT_TIMING.flapWindow),
+    envOption('--prometheus-url <url>', 'the Prometheus that checks are read from').argParser(parsed(parseHttpUrl)),
+    envOption('--prometheus-token-file <file>', 'holds a bearer token for it').argParser(parsed(readable)),
+    envOption('--prometheus-ca-file <file>', "holds its CA, in place of the system's").argParser(parsed(readable)),
+    toggle('--watch-secrets', 'restart for changes to Secrets too'),
+    toggle('--snapshot-secrets', 'keep snapshots of the watched Secrets too, where rollback is on'),
+    toggle('--watch-csi-secrets', 'restart for rotations by the Secrets Store CSI driver'),
+    toggle('--manifest-apply', 'apply the sets that `rollkeeper apply` stages'),
+    toggle('--node-refresh', 'refresh EC2 Auto Scaling groups, on request or by annotation'),
+    duration('--aws-poll-interval', 'how often AWS is asked about a refresh', 30 * SECOND),
+    duration('--refresh-cooldown', 'the least time between two refreshes of a group', 30 * MINUTE, parseDuration),
+    envOption(
+      '--drain-hook <name>',
+      'drain nodes behind this termination lifecycle hook, unless a request names another',
+    ),
+    duration('--drain-timeout', 'how long a node may take to drain before it is let go', 15 * MINUTE),
+    envOption(
+      '--drain-tag <key=value>',
+      'drain behind --drain-hook at any time, scale-ins too, in the groups with these tags, separated by commas',
+    ).argParser(parsed(parseTags)),
+    duration('--join-timeout', 'how long a new instance may take to become a Ready Node', 10 * MINUTE),
+    toggle('--dry-run', 'report what would be restarted, and restart nothing'),
+    envOption('--namespaces <names>', 'watch only these namespaces, separated by commas')
+      .argParser(parsed((text) => commaList(text).map(parseLabel)))
+      .default([], 'all'),
+    envOption(
+      '--temporal-ui-url <url>',
+      'where people reach the Temporal UI, for the links in notifications',
+    ).argParser(parsed((text) => new URL(text).href)),
+    envOption(
+      '--temporal-retention <duration>',
+      'how long Temporal keeps ended workflows (default: 30d when it is embedded, and else as it is)',
+    ).argParser(parsed(parseRetention)),
+    envOption(
+      '--take-over-from <uid>',
+      'take the name in --cluster over from the cluster that this one replaces',
+    ).argParser(parsed(parseUid)),
+    toggle('--leader-elect', 'let only the replica that holds the Lease record changes and start rollouts'),
+    duration(
+      '--watch-timeout',
+      'how often watches are renewed, which bounds how long a dead one goes unnoticed',
+      30 * SECOND,
+    ),
+    address('--health-probe-bind-address', 'serves /healthz and /readyz', 8081),
+    address('--metrics-bind-address', 'serves /metrics', 8080),
+    envOption('--log-level <level>', 'the least level to log')
+      .choices(['debug', 'info', 'warn', 'error'])
+      .default('info'),
+  ];
+}
+
+function duration(flag: string, description: string, fallback: number, parse = parsePositiveDuration): Option {
+  return envOption(`${flag} <duration>`, description)
+    .argParser(parsed(parse))
+    .default(fallback, formatDuration(fallback));
+}
+
+/** Takes a value, so that `ROLLKEEPER_X=false` and `--x=false` mean off. */
+function toggle(flag: string, description: string): Option {
+  return envOption(`${flag} [bool]`, description)
+    .preset('true')
+    .argParser(parsed((text) => text !== '' && parseBoolean(text)))
+    .default(false, 'off');
+}
+
+function address(flag: string, description: string, port: number): Option {
+  return envOption(`${flag} <address>`, `${description}; 0 switches it off`)
+    .argParser(parsed(parseAddress))
+    .default({ port }, `:${port}`);
+}
+
+function parseAddress(text: string): BindAddress {
+  if (text === '0') return false;
+  const [, host, port] = /^\[?([^\]]*)\]?:(\d{1,5})$/.exec(text) ?? [];
+  if (port === undefined || Number(port) > 65_535) throw new PlainError('Write it as HOST:PORT or :PORT.');
+  return { host: host === '' ? undefined : host, port: Number(port) };
+}
+
+function parseRetention(text: string): number {
+  const retention = parseLongDuration(text);
+  if (retention < HOUR) throw new PlainError('Temporal keeps workflows for at least 1h.');
+  return retention;
+}
+
+function parseHttpUrl(text: string): string {
+  if (z.url({ protocol: /^https?$/ }).safeParse(text).success) return text;
+  throw new PlainError('Write it as http://HOST:PORT or https://HOST:PORT, with a path if it is served under one.');
+}
+
+function readable(file: string): string {
+  readFileSync(file);
+  return file;
+}
+
+function parseUid(text: string): string {
+  if (z.guid().safeParse(text).success) return text.toLowerCase();
+  throw new PlainError("Give the UID of the old cluster's kube-system, which a worker names when it is refused.");
+}

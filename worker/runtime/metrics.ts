@@ -1,0 +1,118 @@
+import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
+import type { Meter } from '../../activities/meter.js';
+import type { Cache } from '../../kube/cache.js';
+import { HISTORIES, PODS, RECORDS } from '../../kube/resources.js';
+import { ownerOf } from '../../kube/restart/owners.js';
+import { SECOND } from '../../model/duration.js';
+import { pinnedPods } from '../../model/config/history.js';
+import { nameOf } from '../../model/kube/object.js';
+import { workloadKey } from '../../model/kube/workload.js';
+import { failingPods, hasStoppedMidway, isStuck } from '../../model/restart/aftermath.js';
+import { workloadOf, type RestartRecord } from '../../model/restart/record.js';
+import { isOver, PHASES, phaseOf, type Reason } from '../../model/status/status.js';
+
+const OPEN_PHASES = PHASES.filter((phase) => !isOver(phase) && phase !== 'Pending');
+const KINDS = ['restart', 'refresh', 'apply'];
+const WORKLOAD = ['namespace', 'workload'];
+
+type Sample = [labels: Record<string, string>, value: number];
+
+/** A workload has series of its own only while it is in trouble, so their number does not grow with the cluster. */
+export class Metrics implements Meter {
+  readonly registry = new Registry();
+  private readonly registers = [this.registry];
+  private readonly rollouts = this.counter('rollouts_total', 'Rollouts that ended', ['kind', 'outcome']);
+  private readonly evictions = this.counter('evictions_total', 'Requests to take a pod away', ['result']);
+  private readonly watchErrors = this.counter('watch_errors_total', 'Watches that broke or fell silent', ['resource']);
+  private readonly durations = new Histogram({
+    name: 'rollkeeper_rollout_duration_seconds',
+    help: 'Time from the start of a rollout to its end',
+    labelNames: ['kind'],
+    buckets: [1, 5, 15, 60, 300, 900, 3600, 4 * 3600, 24 * 3600],
+    registers: this.registers,
+  });
+
+  constructor() {
+    collectDefaultMetrics({ register: this.registry });
+    // A series that first appears at 1 shows no increase, and would raise no alert.
+    for (const kind of KINDS) {
+      this.durations.zero({ kind });
+      for (const outcome of PHASES.filter(isOver)) this.rollouts.inc({ kind, outcome }, 0);
+    }
+    for (const result of ['evicted', 'refused', 'deleted']) this.evictions.inc({ result }, 0);
+  }
+
+  ended(kind: string, reason: Reason, duration: number): void {
+    this.rollouts.inc({ kind, outcome: phaseOf(reason) });
+    this.durations.observe({ kind }, duration / SECOND);
+  }
+
+  evicted(result: string, pods: number): void {
+    this.evictions.inc({ result }, pods);
+  }
+
+  watchFailed(resource: string): void {
+    this.watchErrors.inc({ resource });
+  }
+
+  /** Adds the gauges, which are read from the cache at each scrape. Every replica reports the whole cluster. */
+  observe(cache: Cache, isLeader: () => boolean): void {
+    for (const { resource } of cache.all()) this.watchErrors.inc({ resource: resource.plural }, 0);
+    const records = cache.of(RECORDS);
+    this.gauge('leader', 'Whether this replica records changes and starts rollouts', [], () => [
+      [{}, Number(isLeader())],
+    ]);
+    this.gauge('watch_up', 'Whether the watch is working', ['resource'], () =>
+      cache.all().map((one) => [{ resource: one.resource.plural }, Number(one.healthy)]),
+    );
+    this.gauge('stale_pods', 'Pods that run on an earlier config, excluded ones included', [], () => [
+      [{}, new Set(cache.of(HISTORIES).list().flatMap(pinnedPods)).size],
+    ]);
+    this.gauge('restarts', 'Pod rollouts now in each phase', ['phase'], () => {
+      const phases = records.list().map(({ status }) => status?.phase);
+      return OPEN_PHASES.map((phase) => [{ phase }, phases.filter((one) => one === phase).length]);
+    });
+    this.gauge('stuck_restart', 'A pod rollout that needs a person', [...WORKLOAD, 'phase', 'reason'], () =>
+      records.list().flatMap(stuckSample),
+    );
+    this.gauge('failing_pods', 'Pods that fail after a rollout that stopped midway', WORKLOAD, async () => {
+      const stopped = records.list().filter(hasStoppedMidway);
+      return (await Promise.all(stopped.map((record) => failingSample(cache, record)))).flat();
+    });
+  }
+
+  private counter(name: string, help: string, labelNames: string[]): Counter {
+    return new Counter({ name: `rollkeeper_${name}`, help, labelNames, registers: this.registers });
+  }
+
+  private gauge(name: string, help: string, labelNames: string[], read: () => Sample[] | Promise<Sample[]>): void {
+    new Gauge({
+      name: `rollkeeper_${name}`,
+      help,
+      labelNames,
+      registers: this.registers,
+      async collect() {
+        const samples = await read();
+        this.reset();
+        for (const [labels, value] of samples) this.set(labels, value);
+      },
+    });
+  }
+}
+
+function labelsOf({ namespace, workload }: RestartRecord): Record<string, string> {
+  return { namespace, workload: nameOf(workload) };
+}
+
+function stuckSample(record: RestartRecord): Sample[] {
+  const { status } = record;
+  return status && isStuck(status) ? [[{ ...labelsOf(record), phase: status.phase, reason: status.reason }, 1]] : [];
+}
+
+/** It asks nothing of the API server, so that a scrape works while that is down. */
+async function failingSample(cache: Cache, record: RestartRecord): Promise<Sample[]> {
+  const failing = failingPods(record, cache.of(PODS).list(record.namespace), Date.now());
+  const owners = await Promise.all(failing.map((pod) => ownerOf(cache, pod)));
+  const { length } = owners.filter((owner) => owner && workloadKey(owner) === workloadKey(workloadOf(record)));
+  return length > 0 ? [[labelsOf(record), length]] : [];
+}

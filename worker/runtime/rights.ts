@@ -1,0 +1,92 @@
+import pMap from 'p-map';
+import type { Api } from '../../kube/api.js';
+import { canI } from '../../kube/access.js';
+import {
+  BUDGETS,
+  CONFIG_MAPS,
+  CONFIGS,
+  DEPLOYMENTS,
+  EVENTS,
+  HISTORIES,
+  LEASES,
+  MOUNT_STATUSES,
+  NAMESPACES,
+  NODES,
+  PODS,
+  PROVIDER_CLASSES,
+  RECORDS,
+  SECRETS,
+  WORKLOADS,
+  type Endpoint,
+} from '../../kube/resources.js';
+import { groupBy } from '../../model/collections.js';
+import { PlainError } from '../../model/errors.js';
+import { enumerate } from '../../model/text.js';
+import type { WorkerFlags } from '../options.js';
+
+const READ = ['get', 'list', 'watch'];
+
+interface Need {
+  at: Endpoint;
+  verbs: string[];
+  namespaces?: string[];
+}
+
+function needs({
+  watchSecrets,
+  watchCsiSecrets,
+  leaderElect,
+  dryRun,
+  nodeRefresh,
+  systemNamespace,
+}: WorkerFlags): Need[] {
+  const watched = [
+    CONFIGS,
+    NAMESPACES,
+    NODES,
+    PODS,
+    BUDGETS,
+    ...WORKLOADS,
+    CONFIG_MAPS,
+    ...(watchSecrets ? [SECRETS] : []),
+    ...(watchCsiSecrets ? [PROVIDER_CLASSES, MOUNT_STATUSES] : []),
+  ];
+  const restarting = [
+    { at: { ...PODS, plural: 'pods/eviction' }, verbs: ['create'] },
+    { at: PODS, verbs: ['delete'] },
+    { at: DEPLOYMENTS, verbs: ['patch'] },
+  ];
+  return [
+    ...watched.map((at) => ({ at, verbs: READ })),
+    { at: HISTORIES, verbs: [...READ, 'create', 'update', 'delete'] },
+    { at: RECORDS, verbs: [...READ, 'create', 'update'] },
+    { at: EVENTS, verbs: ['create'] },
+    ...(dryRun ? [] : restarting),
+    ...(nodeRefresh ? [{ at: NODES, verbs: ['patch'] }] : []),
+    ...(leaderElect ? [{ at: LEASES, verbs: ['get', 'create', 'update'], namespaces: [systemNamespace] }] : []),
+  ];
+}
+
+/** Names every missing right at start-up, and not the first of them in the middle of a rollout. */
+export async function checkRights(api: Api, flags: WorkerFlags): Promise<void> {
+  const scopes = flags.namespaces.length > 0 ? flags.namespaces : [''];
+  const checks = needs(flags).flatMap(({ at, verbs, namespaces = at.namespaced ? scopes : [''] }) =>
+    namespaces.flatMap((namespace) => verbs.map((verb) => ({ at, verb, namespace }))),
+  );
+  const allowed = await pMap(checks, ({ at, verb, namespace }) => canI(api, verb, at, namespace), { concurrency: 8 });
+  const denied = checks.filter((_, index) => !allowed[index]);
+  if (denied.length === 0) return;
+  const groups = groupBy(denied, ({ at, namespace }) => at.plural + (namespace && ` in ${namespace}`));
+  const list = [...groups].map(([what, group]) => `${group.map(({ verb }) => verb).join('/')} ${what}`);
+  throw new PlainError(`The worker is forbidden to ${enumerate(list, 8)}. Grant it the roles in deploy/install.yaml.`);
+}
+
+/** Whether the cluster has this optional kind, and the worker may watch it. */
+export async function canWatch(api: Api, at: Endpoint, { namespaces }: WorkerFlags): Promise<boolean> {
+  if (!(await api.discovery.find(at.apiVersion, at.kind))) return false;
+  const scopes = namespaces.length > 0 ? namespaces : [''];
+  const checks = scopes.flatMap((namespace) => READ.map((verb) => ({ verb, namespace })));
+  return (await pMap(checks, ({ verb, namespace }) => canI(api, verb, at, namespace), { concurrency: 8 })).every(
+    Boolean,
+  );
+}
