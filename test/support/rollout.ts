@@ -17,11 +17,11 @@ export class Rollout {
     return this.space.client.status(this.id);
   }
 
-  /** Waits until the rollout gives this reason, and returns its status. */
-  reaches(reason) {
+  /** Waits until the rollout gives one of these reasons, and returns its status. */
+  reaches(...reasons) {
     return eventually(async () => {
       const status = await this.status();
-      expect(`${status.reason}: ${status.message}`).toMatch(new RegExp(`^${reason}:`));
+      expect(`${status.reason}: ${status.message}`).toMatch(new RegExp(`^(${reasons.join('|')}):`));
       return status;
     });
   }

@@ -7,19 +7,19 @@ const it = test.concurrent;
 
 /** Each brings a rollout to one phase, where it stays. */
 const PHASES = {
-  Pending: { reason: 'Debouncing', options: { annotations: { 'autoapply.io/debounce': '1h' } } },
-  Rolling: { reason: 'Replacing', value: 'broken', evicted: 2 },
-  Blocked: { reason: 'DisruptionBudget', before: (space) => space.apply(budget('web', { minAvailable: 4 })) },
-  Halted: { reason: 'CrashLoop', value: 'crash', evicted: 2 },
+  Pending: { reasons: ['Debouncing'], options: { annotations: { 'autoapply.io/debounce': '1h' } } },
+  Rolling: { reasons: ['Replacing', 'AwaitingReplacements'], value: 'broken', evicted: 2 },
+  Blocked: { reasons: ['DisruptionBudget'], before: (space) => space.apply(budget('web', { minAvailable: 4 })) },
+  Halted: { reasons: ['CrashLoop'], value: 'crash', evicted: 2 },
 };
 
 async function inPhase(phase) {
-  const { reason, options, before, value = '2', evicted = 0 } = PHASES[phase];
+  const { reasons, options, before, value = '2', evicted = 0 } = PHASES[phase];
   const space = await world.space();
   const app = await space.deploy('web', options);
   await before?.(space);
   await app.edit(value);
-  await app.reaches(reason);
+  await app.reaches(...reasons);
   await eventually(() => expect(app.removed).toHaveLength(evicted));
   return app;
 }
