@@ -1,12 +1,13 @@
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { budget, policy } from '../../deploy/sandbox/objects.js';
+import { HOUR, MINUTE, SECOND } from '../../model/duration.js';
 import { folderOf } from '../support/files.js';
 import { examples } from '../support/manual.js';
 import { eventually } from '../support/process.js';
 import { clearPoliciesAfterEach, useWorld } from '../support/hooks.js';
 
-const world = useWorld({ flags: ['--flap-window', '40s'] });
+const world = useWorld();
 clearPoliciesAfterEach(world);
 
 const condition = async (space, name) =>
@@ -38,23 +39,35 @@ test('an invalid pattern holds all restarts and shows in the status, until it is
   await space.apply(policy('typo', { excludePods: ['fine', 'db-(?=x)'] }));
   await app.edit('2');
   expect((await app.reaches('InvalidPolicy')).message).toContain('AutoApplyConfig typo: spec.excludePods[1]');
-  expect(await condition(space, 'typo')).toMatchObject({
-    status: 'False',
-    message: expect.stringContaining('excludePods[1]'),
-  });
+  await eventually(async () =>
+    expect(await condition(space, 'typo')).toMatchObject({
+      status: 'False',
+      message: expect.stringContaining('excludePods[1]'),
+    }),
+  );
   expect(app.removed).toEqual([]);
 
   await space.apply(policy('typo', { excludePods: ['fine'] }));
   await app.runs('2');
-  expect(await condition(space, 'typo')).toMatchObject({ status: 'True' });
+  await eventually(async () => expect(await condition(space, 'typo')).toMatchObject({ status: 'True' }));
 });
 
 test('an edit of the policy applies from the next batch, and so does its removal', async () => {
   const space = await world.space();
-  const app = await space.deploy('web', { readyAfter: '2s' });
-  await app.edit('2');
-  await eventually(() => expect(app.removed).toHaveLength(2));
+  const app = await space.deploy('web');
+  // The first batch stays unready until the policy is in force.
+  const { kubelet } = world.sandbox;
+  const { readyAfter } = kubelet;
+  kubelet.readyAfter = HOUR;
+  try {
+    await app.edit('2');
+    await eventually(() => expect([app.removed.length, app.values()]).toEqual([2, ['1', '1', '2', '2']]));
+  } finally {
+    kubelet.readyAfter = readyAfter;
+  }
   await space.apply(policy('late', { excludeNamespaces: [space.name] }));
+  await eventually(async () => expect(await condition(space, 'late')).toMatchObject({ status: 'True' }));
+  await Promise.all(app.pods.map((pod) => kubelet.setHealth(pod, 'ready')));
   expect((await app.reaches('Restarted')).message).toContain('2 pods left alone');
   expect(app.values()).toEqual(['1', '1', '2', '2']);
   await space.delete('autoapply.io/v1alpha1', 'AutoApplyConfig', 'late');
@@ -94,14 +107,20 @@ test("the API server takes the manual's objects, and the production example is v
 test('under flapping the quiet period doubles, and the last value lands', async () => {
   const app = await (await world.space()).deploy('web', { replicas: 2 });
   for (const value of ['a', 'b', 'c', 'd']) await app.edit(value).then(() => app.runs(value));
-  for (const [value, quiet] of [
-    ['e', '4s'],
-    ['f', '8s'],
+  for (const [value, minutes] of [
+    ['e', 1],
+    ['f', 2],
   ]) {
     await app.edit(value);
     const { message } = await app.reaches('Flapping');
-    expect(message).toContain(`unchanged for ${quiet}`);
+    expect(message).toContain(`unchanged for ${minutes}m first`);
     expect(message).not.toContain('order of their lines');
+    // The edit is backdated, so that only the last two seconds of its quiet period are waited out.
+    const { checkpoint } = (await app.record()).status;
+    const revisionSeenAt = checkpoint.revisionSeenAt - minutes * MINUTE + 2 * SECOND;
+    await app.space.patch('autoapply.io/v1alpha1', 'RestartRecord', 'deployment-web', {
+      status: { checkpoint: { revisionSeenAt } },
+    });
     await app.runs(value);
   }
 });

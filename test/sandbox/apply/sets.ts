@@ -118,10 +118,12 @@ test.concurrent('a rename is pruned only after its successor is ready, and pause
   const config = configMap('config', { v: '1' });
   await set.apply([config, app('podinfo')], { wait: true });
   const [old, renamed] = ['podinfo', 'podinfo-v2'].map((name) => new App(set.space, 'Deployment', name));
-  await set.start([config, app('podinfo-v2', { readyAfter: '4s' })], { prune: true });
+  await set.start([config, app('podinfo-v2', { readyAfter: '1h' })], { prune: true });
   expect((await set.rollout.reaches('AwaitingReady')).message).toContain('deployment/podinfo-v2');
   await set.rollout.signal('pause');
   await set.rollout.reaches('PauseRequested');
+  await eventually(() => expect(renamed.values('v', 'config')).toEqual(['1', '1']));
+  await Promise.all(renamed.pods.map((pod) => world.sandbox.kubelet.setHealth(pod, 'ready')));
   await renamed.settled(2);
   expect([old.serving.length, (await inventory(set)).length]).toEqual([2, 3]);
   await set.rollout.signal('resume');
@@ -136,8 +138,11 @@ test.concurrent('a rename is pruned only after its successor is ready, and pause
 test.concurrent('a timeout names what is not ready and prunes nothing', async () => {
   const set = await aSet();
   const [old, broken] = [configMap('old', {}), configMap('config', { v: 'broken' })];
-  await set.apply([old]);
-  const late = await set.apply([broken, app('a'), app('b')], { prune: true, timeout: 3000 });
+  const apps = [app('a'), app('b')];
+  await set.apply([old, broken, ...apps]);
+  // The message quotes their status, which their controller may take longer than the timeout to write.
+  for (const one of apps) await eventually(async () => expect((await set.live(one)).status.updatedReplicas).toBe(2));
+  const late = await set.apply([broken, ...apps], { prune: true, timeout: 2000 });
   expect(late).toMatchObject({ reason: 'NotReady', results: { 'ConfigMap/old': 'skipped' } });
   expect(late.message).toMatch(/deployment\/a .*0 of 2 pods are available.*deployment\/b .*Nothing was pruned/);
   expect(await set.live(old)).toBeDefined();

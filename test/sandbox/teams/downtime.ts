@@ -40,6 +40,9 @@ test('no command passes an edit that no worker has recorded, or a Secret that is
   const annotations = { 'autoapply.io/extra-sources': 'secret/db' };
   const [app] = await Promise.all([deploy(), space.deploy('web', { replicas: 1, annotations })]);
   await Promise.all([app.edit('2').then(() => app.runs('2')), space.recorded('db', 0, 'secret')]);
+  // A change ends after its workloads, and only a worker can give the status of a workflow that still runs.
+  for (const { workflow } of [app, app.space.change('web')])
+    await eventually(async () => expect((await workflow.describe()).status.name).toBe('COMPLETED'));
   await world.worker.daemon.stop();
 
   await Promise.all([app.edit('3'), space.apply(secret('2'))]);

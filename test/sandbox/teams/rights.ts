@@ -109,7 +109,10 @@ test.concurrent(
     const client = new Rollkeeper({ kubeconfig: admin.kubeconfig, namespace: app.space.name, temporal: false });
     await client.restart('configmap/web');
     await app.reaches('DisruptionBudget');
-    expect((await client.signal(app.target, 'resume')).warnings[0]).toContain('not paused, so resume does nothing');
+    // A request goes without its warning when the status is slow to come.
+    await eventually(async () =>
+      expect((await client.signal(app.target, 'resume')).warnings[0]).toContain('not paused, so resume does nothing'),
+    );
     await client.close();
     expect((await admin.cli('yolo', app.target)).stderr).toContain(
       'Yolo deletes every stale pod of deployment/web (up to 2 pods)',

@@ -25,7 +25,7 @@ test.concurrent('a bad config that skips its budget still halts at half', async 
   await app.reaches('DisruptionBudget');
   await app.workflow.signal('skip', 'budget');
   await app.reaches('CrashLoop');
-  expect(app.values()).toEqual(['1', '1', 'crash', 'crash']);
+  await eventually(() => expect(app.values()).toEqual(['1', '1', 'crash', 'crash']));
 });
 
 test.concurrent('a skip passes one gate and no other', async () => {
@@ -37,7 +37,10 @@ test.concurrent('a skip passes one gate and no other', async () => {
   await web.reaches('AwaitingPredecessor');
   await space.client.skip('order', web.target);
   await web.reaches('OutsideWindow');
-  expect((await space.client.skip('queue', web.target)).warnings[0]).toContain('skip queue does nothing now');
+  // A request goes without its warning when the status is slow to come.
+  await eventually(async () =>
+    expect((await space.client.skip('queue', web.target)).warnings[0]).toContain('skip queue does nothing now'),
+  );
   expect(web.removed).toEqual([]);
   await space.client.skip('window', 'configmap/shared');
   await web.runs('2');
