@@ -12,7 +12,7 @@ export class Cache implements Reader {
   /** The namespaces that are watched, or [''] for all. */
   readonly scopes: string[];
   private readonly informers: Map<Resource<Named>, Informer<Named>>;
-  private readonly indexes = new Map<Resource<Named>, LabelIndex<Named>>();
+  private readonly podIndex?: LabelIndex<Named>;
 
   /** With no `namespaces`, all are watched. */
   constructor(
@@ -25,7 +25,7 @@ export class Cache implements Reader {
     const scopes = ({ namespaced }: Resource<Named>): string[] => (namespaced ? this.scopes : ['']);
     this.discovery = api.discovery;
     this.informers = new Map(resources.map((one) => [one, new Informer(api, one, scopes(one), options)]));
-    if (this.has(PODS)) this.indexes.set(PODS, new LabelIndex<Named>(this.of<Named>(PODS)));
+    if (this.has(PODS)) this.podIndex = new LabelIndex<Named>(this.of<Named>(PODS));
   }
 
   /** One kind after another, which keeps the peak of memory low. */
@@ -55,8 +55,7 @@ export class Cache implements Reader {
 
   async list<T extends Named>(resource: Resource<T>, namespace: string, selector: Selector = []): Promise<T[]> {
     if (!this.informers.has(resource)) return this.api.list(resource, namespace, selector);
-    const index = this.indexes.get(resource);
-    if (index) return index.select(namespace, selector) as T[];
+    if (this.podIndex && Object.is(resource, PODS)) return this.podIndex.select(namespace, selector) as T[];
     return this.of(resource)
       .list(namespace)
       .filter(({ labels }) => selects(selector, labels));

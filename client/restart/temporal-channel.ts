@@ -12,15 +12,9 @@ const MOST_QUERIED = 50;
 
 /** Through Temporal, for rollouts of every kind. `records` answers for a workflow that is too busy to. */
 export function temporalChannel(rollouts: Rollouts, records: () => Channel): Channel {
-  const fromRecords = async (id: string): ReturnType<Channel['status']> => records().status(id);
   return {
     list: (namespace) => list(rollouts, namespace, async () => records().list(namespace)),
-    status: (id) =>
-      rollouts.status(id).catch(async (error: unknown) => {
-        const recorded = error instanceof BusyWorkerError ? await fromRecords(id).catch(() => undefined) : undefined;
-        if (recorded) return recorded;
-        throw error;
-      }),
+    status: (id) => rollouts.status(id).catch(ifBusy(async () => records().status(id))),
     async restart(workloads, request) {
       await rollouts.requireWorker();
       for (const workload of workloads) await rollouts.startRestart(workload, { request });
@@ -42,12 +36,16 @@ async function list(rollouts: Rollouts, namespace: string, listRecords: () => Pr
       const isOneOfMany = running.size > MOST_QUERIED && running.has(info) && info.type === RESTART;
       const record = isOneOfMany ? (await recorded()).get(info.workflowId) : undefined;
       if (record && !isOver(record.phase)) return record;
-      return rollouts.statusOf(info).catch(async (error: unknown) => {
-        const instead = error instanceof BusyWorkerError && (await recorded()).get(info.workflowId);
-        if (instead) return instead;
-        throw error;
-      });
+      return rollouts.statusOf(info).catch(ifBusy(async () => (await recorded()).get(info.workflowId)));
     },
     { concurrency: 16 },
   );
+}
+
+function ifBusy(readRecord: () => Promise<Rollout | undefined>): (error: unknown) => Promise<Rollout> {
+  return async (error) => {
+    const recorded = error instanceof BusyWorkerError && (await readRecord().catch(() => undefined));
+    if (recorded) return recorded;
+    throw error;
+  };
 }

@@ -2,11 +2,10 @@ import { existsSync, readFileSync } from 'node:fs';
 import { isIPv6 } from 'node:net';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
-import { parse } from 'yaml';
 import { ZodError, type z } from 'zod';
 import { sortedUnique } from '../../model/collections.js';
 import { describeIssues, messageOf, PlainError } from '../../model/errors.js';
-import { YamlFile } from '../../model/manifest/document.js';
+import { parsePlainYaml } from '../../model/manifest/plain-yaml.js';
 import { clusterSchema, contextSchema, fileSchema, resolveCluster, resolveUser, userSchema } from './schema.js';
 import type { Cluster, User } from './schema.js';
 
@@ -41,10 +40,7 @@ export function loadContext({ kubeconfig, context }: ClusterOptions): Context {
 
 function readFile(path: string): File {
   return explained(`Cannot read the kubeconfig ${path}`, () => {
-    const text = readFileSync(path, 'utf8');
-    // Our reader goes first: on deep nesting the library can abort the process.
-    Array.from(new YamlFile('line', text, 'kustomize').documents());
-    const document: unknown = parse(text, { merge: true, logLevel: 'error' });
+    const document = parsePlainYaml(readFileSync(path, 'utf8'), { merge: true });
     return { ...fileSchema.parse(document), path };
   });
 }

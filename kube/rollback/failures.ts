@@ -1,4 +1,3 @@
-import pMap from 'p-map';
 import type { History } from '../../model/config/history.js';
 import type { WorkloadRef } from '../../model/kube/workload.js';
 import { workloadOf } from '../../model/restart/record.js';
@@ -19,7 +18,7 @@ export async function readStates(
   refs: WorkloadRef[],
   history?: History,
 ): Promise<RolloutState[]> {
-  const snapshots = await pMap(refs, (ref) => readSnapshot({ ...context, reader }, ref), { concurrency: 8 });
+  const snapshots = await mapInTurns(refs, (ref) => readSnapshot({ ...context, reader }, ref), 8);
   const found = snapshots.filter((snapshot) => snapshot !== undefined);
   return mapInTurns(found, (snapshot) => {
     const sources = snapshot.sources.map((one) => (one.id === history?.source ? { ...one, history } : one));

@@ -1,11 +1,10 @@
-import { parse } from 'yaml';
 import { z } from 'zod';
 import { parseDuration, SECOND } from '../duration.js';
 import { describeIssues, messageOf, PlainError } from '../errors.js';
 import { fingerprint } from '../fingerprint.js';
 import { selectorSchema } from '../kube/labels.js';
 import { GROUP, listOf, parsedBy } from '../kube/object.js';
-import { YamlFile } from '../manifest/document.js';
+import { parsePlainYaml } from '../manifest/plain-yaml.js';
 import { mistakeIn } from './query.js';
 
 export const CHECKS_ANNOTATION = `${GROUP}/checks`;
@@ -52,9 +51,7 @@ export function describeBounds({ min, max }: Check): string {
 
 function parseYaml(text: string): unknown {
   try {
-    // Our reader goes first: on deep nesting the library can abort the process, and it compares each key with all others.
-    Array.from(new YamlFile('line', text, 'kustomize').documents());
-    return parse(text, { prettyErrors: false, logLevel: 'error', uniqueKeys: false });
+    return parsePlainYaml(text, { prettyErrors: false });
   } catch (error) {
     throw new PlainError(`expected a list of checks in YAML or JSON: ${messageOf(error)}`);
   }

@@ -1,21 +1,18 @@
 import { distinctWorkloads } from '../../kube/restart/consumers.js';
-import { readSnapshot, readPolicy, readSource } from '../../kube/restart/snapshot.js';
+import { readPolicy, readSource } from '../../kube/restart/snapshot.js';
 import { ownerOf } from '../../kube/restart/owners.js';
 import type { Reader } from '../../kube/api.js';
 import { ignore } from '../../kube/errors.js';
 import { BUDGETS, CONFIGS, HISTORIES, NAMESPACES, PODS, RECORDS } from '../../kube/resources.js';
 import { saveHistory } from '../../kube/restart/store.js';
-import { mapInTurns } from '../../kube/turns.js';
+import { readStates } from '../../kube/rollback/failures.js';
 import { MINUTE, SECOND } from '../../model/duration.js';
 import { fingerprint } from '../../model/fingerprint.js';
 import { historyName, pinnedPods, type History } from '../../model/config/history.js';
 import type { Named } from '../../model/kube/object.js';
 import type { SourceId } from '../../model/kube/reference.js';
-import type { WorkloadRef } from '../../model/kube/workload.js';
 import { followCanary, judgeCanary } from '../../model/restart/canary.js';
-import { rolloutState } from '../../model/restart/state.js';
 import { canaryFor } from '../../model/policy/canary.js';
-import type { RolloutState } from '../../model/restart/step.js';
 import { canaryStatusOf, canaryStatusSchema, isCanary, type CanaryStatus } from '../../model/config/canary.js';
 import { workQueue, type ControllerContext } from './context.js';
 import type { Usage } from './usage.js';
@@ -48,7 +45,7 @@ export function judgeCanaries(context: ControllerContext, usage: Usage): void {
   /** The canary is read through `reader`, and the other consumers from the cache. */
   async function judge(history: History, reader: Reader): Promise<{ trial: CanaryStatus; isAwaited: boolean }> {
     const canary = history.trial?.canary && { ...history.trial.canary, namespace: history.namespace };
-    const subject = canary && (await readState(history, canary, reader));
+    const [subject] = await readStates(context, reader, canary ? [canary] : [], history);
     const undecided = subject && followCanary(history, subject);
     if (undecided) return { trial: undecided, isAwaited: true };
 
@@ -56,18 +53,12 @@ export function judgeCanaries(context: ControllerContext, usage: Usage): void {
     const others = distinctWorkloads(await Promise.all(pods.map((pod) => ownerOf(cache, pod)))).filter(
       (ref) => !canary || !isCanary(canary, ref),
     );
-    const states = await mapInTurns(others, (ref) => readState(history, ref, cache));
-    const consumers = [subject, ...states].filter((state) => state !== undefined);
+    const states = await readStates(context, cache, others, history);
+    const consumers = subject ? [subject, ...states] : states;
     return {
       trial: judgeCanary(history, consumers),
       isAwaited: consumers.some(({ stale, record, revision }) => stale.length > 0 && record.cancelled !== revision),
     };
-  }
-
-  async function readState(history: History, ref: WorkloadRef, reader: Reader): Promise<RolloutState | undefined> {
-    const snapshot = await readSnapshot({ ...context, reader }, ref);
-    const sources = snapshot?.sources.map((one) => (one.id === history.source ? { ...one, history } : one)) ?? [];
-    return snapshot && rolloutState({ ...snapshot, sources }, { now: Date.now(), timing: context.timing });
   }
 
   const consider = (history: History, delay = GATHER): void => {
