@@ -5,6 +5,8 @@ import { BAD_VALUES, Users } from './users.js';
 
 const TIMEOUT = 300_000;
 const UNDONE = 'autoapply.io/undone';
+/** Longer than restarts of the control plane keep a pod from starting, for then a halt would be right too. */
+const PATIENCE = { 'autoapply.io/health-timeout': '60s' };
 
 /** How often each is drawn. */
 export const STORIES = { goodEdit: 2, badEdit: 2, badEditAmidOthers: 3, badEditAndFix: 4, badEditThatComesBack: 2 };
@@ -20,7 +22,7 @@ export class Editor {
     const space = await world.space({ annotations: { 'autoapply.io/rollback': 'Auto' } });
     const users = new Users(space, dice, 2);
     const observer = new Observer(users, proxy, violations);
-    await users.deploy();
+    await users.deploy(PATIENCE);
     await observer.awaitCalm(TIMEOUT);
     return Object.assign(new Editor(), { space, dice, proxy, users, observer, source: users.sources[0] });
   }

@@ -3,6 +3,7 @@ import { mkdtempSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Command, Option } from 'commander';
+import { formatDuration } from '../../model/duration.js';
 import { parseWholeNumber } from '../../model/refresh/request.js';
 import { parsed } from '../../client/commands/flags.js';
 import { World } from '../support/world.js';
@@ -25,9 +26,11 @@ try {
   if (options.break) world.sandbox.cli = sabotage(join(world.sandbox.folder, 'broken'), [options.break]);
   const chaos = await Chaos.start(world, { seed: options.seed, workloads: 20, editors: 3 });
   const { faults, observer, done } = chaos;
+  const began = Date.now();
   while (faults.total < options.faults && observer.violations.length === 0) {
     await chaos.round(chaos.draw(options.round));
-    console.log(`Round ${done.rounds}: ${faults.total} faults, ${observer.tally.removals} pods evicted so far`);
+    const time = formatDuration(Date.now() - began);
+    console.log(`Round ${done.rounds}: ${faults.total} faults and ${observer.tally.removals} evictions in ${time}`);
   }
   const rollouts =
     observer.violations.length > 0 ? await chaos.space.client.list().catch((error) => [error.message]) : [];

@@ -45,11 +45,11 @@ export class Users {
     }));
   }
 
-  async deploy() {
+  async deploy(annotations = {}) {
     await this.space.apply(...this.sources.map(({ name, data }) => configMap(name, data)));
     for (const { kind, name, source, replicas, probe } of this.apps) {
       const env = [{ name: 'V', valueFrom: { configMapKeyRef: { name: source.name, key: 'v' } } }];
-      await this.space.apply(workload(kind, name, { replicas, probe, container: { envFrom: [], env } }));
+      await this.space.apply(workload(kind, name, { replicas, probe, annotations, container: { envFrom: [], env } }));
     }
   }
 
