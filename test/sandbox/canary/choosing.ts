@@ -67,7 +67,12 @@ test.concurrent('the canary is never the only pod that serves', async () => {
   const annotations = { 'autoapply.io/health-timeout': '2s' };
   const app = await space.deploy('web', { replicas: 1, annotations, pod: oneToANode('web', 'node-1') });
   await app.apply({ replicas: 2 });
-  await eventually(() => expect(app.pods).toHaveLength(2));
+  await eventually(() => {
+    expect(app.pods).toHaveLength(2);
+    expect(app.pods.flatMap(({ raw }) => raw.status.conditions ?? []).map(({ reason }) => reason)).toContain(
+      'Unschedulable',
+    );
+  });
   await app.edit('2');
   expect((await app.reaches('HealthTimeout')).message).toMatch(/Unschedulable.*1 of 2 must stay available/);
   expect(app.removed).toEqual([]);
@@ -119,10 +124,12 @@ test.concurrent('two changes at once share one canary, and yolo on a change skip
   const container = { envFrom: ['shared', 'other'].map((name) => ({ configMapRef: { name } })) };
   const annotations = { 'autoapply.io/debounce': '2s' };
   const apps = await space.deployAll(['a', 'b', 'c'].map((name) => ({ name, container, annotations })));
+  await space.recorded('other');
   await space.apply(configMap('shared', { v: '2' }), configMap('other', { v: 'crash' }));
   await apps[2].reaches('CanaryFailed');
   expect(removed(apps)).toEqual([1, 0, 0]);
+  await space.change('other').reaches('CrashLoop', 'CanaryFailed');
   await space.client.signal('configmap/other', 'yolo');
   await space.change('other').reaches('Rushed');
-  expect(removed(apps)).toEqual([2, 2, 2]);
+  await eventually(() => expect(removed(apps)).toEqual([2, 2, 2]));
 });

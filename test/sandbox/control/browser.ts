@@ -24,6 +24,8 @@ test('in the Temporal UI, one gets from a change to a blocked rollout, reads why
   await space.apply(budget('web', { minAvailable: 4 }));
   await app.edit('2');
   await space.change('web').reaches('DisruptionBudget');
+  // Until a new budget has a status, the API server refuses in other words.
+  await eventually(async () => expect((await app.status()).message).toContain('needs 4'));
 
   await withPage(async (first) => {
     const workflows = `${world.sandbox.temporal.ui}/namespaces/default/workflows`;

@@ -1,6 +1,8 @@
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
 import { expect, test } from '@jest/globals';
 import { budget, configMap } from '../../../deploy/sandbox/objects.js';
-import { eventually } from '../../support/process.js';
+import { eventually, MAIN, SHORT_LIVED } from '../../support/process.js';
 import { world } from './world.js';
 
 const it = test.concurrent;
@@ -125,6 +127,21 @@ it('a terminated rollout is started again', async () => {
   expect(app.removed).toHaveLength(4);
 });
 
+/** Keeps the replacements of these pods unready. Returns what lets them get ready. */
+function holdReplacements(app, names) {
+  const { kubelet } = world.sandbox;
+  const old = app.uids;
+  const isHeld = ({ namespace, name, uid, node }) =>
+    namespace === app.space.name && names.includes(name) && !old.includes(uid) && node !== undefined;
+  const unsubscribe = kubelet.pods.subscribe((_, { after }) => {
+    if (after && isHeld(after)) void kubelet.setHealth(after, 'unready');
+  });
+  return () => {
+    unsubscribe();
+    return Promise.all(app.pods.filter(isHeld).map((pod) => kubelet.setHealth(pod, 'ready')));
+  };
+}
+
 it('restart --wait shows progress, and list and status tell of it afterwards', async () => {
   const space = await world.space();
   const app = await space.deploy('web', {
@@ -135,9 +152,17 @@ it('restart --wait shows progress, and list and status tell of it afterwards', a
   const preview = await space.cli('restart', 'sts/web', '--dry-run');
   expect([preview.stdout, app.removed]).toEqual([expect.stringMatching(/4 pods would restart.*2 \+ 2/s), []]);
 
-  const { code, stdout, stderr } = await space.cli('restart', 'sts/web', '--wait');
-  expect([code, stdout]).toEqual([0, expect.stringContaining('Completed (Restarted), 4/4')]);
-  expect(stderr).toMatch(/Rolling.*2\/4/);
+  // The CLI polls, so the second batch lasts until it has been shown.
+  const release = holdReplacements(app, ['web-0', 'web-1']);
+  const args = [...SHORT_LIVED, MAIN, 'restart', 'sts/web', '--wait', '-n', space.name];
+  const waiting = promisify(execFile)(process.execPath, args, { env: world.sandbox.env });
+  let stderr = '';
+  waiting.child.stderr.on('data', (chunk) => (stderr += chunk));
+  const [{ stdout }] = await Promise.all([
+    waiting,
+    eventually(() => expect(stderr).toMatch(/Rolling.*2\/4/)).finally(release),
+  ]);
+  expect([waiting.child.exitCode, stdout]).toEqual([0, expect.stringContaining('Completed (Restarted), 4/4')]);
   expect([app.batches, app.lowest]).toEqual([[2, 2], 2]);
   await eventually(async () =>
     expect((await space.cli('list')).stdout).toMatch(/statefulset\/web +Completed +Restarted +4\/4/),

@@ -56,10 +56,14 @@ it('a native update stops when an earlier replacement begins to crash', async ()
 
 it('minReadySeconds is put back after a cancelled native update has ended', async () => {
   const app = await deploy({ replicas: 1 });
+  const [old] = app.pods;
   await app.edit('2');
   await eventually(() => expect(app.values()).toEqual(['1', '2']));
+  const surge = app.pods.find(({ uid }) => uid !== old.uid);
+  await world.sandbox.kubelet.setHealth(surge, 'unready');
   await app.signal('cancel');
   await app.reaches('CancelRequested');
+  await world.sandbox.kubelet.setHealth(surge, 'ready');
   await eventually(async () =>
     expect([app.values(), paceOf(await app.live())]).toEqual([['2'], [undefined, undefined]]),
   );
@@ -128,6 +132,10 @@ it.each([
     async () => {
       const app = await lone({ annotations: impatient });
       await app.space.apply(object('v1', 'ResourceQuota', 'one', { spec: { hard: { pods: '1' } } }));
+      // A quota binds only once it has a status.
+      await eventually(async () =>
+        expect((await app.space.get('v1', 'ResourceQuota', 'one')).status.used).toEqual({ pods: '1' }),
+      );
       return app;
     },
   ],
@@ -147,7 +155,12 @@ it('a surge pod that never gets ready halts with a way out, which works', async 
     app.pods.find(({ uid }) => uid !== old.uid),
     'unready',
   );
-  const [, advice] = /give up the old pod with: kubectl (.*)$/.exec((await app.reaches('HealthTimeout')).message);
+  // A halt from before the surge pod existed has no such advice yet.
+  const advice = await eventually(async () => {
+    const { message } = await app.reaches('HealthTimeout');
+    expect(message).toContain('give up the old pod');
+    return /give up the old pod with: kubectl (.*)$/.exec(message)[1];
+  });
   expect(app.removed).toEqual([]);
   expect(await world.tool('kubectl', ...advice.split(' '))).toMatchObject({ code: 0 });
   await app.runs('2');

@@ -87,8 +87,14 @@ it('where only the leader is Ready, the halt says so, and its advice gives the l
       for (const pod of running) void kubelet.setHealth(pod, pod.uid === leader ? 'ready' : 'unready');
     });
   };
-  const app = await partly('Deployment', { replicas: 3, readyAfter: '1h', annotations: impatient }, [3, 1], elect);
+  const app = await partly('Deployment', { replicas: 3, readyAfter: '1h', annotations: quick }, [3, 1], elect);
   await app.edit('2');
+  // The advice is for standbys that run at the time of the halt.
+  await eventually(() => {
+    expect(app.values()).toEqual(['1', '2', '2']);
+    expect(app.pods.map(({ raw }) => raw.status.phase)).toEqual(Array(3).fill('Running'));
+  });
+  await app.apply({ annotations: impatient });
   const { message } = await app.reaches('HealthTimeout');
   expect(message).toContain(`only a leader is. ${app.serving[0].name} keeps the old config`);
   expect(app.values()).toEqual(['1', '2', '2']);
@@ -105,6 +111,8 @@ it.each(['StatefulSet', 'Deployment'])('a long preStop hook in a %s is waited fo
   await eventually(async () =>
     expect((await app.reaches('AwaitingReplacements')).message).toBe(`Waiting for pods: ${old.name} (Terminating).`),
   );
+  // Still shorter than the hook, and long enough for a StatefulSet to start the replacement after it.
+  await app.apply({ annotations: { ...annotations, 'autoapply.io/health-timeout': '15s' } });
   await app.reaches('Restarted');
   expect(app.seen.get(old.uid).raw.status.phase).toBe('Succeeded');
   expect(await reasons(app)).not.toContain('RolloutHalted');

@@ -37,6 +37,9 @@ it('a container that restarted onto the new value needs no eviction', async () =
   const app = await edited();
   const [restarted, other] = app.pods;
   await app.restartInPlace(restarted);
+  await eventually(async () =>
+    expect((await app.space.history('web')).spec.pins.flatMap(({ pods }) => pods)).toEqual([other.uid]),
+  );
   await release(app);
   await app.runs('2');
   expect(app.removed).toEqual([other.name]);
@@ -56,6 +59,7 @@ it.each([
 it('old pods see the mounted files of an edit during a halt, and are left alone by its undo', async () => {
   const app = await deploy({ replicas: 2, annotations: { 'autoapply.io/health-timeout': '2s' }, ...mounted });
   await app.edit('broken');
+  await eventually(() => expect(app.values()).toEqual(['1', 'broken']));
   await app.reaches('HealthTimeout');
   const [old] = app.serving;
   await app.space.patch('v1', 'Pod', old.name, { metadata: { annotations: { touched: 'yes' } } });

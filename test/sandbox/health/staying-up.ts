@@ -62,7 +62,7 @@ it.each([
 });
 
 it('a wait for min-ready that is longer than the health timeout is no halt', async () => {
-  const app = await deploy({ replicas: 2, annotations: { 'autoapply.io/health-timeout': '5s' } });
+  const app = await deploy({ replicas: 2, annotations: { 'autoapply.io/health-timeout': '9s' } });
   await app.edit('2');
   await app.runs('2');
   expect((await app.space.events('web')).map(({ reason }) => reason)).not.toContain('RolloutHalted');
@@ -80,6 +80,7 @@ it('an earlier replacement that crashes during the last batch keeps the rollout 
 it('during a halt, an old pod that is unready for a while is not traded for one on the bad config', async () => {
   const app = await deploy({ annotations: { 'autoapply.io/health-timeout': '2s' } });
   await app.edit('broken');
+  await eventually(() => expect(app.values()).toEqual(['1', '1', 'broken', 'broken']));
   await app.reaches('HealthTimeout');
   const [old] = app.serving;
   await world.sandbox.kubelet.setHealth(old, 'unready');

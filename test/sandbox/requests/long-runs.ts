@@ -58,7 +58,9 @@ async function lastOfChange() {
   await slow.block();
   await slow.edit('2');
   await quick.runs('2');
-  await slow.space.change().reaches('DisruptionBudget');
+  await eventually(async () =>
+    expect(await slow.space.change().status()).toMatchObject({ reason: 'DisruptionBudget', progress: { done: 1 } }),
+  );
   return slow;
 }
 
@@ -79,7 +81,9 @@ describe('once a history is long', () => {
   });
 
   it('a pause and the progress go on to the new run', async () => {
-    expect((await paused.reaches('PauseRequested')).progress).toEqual({ done: 2, total: 4 });
+    await eventually(async () =>
+      expect(await paused.status()).toMatchObject({ reason: 'PauseRequested', progress: { done: 2, total: 4 } }),
+    );
     await paused.signal('resume');
     expect((await paused.reaches('DisruptionBudget')).progress).toEqual({ done: 2, total: 4 });
     expect(paused.removed).toHaveLength(2);

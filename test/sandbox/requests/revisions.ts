@@ -65,7 +65,8 @@ it('a change does not take an earlier success for that of a workload terminated 
   await app.apply(PATIENT);
   await app.edit('3');
   await app.reaches('Debouncing');
-  await eventually(async () => expect(await change.status()).toMatchObject({ phase: 'Pending' }));
+  // The client shows a change as Pending before its new run exists too, but not as Debouncing.
+  expect(await change.reaches('Debouncing')).toMatchObject({ phase: 'Pending' });
   const [terminated, summing] = [await app.runId(), await change.runId()];
   await app.workflow.terminate();
 

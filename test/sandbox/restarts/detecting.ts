@@ -181,11 +181,14 @@ it('edits to several sources close together make one rollout', async () => {
   const space = await world.space();
   await space.apply(configMap('more', { v: '1' }));
   const container = { envFrom: [{ configMapRef: { name } }, { configMapRef: { name: 'more' } }] };
-  const app = await space.deploy(name, { container, annotations: { 'autoapply.io/debounce': '15s' } });
+  const app = await space.deploy(name, { container, annotations: { 'autoapply.io/debounce': '1h' } });
+  await space.recorded('more');
   await app.edit('2');
   await app.reaches('Debouncing');
   await space.apply(configMap('more', { v: '2' }));
   await app.edit('3');
+  await Promise.all([space.recorded(name, 2), space.recorded('more', 1)]);
+  await app.apply({ annotations: {} });
   await app.runs('3');
   expect([app.values('v', 'more'), app.removed.length]).toEqual([['2', '2', '2', '2'], 4]);
 });

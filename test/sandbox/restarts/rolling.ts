@@ -101,9 +101,15 @@ it('a budget that keeps an unready pod from its own repair gets its own advice',
 const impatient = { 'autoapply.io/health-timeout': '4s' };
 
 it('halts on a bad config, and an undo replaces only the broken pods', async () => {
-  const app = await (await world.space()).deploy('web', { annotations: impatient });
+  const app = await (await world.space()).deploy('web');
   const original = app.uids;
   await app.edit('broken');
+  // The message describes the pods as they were at the halt, so they must be running by then.
+  await eventually(() => {
+    expect(app.values()).toEqual(['1', '1', 'broken', 'broken']);
+    expect(app.pods.map(({ raw }) => raw.status.phase)).toEqual(Array(4).fill('Running'));
+  });
+  await app.apply({ annotations: impatient });
   await eventually(async () => {
     const { message } = await app.reaches('HealthTimeout');
     const broken = app.pods.filter((pod) => !pod.serving);
@@ -173,7 +179,9 @@ it('scaling down mid-rollout ends with the rest replaced', async () => {
 });
 
 it('deleting the workload ends the rollout, and its history goes', async () => {
-  const app = await midway();
+  const app = await (await world.space()).deploy('web');
+  await app.edit('broken');
+  await eventually(() => expect(app.values()).toContain('broken'));
   await app.space.delete('apps/v1', 'Deployment', 'web');
   expect(await app.reaches('WorkloadDeleted')).toMatchObject({ phase: 'Cancelled' });
   await eventually(async () => expect(await app.space.history('web')).toBeUndefined());

@@ -63,8 +63,8 @@ it.each(['Deployment', 'StatefulSet', 'DaemonSet'])(
 );
 
 it('a reverted stamp is reported and not fought', async () => {
-  const app = await deploy({ replicas: 1, readyAfter: '6s' });
-  await app.edit('2');
+  const app = await deploy({ replicas: 1 });
+  await app.edit('broken');
   await eventually(() => expect(app.pods).toHaveLength(2));
   await app.space.patch('apps/v1', 'Deployment', 'web', {
     spec: { template: { metadata: { annotations: { [STAMP]: null } } } },
@@ -75,11 +75,13 @@ it('a reverted stamp is reported and not fought', async () => {
 });
 
 it('a native rollout finishes, and its pods are not restarted again', async () => {
-  const app = await deploy({ readyAfter: '2s', annotations: { 'autoapply.io/debounce': '2s' } });
+  const app = await deploy({ readyAfter: '2s', annotations: { 'autoapply.io/debounce': '1h' } });
   await app.edit('2');
   await app.space.recorded('web', 1);
-  await app.apply({ container: { image: 'app:2' } });
+  // minReadySeconds holds the native rollout at its first pods.
+  await app.apply({ container: { image: 'app:2' }, spec: { minReadySeconds: 500 }, annotations: {} });
   await app.reaches('NativeRollout');
+  await app.apply({ spec: {} });
   await app.runs('2');
   expect([app.seen.size, app.lowest]).toEqual([8, 3]);
 });
@@ -87,9 +89,9 @@ it('a native rollout finishes, and its pods are not restarted again', async () =
 it.each(['Deployment', 'StatefulSet'])(
   "a %s's native rollout that is stuck on a bad config does not block the fix",
   async (kind) => {
-    const app = await deploy({ kind, annotations: { 'autoapply.io/debounce': '2s' } });
+    const app = await deploy({ kind, annotations: { 'autoapply.io/debounce': '1h' } });
     await app.edit('broken');
-    await app.apply({ container: { image: 'app:2' } });
+    await app.apply({ container: { image: 'app:2' }, annotations: { 'autoapply.io/debounce': '2s' } });
     await app.reaches('NativeRollout');
     await app.edit('2');
     await app.runs('2');
@@ -192,7 +194,7 @@ it('a flapping config is damped after four rollouts, named, and let through by r
   for (const round of [1, 2, 3, 4]) await app.edit(shuffle(round)).then(() => app.runs(shuffle(round)));
   await app.edit(shuffle(5));
   expect((await app.reaches('Flapping')).message).toMatch(
-    /configmap\/web \(v\).*order of their lines.*unchanged for 1m/,
+    /configmap\/web \(v\).*order of their lines.*unchanged for 6m/,
   );
   expect(await app.space.event('web', 'RolloutHeld')).toMatchObject({
     type: 'Warning',
@@ -204,6 +206,8 @@ it('a flapping config is damped after four rollouts, named, and let through by r
   await world.sandbox.kubelet.setHealth(app.pods[0], 'unready');
   await eventually(() => expect(app.values()).toEqual([shuffle(5), shuffle(4)]));
   await sleep(1000);
+  // A resume lifts the damping only while the record shows it, which it does not during the repair.
+  await eventually(async () => expect((await app.record()).status.reason).toBe('Flapping'));
   await app.reaches('Flapping');
   await app.signal('resume');
   await app.runs(shuffle(5));

@@ -1,3 +1,4 @@
 import { useWorld } from '../../support/hooks.js';
 
-export const world = useWorld({ flags: ['--watch-secrets', '--log-level', 'debug'] });
+/** A flapping config is held for a tenth of the window, which has to outlast the test that looks at it. */
+export const world = useWorld({ flags: ['--watch-secrets', '--log-level', 'debug', '--flap-window', '1h'] });
