@@ -55,7 +55,9 @@ interface Digests {
 }
 
 function heldBy({ pod, reads }: Consumer, key: string, edit: Edit, digests: Digests): string {
-  if (pod.createdAt > edit.at) return digests.pinned;
+  // Times are whole seconds. A pod from the edit's own second that was left unpinned came after it.
+  const isReplacement = pod.createdAt === edit.at && edit.since !== edit.at && digests.pinned === digests.current;
+  if (pod.createdAt > edit.at || isReplacement) return digests.pinned;
   const held = reads
     .filter(({ keys }) => keys?.includes(key) ?? true)
     .flatMap((read) =>

@@ -101,6 +101,25 @@ test('restarts from before the first edit, or after the last, never make a curre
   fc.assert(property, SEEDED);
 });
 
+/** Leaves the scene with a pod that was made in the second of the last edit, once that had been recorded. */
+function withReplacement(scene) {
+  const now = second(scene.now);
+  scene.containers = scene.containers.map((container) => ({ ...container, startedAt: now }));
+  scene.pod = { ...scene.pod, createdAt: now, containers: [...scene.containers] };
+  scene.history = { ...scene.history, pins: [] };
+  return scene;
+}
+
+test('a replacement that was made in the second of the edit stays current when it crashes at once', () => {
+  const scene = withReplacement(new Scene().play(['edit', '2']));
+  expect(scene.play(['restart', 0, 400], report).isStale).toBe(false);
+});
+
+test('a pod from the second of two edits is in doubt once it restarts, since it may have read the first', () => {
+  const scene = withReplacement(new Scene().play(['edit', '2'], ['edit', '1', 400]));
+  expect(scene.play(['restart', 0, 400], report).isStale).toBe(true);
+});
+
 test('a restart proves nothing once the source has been re-created, since a node may still serve the old one', () => {
   const scene = Object.assign(new Scene(), { sourceCreatedAt: 900_000 });
   expect(scene.play(['edit', '2'], ['restart', 0], ['restart', 1], report).isStale).toBe(true);
