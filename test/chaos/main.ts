@@ -3,7 +3,7 @@ import { mkdtempSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Command, Option } from 'commander';
-import { formatDuration } from '../../model/duration.js';
+import { formatDuration, SECOND } from '../../model/duration.js';
 import { parseWholeNumber } from '../../model/refresh/request.js';
 import { parsed } from '../../client/commands/flags.js';
 import { World } from '../support/world.js';
@@ -29,7 +29,7 @@ try {
   const began = Date.now();
   while (faults.total < options.faults && observer.violations.length === 0) {
     await chaos.round(chaos.draw(options.round));
-    const time = formatDuration(Date.now() - began);
+    const time = formatDuration(Math.round((Date.now() - began) / SECOND) * SECOND);
     console.log(`Round ${done.rounds}: ${faults.total} faults and ${observer.tally.removals} evictions in ${time}`);
   }
   const rollouts =

@@ -55,6 +55,15 @@ export class Observer {
     return isReady && !this.valueOf(pod, app).startsWith('crash');
   }
 
+  /** A budget counts a pod that is Ready between two crashes, and its status trails the next. */
+  mayCountForBudget(pod) {
+    return this.isReady(pod) || this.servingSince.has(pod.uid);
+  }
+
+  describe(pod, app) {
+    return `${pod.name} (${this.isReady(pod) ? 'ready' : 'unready'} on ${this.valueOf(pod, app)})`;
+  }
+
   valueOf({ uid }, { source }) {
     return this.kubelet.configs.get(uid)?.[`${source.name}/v`];
   }
@@ -76,10 +85,12 @@ export class Observer {
     if (now - app.pausedAt > IN_FLIGHT) this.report('no batch after a pause', `${pod.name} was taken while paused`);
     if (!this.isSound(pod, app)) return;
     if (now - Math.max(app.changedAt, this.servingSince.get(uid) ?? now) < IN_FLIGHT) return void this.tally.racing++;
-    const left = this.podsOf(app).filter((one) => this.isSound(one, app)).length;
-    const detail = `taking ${pod.name} left ${left} of ${replicas} pods serving`;
-    if (left < replicas / 2) this.report('nothing below its floor', detail);
-    if (left < minAvailable) this.report('no budget passed', `${detail}, and the budget needs ${minAvailable}`);
+    const left = this.podsOf(app);
+    const detail = `taking ${pod.name} of ${replicas} left ${left.map((one) => this.describe(one, app)).join(', ')}`;
+    if (left.filter((one) => this.isSound(one, app)).length < replicas / 2)
+      this.report('nothing below its floor', detail);
+    if (left.filter((one) => this.mayCountForBudget(one)).length < minAvailable)
+      this.report('no budget passed', `${detail}, and the budget needs ${minAvailable}`);
   }
 
   /** Once the faults have stopped, every workload must come to serve in full on its current config. */
