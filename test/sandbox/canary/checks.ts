@@ -6,9 +6,11 @@ import { world } from './world.js';
 
 const names = (pods) => pods.map(({ name }) => name).sort();
 const valueOf = async (space, name) => (await space.get('v1', 'ConfigMap', name)).data.v;
+/** At a whole second, since a baseline is read at a pod's time of birth, which Kubernetes rounds down. */
 const isScraped = (space) =>
   eventually(async () => {
-    const { result } = await world.prometheus.get('query', { query: `app_error_ratio{namespace="${space.name}"}` });
+    const [query, time] = [`app_error_ratio{namespace="${space.name}"}`, `${Math.floor(Date.now() / 1000)}`];
+    const { result } = await world.prometheus.get('query', { query, time });
     expect(result.length).toBeGreaterThan(1);
   });
 
