@@ -45,7 +45,8 @@ In another terminal:
   ${rollkeeper} refresh-nodes asg/workers --dry-run
   ${rollkeeper} list -A
 
-Canary, rollback, Secrets, apply and node refresh are on. Only the worker talks to the stand-in for AWS.
+Canary, automatic rollback, Secrets, apply and node refresh are on. Only the worker talks to the stand-in for AWS.
+The demo has just edited web several times, so your first edit to it may be held for a minute.
 The value "broken" keeps a pod unready, "crash" makes it exit at once, and "crash-later" 3 s after it got ready.`);
   await new Promise(() => undefined);
 }
