@@ -48,8 +48,15 @@ describe('under an AutoApplyConfig', () => {
     world.sandbox.kubelet.pods.subscribe(() => {
       mostDown = Math.max(mostDown, 4 - apps.flatMap((app) => app.serving).length);
     });
+    // The worker asks again when the budget's status changes. A second move would hit the successor of the same name.
+    const moving = new Set();
     const move = ({ namespace, name }) => {
-      setTimeout(() => spaces.find((space) => space.name === namespace).delete('v1', 'Pod', name), 1000);
+      const { space, pods } = apps.find((app) => app.space.name === namespace);
+      const pod = pods.find((one) => one.name === name);
+      if (pod && !moving.has(pod.uid)) {
+        moving.add(pod.uid);
+        setTimeout(() => space.delete('v1', 'Pod', name), 1000);
+      }
       return 500;
     };
     await withEvictionWebhook(spaces, move, async () => {

@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { Rollkeeper } from '../../../client/index.js';
 import { configMap } from '../../../deploy/sandbox/objects.js';
-import { eventually } from '../../support/process.js';
+import { eventually, sleep } from '../../support/process.js';
 import { dataOf, snapshotsIn, verdicts, world } from './world.js';
 
 const MANUAL = { annotations: { 'autoapply.io/rollback': 'Manual' } };
@@ -53,7 +53,8 @@ test.concurrent('a wait fails when its edit is undone before any rollout has hal
   const waits = ['cm/web', 'deployment/web'].map((target) =>
     space.client.wait(target, { onProgress: () => looked.add(target) }),
   );
-  await eventually(() => expect(looked.size).toBe(2));
+  // The server's clock has seconds only, and an undo in the second of the edit is put down to the edit's writer.
+  await Promise.all([eventually(() => expect(looked.size).toBe(2)), sleep(1000)]);
   await space.client.undo('cm/web');
   const undone = { outcome: 'failed', message: expect.stringContaining('Revision 2 of configmap/web was undone at') };
   expect(await Promise.all(waits)).toMatchObject([undone, undone]);

@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { policy } from '../../../deploy/sandbox/objects.js';
-import { eventually } from '../../support/process.js';
+import { eventually, sleep } from '../../support/process.js';
 import { object } from '../../support/sets.js';
 import { blocked, deploy, member, world } from './world.js';
 
@@ -20,7 +20,8 @@ test('a record that names no real workload keeps nobody in the queue', async () 
 test('requests to a change that no worker hears hold from its first step, and cover no unseen edit', async () => {
   const [paused, rushed] = await Promise.all([blocked(), blocked()]);
   const admins = await Promise.all([member(paused.space), member(rushed.space)]);
-  await world.worker.daemon.stop();
+  // The server's clock has seconds only, and a stored request knows the edit that it is for by its time.
+  await Promise.all([world.worker.daemon.stop(), sleep(1000)]);
   await Promise.all([paused.unblock(), rushed.edit('3')]);
   const replies = await Promise.all([admins[0].cli('pause', 'cm/web'), admins[1].cli('yolo', 'cm/web', '--yes')]);
   expect(replies).toMatchObject(Array(2).fill({ code: 1, stderr: expect.stringContaining('is stored') }));
