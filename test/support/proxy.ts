@@ -39,9 +39,11 @@ export class Proxy {
   }
 
   /** The watches that are open stay open, and never carry anything again. */
-  stall() {
-    for (const { upstream, response } of this.watches) upstream.unpipe(response).removeAllListeners('close').destroy();
-    this.watches.clear();
+  stall(plural = '') {
+    for (const watch of [...this.watches].filter(({ path }) => path.includes(`/${plural}`))) {
+      watch.upstream.unpipe(watch.response).removeAllListeners('close').destroy();
+      this.watches.delete(watch);
+    }
   }
 
   /** Ends the open watches as the server does when it has forgotten their version. */
@@ -66,7 +68,7 @@ export class Proxy {
     const body = await buffer(request).catch(() => undefined);
     if (!body) return;
     if (!isWatch) this.requests.push(`${method} ${path}`);
-    const mishap = this.meddle({ method, path, isWatch });
+    const mishap = this.meddle({ method, path, body, isWatch });
     if (typeof mishap === 'number')
       return void response
         .writeHead(mishap, { 'retry-after': '1' })
@@ -76,7 +78,7 @@ export class Proxy {
     const outgoing = forward({ host: '127.0.0.1', port, method, path, headers, agent: this.agent }, (upstream) => {
       for (const listener of this.listeners) listener({ method, path, body, status: upstream.statusCode });
       if (mishap === 'lose') return void [upstream.resume(), response.destroy()];
-      const watch = { upstream, response };
+      const watch = { upstream, response, path };
       if (isWatch) this.watches.add(watch);
       response.writeHead(upstream.statusCode, upstream.headers).flushHeaders();
       upstream.pipe(response);

@@ -97,10 +97,11 @@ export class Recorder {
     if (!sameContent(source?.content, cached?.content)) return false;
     if (!hasChanged) return this.save(history);
 
-    const consumers = await consumersAmong(cache, (await api.list(PODS, namespace)).filter(isReplaceable), id);
+    const pods = await api.list(PODS, namespace);
+    const consumers = await consumersAmong(cache, pods.filter(isReplaceable), id);
     const change = abridgeChange(history, this.changeOf(history, source, raw, seen), () => namedKeys(id, consumers));
     const next = recordChange(history, change, consumers);
-    await this.save(await this.revisions.append(history, next, source));
+    await this.save(await this.revisions.append(history, next, source, pods));
     const keys = changedKeys(history.content ?? new Map(), next.content ?? new Map()).slice(0, 20);
     this.context.log.info({ source: key, keys, stalePods: pinnedPods(next).length }, 'Recorded a change');
     if (source?.immutable && next.pins.length > 0) {

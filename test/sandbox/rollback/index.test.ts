@@ -1,3 +1,4 @@
 import './automatic.js';
 import './snapshots.js';
 import './crashes.js';
+import './lagging.js';
