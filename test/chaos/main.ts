@@ -1,6 +1,4 @@
 /** `npm run chaos -- [--seed N] [--faults N] [--round N] [--break PROMISE]`. docs/contributing.md says what it checks. */
-import { mkdtempSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Command, Option } from 'commander';
 import { formatDuration, SECOND } from '../../model/duration.js';
@@ -8,6 +6,7 @@ import { parseWholeNumber } from '../../model/refresh/request.js';
 import { parsed } from '../../client/commands/flags.js';
 import { World } from '../support/world.js';
 import { Chaos, WORLD } from './chaos.js';
+import { saveEvidence } from './evidence.js';
 import { sabotage, SABOTAGE } from './sabotage.js';
 
 const options = new Command('npm run chaos --')
@@ -45,9 +44,7 @@ try {
     violations,
   });
   if (violations.length > 0) {
-    const file = join(mkdtempSync(join(tmpdir(), 'rollkeeper-chaos-')), 'workers.log');
-    writeFileSync(file, world.logs + rollouts.map((rollout) => `${JSON.stringify(rollout)}\n`).join(''));
-    console.log(`The workers' logs and the rollouts are in ${file}`);
+    console.log(`The logs, records and unfinished workflows are in ${await saveEvidence(world, rollouts)}`);
     process.exitCode = 1;
   }
 } finally {

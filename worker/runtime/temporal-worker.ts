@@ -12,7 +12,7 @@ import type { Logger } from 'pino';
 import { rootCause, type TemporalOptions } from '../../client/temporal.js';
 import { SECOND } from '../../model/duration.js';
 import { messageOf, PlainError } from '../../model/errors.js';
-import { taskQueue } from '../../workflows/contract.js';
+import { CHANGE, RESTART, taskQueue } from '../../workflows/contract.js';
 import { InProcessWorker } from './in-process-worker.js';
 import { within } from './waiting.js';
 
@@ -79,6 +79,8 @@ export class TemporalWorker {
         // How long a workflow waits for the worker that had it last, which may be dead.
         stickyQueueScheduleToStartTimeout: '3s',
         shutdownGraceTime: '1s',
+        // A run that cannot be replayed would hold its id for ever. These have their state in the cluster, and start anew.
+        workflowFailureErrorTypes: { [RESTART]: ['NondeterminismError'], [CHANGE]: ['NondeterminismError'] },
       });
       signal.throwIfAborted();
       return new TemporalWorker(options, connection, worker);
