@@ -1,6 +1,5 @@
 import { expect, test } from '@jest/globals';
 import { configMap } from '../../../deploy/sandbox/objects.js';
-import { eventually } from '../../support/process.js';
 import { blocked, deploy, PATIENT, world } from './world.js';
 
 const it = test.concurrent;
