@@ -80,7 +80,7 @@ export class TemporalWorker {
         stickyQueueScheduleToStartTimeout: '3s',
         shutdownGraceTime: '1s',
         // A run that cannot be replayed would hold its id for ever. These have their state in the cluster, and start anew.
-        workflowFailureErrorTypes: { [RESTART]: ['NondeterminismError'], [CHANGE]: ['NondeterminismError'] },
+        workflowFailureErrorTypes: { '*': [], [RESTART]: ['NondeterminismError'], [CHANGE]: ['NondeterminismError'] },
       });
       signal.throwIfAborted();
       return new TemporalWorker(options, connection, worker);
