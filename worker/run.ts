@@ -30,6 +30,7 @@ import { readClusterUid } from './runtime/cluster-claim.js';
 import { confirmDigestKey, KeyReplaced, loadDigestKey } from './runtime/digest-key.js';
 import { Election } from './runtime/election.js';
 import { serve } from './runtime/http.js';
+import { prepareHandover } from './controllers/handover.js';
 import { lead, type Leadership } from './controllers/leader.js';
 import { Metrics } from './runtime/metrics.js';
 import { DEFAULT_RETENTION } from './runtime/retention.js';
@@ -134,9 +135,10 @@ class WorkerProcess {
     if (!flags.leaderElect) takeLead();
     const claimant = { uid, takeOverFrom: flags.takeOverFrom };
     const retention = flags.temporalRetention ?? (external ? undefined : DEFAULT_RETENTION);
+    const onLate = temporal && prepareHandover(context, temporal.link.rollouts);
     const tasks = [
       flags.leaderElect
-        ? new Election(api, flags.systemNamespace, flags.cluster, log).run(signal, takeLead)
+        ? new Election(api, flags.systemNamespace, flags.cluster, log, onLate).run(signal, takeLead)
         : undefined,
       temporal?.link.run({ activities: allActivities(context, temporal.ui), claimant, retention }, signal),
       signal.aborted ? undefined : once(signal, 'abort'),

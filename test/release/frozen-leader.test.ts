@@ -1,0 +1,23 @@
+import { expect, test } from '@jest/globals';
+import { useWorld } from '../support/hooks.js';
+
+const world = useWorld({ worker: false, flags: ['--leader-elect'] });
+
+test('a rollout loses no task to a frozen leader that had its workflow', async () => {
+  const { daemon: leader } = await world.startWorker();
+  const app = await (await world.space()).deploy('web');
+  await app.block();
+  await app.edit('2');
+  await app.reaches('DisruptionBudget');
+  await world.startWorker();
+
+  process.kill(leader.pid, 'SIGSTOP');
+  try {
+    await app.unblock();
+    await app.runs('2');
+  } finally {
+    await leader.stop('SIGKILL');
+  }
+  const { events } = await world.temporal.workflow.getHandle(app.id).fetchHistory();
+  expect(events.filter((event) => event.workflowTaskTimedOutEventAttributes)).toEqual([]);
+});
