@@ -6,12 +6,14 @@ import { sleep } from '../support/process.js';
 const PEER_START_UP = 10_000;
 
 /** By name, how to start each program that is put through a case. */
-export function contenders({ peer }) {
+export function contenders({ peer: commands = [] }) {
   const rollkeeper = async (world) => (await world.startWorker()).daemon;
-  const other = async ({ sandbox }) => {
-    const daemon = new Daemon('sh', ['-c', `exec ${peer}`], join(sandbox.folder, 'peer.log'), sandbox.env);
-    await sleep(PEER_START_UP);
-    return daemon.ready(async () => {});
-  };
-  return Object.entries({ Rollkeeper: rollkeeper, ...(peer && { peer: other }) });
+  const peer =
+    (command) =>
+    async ({ sandbox }) => {
+      const daemon = new Daemon('sh', ['-c', `exec ${command}`], join(sandbox.folder, 'peer.log'), sandbox.env);
+      await sleep(PEER_START_UP);
+      return daemon.ready(async () => {});
+    };
+  return [['Rollkeeper', rollkeeper], ...commands.map((command, n) => [`peer ${n + 1}`, peer(command)])];
 }

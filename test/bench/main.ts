@@ -32,8 +32,8 @@ const program = new Command('npm run bench --')
   .addArgument(new Argument('[cases...]').choices(Object.keys(CASES)).default(Object.keys(CASES), 'all'))
   .option('--runs <count>', 'how often to measure', parsed(parseWholeNumber), 3)
   .addOption(new Option('--waits <settings...>').choices(Object.keys(WAITS)).default(Object.keys(WAITS), 'both'))
-  .option('--peer <command>', "another program to measure, which gets the sandbox's KUBECONFIG")
-  .option('--annotate <json>', 'the annotations that the peer needs on a workload', (text) => JSON.parse(text))
+  .option('--peer <commands...>', "other programs to measure, which get the sandbox's KUBECONFIG")
+  .option('--annotate <json>', 'the annotations that the peers need on a workload', (text) => JSON.parse(text))
   .option('--plot <file>', 'draw the times as SVG')
   .parse();
 const options = program.opts();

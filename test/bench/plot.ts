@@ -1,6 +1,7 @@
 import { median } from './measure.js';
 
-const COLOURS = { floor: '#8c959f', Rollkeeper: '#0969da', native: '#bc4c00', peer: '#8250df' };
+const COLOURS = { floor: '#8c959f', Rollkeeper: '#0969da', native: '#bc4c00' };
+const PEER_COLOUR = '#8250df';
 const [WIDTH, LEFT, BAR, ROOM] = [720, 110, 20, 500];
 
 /** A group of bars for each case, on a scale of its own. Whiskers run from the fastest run to the slowest. */
@@ -15,7 +16,7 @@ export function plot(cases) {
       const [least, most] = [x(Math.min(...runs)), x(Math.max(...runs))];
       return [
         text(LEFT - 8, name, 'text-anchor="end"'),
-        `<rect x="${LEFT}" y="${y}" width="${x(median(runs)) - LEFT}" height="${BAR}" fill="${COLOURS[name]}"/>`,
+        `<rect x="${LEFT}" y="${y}" width="${x(median(runs)) - LEFT}" height="${BAR}" fill="${COLOURS[name] ?? PEER_COLOUR}"/>`,
         `<path d="M${least} ${y + BAR / 2}H${most}" stroke="#000" stroke-width="2"/>`,
         text(most + 8, `${median(runs).toFixed(1)} s`),
       ];

@@ -5,6 +5,7 @@ import { configMap, workload } from '../../deploy/sandbox/objects.js';
 import { HISTORIES } from '../../kube/resources.js';
 import { eventually, sleep } from '../support/process.js';
 import { Proxy } from '../support/proxy.js';
+import { contenders } from './contenders.js';
 import { Fleet } from './fleet.js';
 import { cpuOf, median, memoryOf, ratio, repeat, report, spread, withWorld } from './measure.js';
 
@@ -29,27 +30,31 @@ async function forgetBaselines({ sandbox: { api } }) {
   await each(await api.list(HISTORIES, ''), (history) => api.delete(HISTORIES, history, { preconditions: {} }));
 }
 
-export const memory = ({ runs }) =>
+export const memory = (options) =>
   withWorld(async (world) => {
-    const fleet = await new Fleet(world, 'edited', { replicas: 8 }).deploy();
+    const fleet = await new Fleet(world, 'edited', { replicas: 8, annotations: options.annotate }).deploy();
     await addTeam(world, 'team', { deployments: 248, replicas: 4, configMaps: 300 });
     await allServe(world, 1000);
-    const peak = async () => {
+    const peak = async (start) => {
       await forgetBaselines(world);
-      const { daemon } = await world.startWorker();
+      const daemon = await start(world);
       await fleet.followed();
       await fleet.rest();
       const highest = memoryOf(daemon, 'VmHWM');
       await daemon.stop();
       return highest;
     };
-    const without = await repeat(runs, peak);
+    const programs = contenders(options);
+    const peaks = () => pMap(programs, ([, start]) => repeat(options.runs, () => peak(start)), { concurrency: 1 });
+    const without = await peaks();
     const bulk = () => randomBytes(500_000).toString('hex');
     await each(range(300), (n) => world.sandbox.apply('team', configMap(`app-${n}`, { v: '1', bulk: bulk() })));
-    const loaded = await repeat(runs, peak);
-    report('peak RSS with 1,000 pods', spread(without, 'MiB'));
-    report('and with 300 MB of ConfigMaps', spread(loaded, 'MiB'));
-    report('difference', `${(median(loaded) - median(without)).toFixed(0)} MiB`);
+    const loaded = await peaks();
+    for (const [n, [name]] of programs.entries()) {
+      report(`${name}: peak RSS with 1,000 pods`, spread(without[n], 'MiB'));
+      report('  and with 300 MB of ConfigMaps', spread(loaded[n], 'MiB'));
+      report('  difference', `${(median(loaded[n]) - median(without[n])).toFixed(0)} MiB`);
+    }
   });
 
 export const scale = ({ runs }) =>
