@@ -2,6 +2,7 @@ import { policy } from '../../deploy/sandbox/objects.js';
 import { withEvictionWebhook } from '../support/operator.js';
 import { eventually, sleep } from '../support/process.js';
 import { Proxy } from '../support/proxy.js';
+import { unreplayable } from '../support/replay.js';
 import { Dice } from './dice.js';
 import { Editor } from './editor.js';
 import { applyOnce, refreshOnce } from './errands.js';
@@ -105,6 +106,7 @@ export class Chaos {
     await Promise.all(this.faults.replicas.map(({ daemon }) => daemon.stop()));
     this.proxy.stop();
     this.observer.judgeLogs(this.world.logs);
+    for (const error of await unreplayable(this.world.temporal)) this.observer.report('every history replays', error);
     return this.observer.violations;
   }
 }

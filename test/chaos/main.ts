@@ -27,7 +27,7 @@ try {
   const { faults, observer, done } = chaos;
   const began = Date.now();
   while (faults.total < options.faults && observer.violations.length === 0) {
-    await chaos.round(chaos.draw(options.round));
+    await chaos.round(chaos.draw(options.round)).catch((error) => observer.report('no error', error.stack));
     const time = formatDuration(Math.round((Date.now() - began) / SECOND) * SECOND);
     console.log(`Round ${done.rounds}: ${faults.total} faults and ${observer.tally.removals} evictions in ${time}`);
   }

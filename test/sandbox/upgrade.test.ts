@@ -1,34 +1,17 @@
 import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from '@jest/globals';
-import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
 import { extract } from 'tar';
 import { HISTORIES, RECORDS } from '../../kube/resources.js';
 import { historyManifest } from '../../model/config/history.js';
 import { API_VERSION } from '../../model/kube/object.js';
 import { recordManifest } from '../../model/restart/record.js';
 import { useWorld } from '../support/hooks.js';
+import { replayErrors } from '../support/replay.js';
 import { ManifestSet } from '../support/sets.js';
 
 const RELEASES = 'test/fixtures/releases';
 const json = (...path) => JSON.parse(readFileSync(join(...path), 'utf8'));
-
-Runtime.install({
-  logger: new DefaultLogger('ERROR'),
-  shutdownSignals: [],
-  telemetryOptions: { logging: { filter: { core: 'ERROR', other: 'ERROR' } } },
-});
-
-async function replayErrors(recordings) {
-  const histories = recordings.map(({ id, history }) => ({ workflowId: id, history }));
-  const errors = [];
-  for await (const { workflowId, error } of Worker.runReplayHistories(
-    { workflowBundle: { codePath: 'dist/workflows/bundle.js' } },
-    histories,
-  ))
-    if (error) errors.push(`${workflowId}: ${error.message}`);
-  return errors;
-}
 
 const recordingsOf = (release) =>
   readdirSync(join(RELEASES, release, 'histories')).map((name) => json(RELEASES, release, 'histories', name));
@@ -52,7 +35,8 @@ describe.each(readdirSync(RELEASES))('what version %s left behind', (release) =>
         '$&retreat-',
       ),
     );
-    expect(await replayErrors([...recordingsOf(release), { ...altered, id: 'altered' }])).toEqual([
+    const recordings = [...recordingsOf(release), { ...altered, id: 'altered' }];
+    expect(await replayErrors(recordings.map(({ id, history }) => ({ workflowId: id, history })))).toEqual([
       expect.stringMatching(/^altered: .*retreat/),
     ]);
   });

@@ -1,11 +1,12 @@
 import { Worker } from '@temporalio/worker';
 import { globalHandlers } from '@temporalio/worker/lib/workflow/vm-shared';
+import { guardAgainstOvertakenQueries } from './overtaken-query.js';
 
 type Creation = Parameters<(typeof Worker)['createWorkflowCreator']>;
 
 /**
- * Temporal's worker, with its workflows on the main thread and without two aids to debugging them. Both reach past
- * the SDK's documented options, which is why its version is pinned.
+ * Temporal's worker, with its workflows on the main thread, guarded against overtaken queries, and without two aids
+ * to debugging them. All this reaches past the SDK's documented options, which is why its version is pinned.
  *
  * The SDK ends workflow code that has run for 5 s by the wall clock. A process that was frozen or starved meets that
  * limit, and Node then aborts it (nodejs/node#38503). The limit also costs a thread for each call into a workflow.
@@ -19,6 +20,9 @@ export class InProcessWorker extends Worker {
     const unlimited = { debugMode: true, isolateExecutionTimeoutMs: undefined } as object;
     const creator = await super.createWorkflowCreator(bundle, { ...options, ...unlimited }, logger);
     globalHandlers.uninstall();
-    return creator;
+    return {
+      createWorkflow: (workflow) => creator.createWorkflow(workflow).then(guardAgainstOvertakenQueries),
+      destroy: () => creator.destroy(),
+    };
   }
 }
