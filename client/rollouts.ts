@@ -255,8 +255,8 @@ export class Rollouts {
     return { id, type, startedAt: startTime.toISOString(), ...shown };
   }
 
-  async query(id: string, name = statusQuery.name, retries = QUERY_RETRIES): Promise<unknown> {
-    const askedAt = Date.now();
+  /** A worker polls mostly on a queue of its own, which shows nowhere, so any poll since the first try vouches for it. */
+  async query(id: string, name = statusQuery.name, retries = QUERY_RETRIES, askedAt = Date.now()): Promise<unknown> {
     try {
       return await this.call(() => this.temporal.workflow.getHandle(id).query(name));
     } catch (error) {
@@ -269,7 +269,7 @@ export class Rollouts {
       const isThere = polls.some((time) => time >= askedAt) || (await this.isMidStep(id));
       // A worker that is short of CPU shows no new poll either, so one that polled lately gets a second chance.
       const mayBeStarved = retries === QUERY_RETRIES && polls.some((time) => time >= askedAt - LONG_POLL);
-      if ((isThere || mayBeStarved) && retries > 0) return this.query(id, name, retries - 1);
+      if ((isThere || mayBeStarved) && retries > 0) return this.query(id, name, retries - 1, askedAt);
       throw isThere ? new BusyWorkerError('The worker is too busy to answer. Try again.') : this.noWorker();
     }
   }
