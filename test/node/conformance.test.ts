@@ -46,19 +46,20 @@ test.concurrent('with no probe, a container is Ready whenever it runs, between c
 });
 
 test.concurrent('a loop goes running, terminated, CrashLoopBackOff, with no back-off at first', async () => {
-  const states = await onBoth('loop', async (pod) => {
+  const { states, endsRecalled } = await onBoth('loop', async (pod) => {
     await pod.edit('crash-later');
     await pod.create();
-    return pod.until(/CrashLoopBackOff restarts=2/);
+    return { states: await pod.until(/CrashLoopBackOff restarts=2/), endsRecalled: [...pod.endsRecalled] };
   });
+  expect(endsRecalled).toEqual(['Error']);
   expect(states).toEqual([
     'Pending ContainerCreating',
     'Running running Ready',
     'Running Error',
-    'Running running Ready restarts=1 last=Error',
-    'Running Error restarts=1 last=Error',
-    'Running running Ready restarts=2 last=Error',
-    'Running Error restarts=2 last=Error',
+    'Running running Ready restarts=1',
+    'Running Error restarts=1',
+    'Running running Ready restarts=2',
+    'Running Error restarts=2',
     'Running CrashLoopBackOff restarts=2 last=Error',
   ]);
 });

@@ -28,11 +28,21 @@ function containerAt(createdAt, runs, now) {
 }
 
 /** Rolls an edit out, looking once a second, and returns when each batch was taken and when it ended. */
-function roll({ replicas = 4, runs = [], probe = true, seconds = 120, forgetEvery = Infinity, ...options }) {
+function roll({
+  replicas = 4,
+  runs = [],
+  probe = true,
+  seconds = 120,
+  forgetEvery = Infinity,
+  collected = [],
+  ...options
+}) {
   const workload = aWorkload({ replicas, ...options });
   const template = aPod('web', { probe });
   const podAt = ({ uid, createdAt }, now) => {
     const container = containerAt(createdAt, createdAt > EDITED_AT ? runs : [], now);
+    // The kubelet's garbage collection can remove the run before the one that is starting.
+    if (container.ready && collected.includes(container.restarts)) container.lastRun = undefined;
     const readySince = container.ready ? container.startedAt : undefined;
     return {
       ...template,
@@ -84,13 +94,20 @@ function roll({ replicas = 4, runs = [], probe = true, seconds = 120, forgetEver
 
 const minReady = (value) => ({ annotations: { 'autoapply.io/min-ready': value } });
 
-test('an app that never lasts for min-ready costs one batch and stays halted, also when its checkpoint is lost', () => {
+test('an app that never lasts for min-ready costs one batch and stays halted, also when its checkpoint or a last state is lost', () => {
   const runs = fc.array(
     fc.integer({ min: 0, max: 10 }).map((n) => n * 1000),
     { minLength: 10, maxLength: 10 },
   );
   const forgetEvery = fc.constantFrom(7, 31, Infinity);
-  const scene = fc.record({ replicas: fc.integer({ min: 2, max: 7 }), runs, probe: fc.boolean(), forgetEvery });
+  const collected = fc.subarray([1, 2, 3, 4]);
+  const scene = fc.record({
+    replicas: fc.integer({ min: 2, max: 7 }),
+    runs,
+    probe: fc.boolean(),
+    forgetEvery,
+    collected,
+  });
   const property = fc.property(scene, (options) => {
     expect(roll(options)).toEqual({
       batches: [1],

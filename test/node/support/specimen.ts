@@ -11,7 +11,8 @@ function describe(pod) {
   // A starved kubelet gives up on its own cache after a second, and tries again. That says nothing of the config.
   if (container.state.waiting?.message?.includes('failed to sync configmap cache')) return undefined;
   const name = ({ waiting, running, terminated }) => (running ? 'running' : (waiting ?? terminated)?.reason);
-  const last = name(container.lastState);
+  // In any other state, the kubelet's garbage collection may have removed the container of the run before.
+  const last = container.state.waiting && name(container.lastState);
   return [
     ...(pod.deletionTimestamp ? ['terminating'] : []),
     phase,
@@ -32,6 +33,8 @@ const FLEETING =
 /** One bare pod, and every state that it went through. */
 export class Specimen {
   states = [];
+  /** How earlier runs ended, as far as it ever said so while it ran. */
+  endsRecalled = new Set();
 
   /** `node` is a cluster, with the means to look into its pods. */
   constructor(node, name) {
@@ -39,6 +42,8 @@ export class Specimen {
     this.cluster.pods.subscribe((pod, { after }) => {
       if (pod.name !== name) return;
       this.pod = pod;
+      for (const { state, lastState } of pod.status.containerStatuses ?? [])
+        if (state.running && lastState.terminated) this.endsRecalled.add(lastState.terminated.reason);
       for (const state of [describe(pod), after ? undefined : 'deleted'])
         if (state && state !== this.states.at(-1)) this.states.push(state);
     });
