@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { sortBy, uniqBy } from 'es-toolkit';
 import pMap from 'p-map';
 import { KubeError } from '../../kube/errors.js';
 import { readSnapshot, readSource } from '../../kube/restart/snapshot.js';
@@ -38,6 +39,7 @@ export interface WaitResult {
 
 export const DEFAULT_WAIT = 15 * MINUTE;
 const POLL = 500;
+const WORST_FIRST: Verdict['outcome'][] = ['failed', 'pending', 'current'];
 
 /** Waits until the config that the cluster holds is running and healthy. It writes nothing, and needs no Temporal. */
 export class Waiter {
@@ -94,7 +96,7 @@ export class Waiter {
       (one) => ('source' in one ? this.lookAtSource(readers, one) : this.lookAt(readers, one)),
       { concurrency: 4 },
     );
-    return findings.flat();
+    return worstOfEach(findings.flat());
   }
 
   private async lookAtSource(
@@ -140,6 +142,12 @@ export class Waiter {
   }
 }
 
+/** A workload is reached through each source that it reads, and by its own name. */
+function worstOfEach(findings: Finding[]): Finding[] {
+  const ranked = sortBy(findings, [({ outcome }) => WORST_FIRST.indexOf(outcome), ({ skipped }) => Number(!!skipped)]);
+  return uniqBy(ranked, ({ namespace, target }) => `${namespace}/${target}`);
+}
+
 /** The cluster's content is what counts, but an apply that went elsewhere should not pass without a word. */
 function describeDrift(wanted: Source | undefined, { id, source }: SourceSnapshot): string[] {
   if (!wanted || !source || source === 'unreadable') return [];
@@ -162,14 +170,13 @@ function summarize(findings: Finding[]): string {
   // Those that merely echo the canary's trouble come after it.
   const echoes = ({ message }: Finding): number => Number(/\((CanaryFailed|AwaitingCanary|Queued)\)/.test(message));
   const [first] = findings.toSorted((a, b) => echoes(a) - echoes(b));
-  const others = new Set(findings.map(({ namespace, target }) => `${namespace}/${target}`)).size - 1;
+  const others = findings.length - 1;
   return `${first?.target ?? ''}${others > 0 ? ` (and ${others} more)` : ''}: ${first?.message ?? ''}`;
 }
 
 function describeSuccess(findings: Finding[]): string {
-  const followers = findings.filter(({ skipped }) => !skipped);
-  const distinct = new Set(followers.map(({ namespace, target }) => `${namespace}/${target}`)).size;
-  return distinct === 0
+  const followers = findings.filter(({ skipped }) => !skipped).length;
+  return followers === 0
     ? 'Nothing needs restarting.'
-    : `The config is running and healthy in ${count(distinct, 'workload')}.`;
+    : `The config is running and healthy in ${count(followers, 'workload')}.`;
 }

@@ -35,6 +35,13 @@ test.concurrent('wait ends when every consumer is healthy on the edit, and fails
   expect((await space.event('b', 'RolloutHalted')).message).toMatch(/Cause: configmap\/shared \(key v\), written by/);
 });
 
+test.concurrent('wait gives one result for a workload that several of its targets lead to', async () => {
+  const { space } = await blocked();
+  const folder = folderOf({ 'config.yaml': configMap('web', { v: '2' }), 'web.yaml': workload('Deployment', 'web') });
+  const { stdout } = await space.cli('wait', '-f', folder, '--timeout', '0', '-o', 'json');
+  expect(JSON.parse(stdout).workloads).toMatchObject([{ target: 'deployment/web', outcome: 'pending' }]);
+});
+
 test.concurrent('wait warns of a manifest that the cluster does not hold', async () => {
   const space = await world.space();
   await space.apply(configMap('web', { v: '1', same: 'a', added: 'by someone else' }));
