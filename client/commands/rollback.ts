@@ -59,5 +59,5 @@ function describeDiff({ source, from, to, keys }: SourceDiff): string {
 function describeUndo({ source, revision, keys }: Undo): string {
   return keys.length > 0
     ? `Restored revision ${revision} of ${source} (${enumerate(keys)}).`
-    : `${source} has the content of revision ${revision} already.`;
+    : `${source} has the content of revision ${revision} already. To restore another revision, pass --to.`;
 }

@@ -22,7 +22,7 @@ export function register(program: Command): void {
     )
     .action(async (target: string | undefined, flags: WaitFlags) => {
       const { filename, timeout } = flags;
-      if (!target === !filename) throw new UsageError('Name a source or a workload, or pass -f, but not both.');
+      if (!target === !filename) throw new UsageError('Either name a source or a workload, or pass -f.');
       const what = target ?? (await readManifests(filename ?? []));
       await withClient(flags, async (rollkeeper) => {
         printWait(flags, await rollkeeper.wait(what, { timeout, onProgress: tell }));

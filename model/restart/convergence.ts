@@ -20,8 +20,6 @@ export interface Verdict {
   skipped?: boolean;
 }
 
-const IS_A_WORKER_RUNNING = 'If that lasts, no worker is running.';
-
 /** A history that 0.1.0 wrote names no version, and a SecretProviderClass changes through its mounts. */
 export function isUnrecorded({ source, history }: SourceSnapshot): boolean {
   if (history?.sourceVersion === undefined || history.mounts || source === 'unreadable') return false;
@@ -32,7 +30,7 @@ export function whyUnrecorded(source: SourceSnapshot): State | undefined {
   if (!isUnrecorded(source)) return undefined;
   return {
     reason: 'Recording',
-    message: `No worker has recorded the latest write to ${source.id}. ${IS_A_WORKER_RUNNING}`,
+    message: `Waiting for a worker to record the latest write to ${source.id}. If that lasts, none is running.`,
   };
 }
 

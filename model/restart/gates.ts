@@ -97,7 +97,8 @@ function actAsCanary(state: RolloutState, canaries: History[]): NextStep | undef
       message: `Replacing ${pod.name} as the canary ${describeCause(state)}.`,
     };
   if (!isSettled(state)) return awaitHealth(state);
-  const soaking = `The canary pod is available, and must stay so for ${formatDuration(soakOf(state))}.`;
+  const soak = soakOf(state);
+  const soaking = `The canary pod is available${soak > 0 ? `, and must stay so for ${formatDuration(soak)}` : ''}.`;
   return awaitChecks(state) ?? wait('AwaitingCanary', soaking);
 }
 

@@ -48,7 +48,7 @@ test('no command passes an edit that no worker has recorded, or a Secret that is
 
   await Promise.all([app.edit('3'), space.apply(secret('2'))]);
   const { client } = app.space;
-  const unrecorded = expect.stringContaining('No worker has recorded the latest write to configmap/web');
+  const unrecorded = expect.stringContaining('Waiting for a worker to record the latest write to configmap/web');
   expect(await client.wait('configmap/web', { timeout: 0 })).toMatchObject({ outcome: 'timeout', message: unrecorded });
   for (const target of [app.target, 'configmap/web'])
     expect(await client.status(target)).toMatchObject({ phase: 'Pending', message: unrecorded });
