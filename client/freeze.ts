@@ -1,4 +1,5 @@
 import type { Api } from '../kube/api.js';
+import { ignore } from '../kube/errors.js';
 import { CONFIGS } from '../kube/resources.js';
 import { PlainError } from '../model/errors.js';
 import { API_VERSION } from '../model/kube/object.js';
@@ -14,12 +15,20 @@ export interface FreezeOptions {
   reason: string;
 }
 
-/** Replaces the freeze that was set this way before. */
-export async function freeze(api: Api, { until, reason }: FreezeOptions, by: string | undefined): Promise<void> {
+/** Replaces the freeze that was set this way before, and describes it if it was still in force. */
+export async function freeze(
+  api: Api,
+  { until, reason }: FreezeOptions,
+  by: string | undefined,
+): Promise<{ replaced?: string }> {
   if (until <= Date.now()) throw new PlainError(`${formatTime(until)} has passed already.`);
   const freezes = [{ until: formatTime(until), reason: by ? `${reason} (${by})` : reason }];
   const config = { apiVersion: API_VERSION, kind: CONFIGS.kind, metadata: { name: FREEZE.name }, spec: { freezes } };
+  // The right to write is enough to freeze.
+  const before = await api.get(CONFIGS, FREEZE.namespace, FREEZE.name).catch(ignore(403));
   await api.apply(CONFIGS, FREEZE, config, { strict: true });
+  const replaced = freezeAt(before?.spec?.freezes ?? [], Date.now());
+  return { replaced: replaced && describeFreeze(replaced) };
 }
 
 /** Says whether there was such a freeze, and which others are still in force. */

@@ -216,7 +216,7 @@ export class Rollkeeper {
   }
 
   /** Holds new restarts, node refreshes and applies in the whole cluster. */
-  async freeze(options: FreezeOptions): Promise<void> {
+  async freeze(options: FreezeOptions): ReturnType<typeof freeze> {
     return freeze(this.to.api, options, await this.to.user());
   }
 

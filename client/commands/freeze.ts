@@ -18,9 +18,14 @@ export function register(program: Command): void {
     .addHelpText('after', examples("rollkeeper freeze --until 4h --reason 'database failover'"))
     .action((flags: Flags & FreezeOptions) =>
       withClient(flags, async (rollkeeper) => {
-        await rollkeeper.freeze(flags);
+        const { replaced } = await rollkeeper.freeze(flags);
         const until = formatTime(flags.until);
-        print(flags, { until }, () => `The cluster is frozen until ${until}. Rollouts that have begun go on.`);
+        print(
+          flags,
+          { until, replaced },
+          () => `The cluster is frozen until ${until}. Rollouts that have begun go on.`,
+        );
+        if (replaced) tell(`Warning: This replaces the freeze ${replaced}.`);
       }),
     );
 

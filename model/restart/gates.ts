@@ -49,7 +49,9 @@ export function awaitThaw(state: RolloutState): NextStep | undefined {
   const isRepair = wasLeftHalted(record) && stale.some((pod) => isFailing(state, pod));
   if (record.active || isRepair || isSkipped(state, 'freeze')) return undefined;
   const frozen = whyFrozen(policy.freezes, now, { target: nameOf(workload), namespace: workload.namespace });
-  return frozen && { action: { do: 'wait' }, ...frozen };
+  // Whoever overrides the freeze may not be the one who asked for the yolo.
+  const warning = state.yolo ? 'Yolo will delete all stale pods at once when the freeze ends or is overridden. ' : '';
+  return frozen && { action: { do: 'wait' }, ...frozen, message: warning + frozen.message };
 }
 
 /** The changes behind this rollout that no canary has proven yet. */

@@ -9,7 +9,11 @@ test('a freeze holds new restarts, by hand too, while a halted rollout is mended
   const [halted, edited, byHand, urgent] = await Promise.all([deploy(), deploy(always), deploy(), deploy()]);
   await halted.edit('crash');
   await halted.reaches('CrashLoop');
-  expect(await world.cli(['freeze', '--until', '1h', '--reason', 'year end'])).toMatchObject({ code: 0 });
+  expect(await world.cli(['freeze', '--until', '4h', '--reason', 'failover'])).toMatchObject({ code: 0, stderr: '' });
+  expect(await world.cli(['freeze', '--until', '1h', '--reason', 'year end'])).toMatchObject({
+    code: 0,
+    stderr: expect.stringMatching(/^Warning: This replaces the freeze until .*failover/),
+  });
   await eventually(async () =>
     expect((await byHand.space.client.previewRestart(byHand.target))[0].heldBecause).toContain('frozen'),
   );
@@ -17,7 +21,8 @@ test('a freeze holds new restarts, by hand too, while a halted rollout is mended
   await Promise.all([halted.edit('2'), edited.edit('2'), urgent.edit('2')]);
   await byHand.space.client.restart(byHand.target, { yolo: true });
   await Promise.all([edited, byHand, urgent].map((app) => app.reaches('Frozen')));
-  expect((await edited.status()).message).toContain('year end');
+  expect((await edited.status()).message).toMatch(/^The cluster is frozen .*year end/);
+  expect((await byHand.status()).message).toMatch(/^Yolo will delete/);
   await world.cli(offered(await urgent.status()));
   await Promise.all([halted.runs('2'), urgent.runs('2')]);
   expect([edited.removed, byHand.removed]).toEqual([[], []]);
