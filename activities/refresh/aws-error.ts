@@ -23,7 +23,7 @@ export class AwsError extends PlainError {
     const { name = 'Error', $metadata } = sdkErrorSchema.safeParse(error).data ?? {};
     const text = messageOf(error instanceof AggregateError ? error.errors[0] : error);
     const status = $metadata?.httpStatusCode ?? 0;
-    const wasNeverSent = name === 'CredentialsProviderError' || text === 'Region is missing';
+    const wasNeverSent = ['CredentialsProviderError', 'RequestExpired'].includes(name) || text === 'Region is missing';
     const wasRefused = wasNeverSent || name === 'ResourceContentionFault' || (status >= 400 && status < 500);
     const message = role ? text.replaceAll(role, 'the role in the credential Secret') : text;
     return new AwsError(name.replace(/Fault$/, ''), message.replace(/\.$/, ''), wasRefused);

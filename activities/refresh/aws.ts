@@ -11,7 +11,7 @@ import {
 } from '@aws-sdk/client-auto-scaling';
 import { AssumeRoleCommand, STSClient } from '@aws-sdk/client-sts';
 import { z } from 'zod';
-import { SECOND } from '../../model/duration.js';
+import { formatDuration, SECOND } from '../../model/duration.js';
 import { listOf, type Strings } from '../../model/kube/object.js';
 import type { Group } from '../../model/refresh/group.js';
 import type { Preferences, Refresh } from '../../model/refresh/rules.js';
@@ -91,6 +91,20 @@ const credentialsSchema = z
 
 const requestHandler = { connectionTimeout: 3 * SECOND, requestTimeout: 10 * SECOND, throwOnRequestTimeout: true };
 
+/** Shorter than the heartbeat timeout, after which Temporal gives the step of a frozen worker to another. */
+const LOOK_LASTS = 5 * SECOND;
+
+/** Start and Cancel take no precondition, so each is dropped, just short of the wire, once the look behind it is old. */
+function whileFresh(lookedAt: number): <Args, Reply>(next: (args: Args) => Reply) => (args: Args) => Reply {
+  return (next) => (args) => {
+    if (Date.now() - lookedAt < LOOK_LASTS) return next(args);
+    const message = `not sent, since the last look at the group was over ${formatDuration(LOOK_LASTS)} old`;
+    throw Object.assign(new Error(message), { name: 'RequestExpired' });
+  };
+}
+
+const LAST = { step: 'deserialize', priority: 'low' } as const;
+
 /** EC2 Auto Scaling in one region, as one identity. Every failure is an AwsError. */
 export class AutoScaling {
   private readonly client: AutoScalingClient;
@@ -146,15 +160,16 @@ export class AutoScaling {
   }
 
   /** No DesiredConfiguration is sent: it would rewrite the group. */
-  start(group: string, Preferences: Preferences): Promise<string> {
+  start(group: string, Preferences: Preferences, lookedAt: number): Promise<string> {
     const command = new StartInstanceRefreshCommand({ AutoScalingGroupName: group, Strategy: 'Rolling', Preferences });
+    command.middlewareStack.add(whileFresh(lookedAt), LAST);
     return this.call(async () => z.string().parse((await this.once.send(command)).InstanceRefreshId));
   }
 
-  async cancel(group: string): Promise<void> {
-    await this.call(() => this.once.send(new CancelInstanceRefreshCommand({ AutoScalingGroupName: group }))).catch(
-      unless('ActiveInstanceRefreshNotFound'),
-    );
+  async cancel(group: string, lookedAt: number): Promise<void> {
+    const command = new CancelInstanceRefreshCommand({ AutoScalingGroupName: group });
+    command.middlewareStack.add(whileFresh(lookedAt), LAST);
+    await this.call(() => this.once.send(command)).catch(unless('ActiveInstanceRefreshNotFound'));
   }
 
   /** Keeps an instance waiting behind a hook, or lets it go. Neither is an error once it has stopped waiting. */

@@ -36,6 +36,7 @@ export async function followGroup(
   const aws = await deps.aws(task.account);
   const [group] = await aws.groups({ name });
   if (!group) return { state: { reason: 'RefreshFailed', message: `${name} was deleted during its refresh.` } };
+  const lookedAt = Date.now();
   const [refresh] = await aws.refreshes(name, id);
   if (!refresh)
     return { state: { reason: 'Refreshing', message: `AWS does not list the refresh ${id} of ${name} yet.` } };
@@ -46,7 +47,7 @@ export async function followGroup(
   const { joining, awaited } = before ? watchReplacements(latest, nodes, before, timeout, Date.now()) : {};
   const failure = joining?.failure;
   // Cancel takes no id. A group has one active refresh at a time, and this look has just shown that it is ours.
-  if ((cancelled || failure !== undefined) && isCancellable(refresh)) await aws.cancel(name);
+  if ((cancelled || failure !== undefined) && isCancellable(refresh)) await aws.cancel(name, lookedAt);
 
   // While an instance waits, its pods keep running and AWS takes no other.
   const mayHold = hook !== undefined && !rushed && latest.instances.some(isWaiting);

@@ -31,13 +31,17 @@ export async function startGroup(
 ): Promise<Attempt> {
   let sent = false;
   try {
-    const { own, state } = await checkGroup(deps, task);
-    const ours = inDoubt ? claim(newerThan(own, newest), task.preferences) : undefined;
+    const { own, lookedAt, state } = await checkGroup(deps, task);
+    const newer = newerThan(own, newest);
+    const ours = inDoubt ? claim(newer, task.preferences) : undefined;
     if (ours) return { id: ours.id, joining };
     if (state) return { state };
+    // A first attempt that wakes from a freeze can find the work of its own retry here.
+    if (newer.length > 0)
+      return { state: { reason: 'Starting', message: `${task.group.name} has just been refreshed. Looking again.` } };
     const aws = await deps.aws(task.account);
     sent = true;
-    return { id: await aws.start(task.group.name, task.preferences), joining };
+    return { id: await aws.start(task.group.name, task.preferences, lookedAt), joining };
   } catch (error) {
     const failure = failedToStart(error);
     const mayHaveStarted = sent && error instanceof AwsError && !error.wasRefused;
@@ -48,23 +52,25 @@ export async function startGroup(
 async function checkGroup(
   deps: RefreshDependencies,
   { account, group: { name, masterOf } }: GroupTask,
-): Promise<{ own: Refresh[]; state?: State; joining?: Joining }> {
+): Promise<{ own: Refresh[]; lookedAt: number; state?: State; joining?: Joining }> {
   const aws = await deps.aws(account);
   const findPeers = async (): Promise<Group[]> =>
     masterOf ? (await aws.groups({ tags: masterOf })).filter(clusterOfMaster) : aws.groups({ name });
   const fellows = masterOf ? (await findPeers()).filter((other) => other.name !== name) : [];
   const siblings = (await Promise.all(fellows.map((fellow) => aws.refreshes(fellow.name)))).flat();
+  const lookedAt = Date.now();
   const own = await aws.refreshes(name);
   const state = whyNotYet(own, siblings, deps.flags.refreshCooldown, Date.now());
-  if (state) return { own, state };
+  if (state) return { own, lookedAt, state };
 
   // After the refreshes, since one that has only just ended has changed the instances.
   const peers = await findPeers();
   const nodes = cachedNodes(deps.cache);
   const group = peers.find((peer) => peer.name === name);
-  if (!group || !peers.some((peer) => hasNodes(peer, nodes))) return { own };
+  if (!group || !peers.some((peer) => hasNodes(peer, nodes))) return { own, lookedAt };
   return {
     own,
+    lookedAt,
     state: whyMasterMustStay(
       group,
       peers.filter((peer) => peer !== group),

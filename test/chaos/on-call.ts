@@ -38,9 +38,9 @@ export class OnCall {
     if (await this.send(target, 'cancel')) this.sent.cancel++;
   }
 
-  /** Asks until a worker has answered. Nothing comes back when no rollout is running. */
+  /** Asks until a worker has answered. Nothing comes back when no rollout is running, or an edit needed none. */
   send(target, request) {
-    const unlessIdle = (error) => void expect(error.message).toMatch(/already ended|yet to begin/);
+    const unlessIdle = (error) => void expect(error.message).toMatch(/already ended|yet to begin|There is no rollout/);
     return eventually(() => this.client.signal(target, request).catch(unlessIdle), TIMEOUT);
   }
 }
