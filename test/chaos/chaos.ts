@@ -51,11 +51,11 @@ export class Chaos {
   }
 
   refresh() {
-    return refreshOnce(this.space, this.observer, ++this.done.refreshes);
+    return refreshOnce(this, ++this.done.refreshes);
   }
 
   apply() {
-    return applyOnce(this.space, this.observer, ++this.done.applies, this.proxy);
+    return applyOnce(this, ++this.done.applies);
   }
 
   /** Every second round has a cap of 8 in place of the default, and every third has canaries. */
@@ -71,6 +71,7 @@ export class Chaos {
   async endure(names, story) {
     const { users, faults } = this;
     let isOver = false;
+    faults.isCalm = false;
     const keepAt = async (work, pause) => {
       for (; !isOver; await sleep(pause)) await work();
     };

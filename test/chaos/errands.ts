@@ -1,17 +1,21 @@
 /** Node refreshes and applies, one after another, for as long as the faults go on. */
 import { expect } from 'expect';
 import { configMap } from '../../deploy/sandbox/objects.js';
-import { eventually } from '../support/process.js';
+import { eventually, sleep } from '../support/process.js';
 import { ManifestSet } from '../support/sets.js';
 
 const TIMEOUT = 300_000;
 
-const ending = (rollout) =>
-  eventually(async () => {
+/** Faults can hit every try of one errand, so its time runs from when they stop. */
+async function ending(rollout, faults) {
+  const ended = async () => {
     const status = await rollout.status();
     expect(`${status.phase} ${status.message}`).toMatch(/^(Completed|Failed|Cancelled)/);
     return status;
-  }, TIMEOUT).catch((error) => ({ reason: 'Unfinished', message: error.message }));
+  };
+  while (!faults.isCalm && !(await ended().catch(() => false))) await sleep(200);
+  return eventually(ended, TIMEOUT).catch((error) => ({ reason: 'Unfinished', message: error.message }));
+}
 
 /** A request whose reply is lost may have been taken, so a user looks before asking again. */
 function askOnce(rollout, ask) {
@@ -25,7 +29,7 @@ function askOnce(rollout, ask) {
 }
 
 /** Refreshes two masters and a pool that were made for the purpose. */
-export async function refreshOnce(space, observer, number) {
+export async function refreshOnce({ space, observer, faults }, number) {
   const cluster = { 'giantswarm.io/cluster': `${space.name}-${number}` };
   const add = (role, tags) =>
     space.sandbox.aws.addGroup(`${space.name}-${number}-${role}`, { tags: { ...cluster, ...tags }, size: 2 });
@@ -37,7 +41,7 @@ export async function refreshOnce(space, observer, number) {
   const filter = Object.entries(cluster)[0].join('=');
   const rollout = space.rollout(`refresh:default::tag:${filter}`);
   await askOnce(rollout, () => space.client.refreshNodes(`tag/${filter}`));
-  const { reason, message } = await ending(rollout);
+  const { reason, message } = await ending(rollout, faults);
 
   const counts = groups.map(({ refreshes }) => refreshes.length);
   const [first, second, pool] = groups.map(({ refreshes }) => refreshes[0]);
@@ -49,7 +53,7 @@ export async function refreshOnce(space, observer, number) {
 }
 
 /** Replaces three immutable ConfigMaps, which the first call creates. */
-export async function applyOnce(space, observer, number, proxy) {
+export async function applyOnce({ space, observer, faults, proxy }, number) {
   const objects = ['a', 'b', 'c'].map((name) => ({
     ...configMap(`frozen-${name}`, { v: `${number}` }),
     immutable: true,
@@ -64,7 +68,7 @@ export async function applyOnce(space, observer, number, proxy) {
   proxy.listeners.add(listener);
   const set = new ManifestSet(space);
   await eventually(() => set.start(objects, { force: true }), TIMEOUT);
-  const { reason, message } = await ending(set.rollout);
+  const { reason, message } = await ending(set.rollout, faults);
   proxy.listeners.delete(listener);
 
   const live = await eventually(() => Promise.all(objects.map((one) => set.live(one))));

@@ -32,6 +32,7 @@ const WRITES = [
 
 /** Two workers behind a proxy, and all that can go wrong around them. A fault counts only once it has struck. */
 export class Faults {
+  isCalm = true;
   struck = Object.fromEntries(Object.keys(FAULTS).map((name) => [name, 0]));
   /** Each lies in wait for some requests of a sort. */
   traps = [];
@@ -61,6 +62,7 @@ export class Faults {
   }
 
   calm() {
+    this.isCalm = true;
     this.traps = [];
     for (const daemon of this.frozen) this.thaw(daemon);
   }
