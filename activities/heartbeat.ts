@@ -1,4 +1,4 @@
-import { Context } from '@temporalio/activity';
+import { Context, getClient } from '@temporalio/activity';
 import { SECOND } from '../model/duration.js';
 
 /**
@@ -13,4 +13,9 @@ export async function heartbeating<T>(work: (signal: AbortSignal) => Promise<T>)
   } finally {
     clearInterval(timer);
   }
+}
+
+/** Fails if Temporal has given this attempt up. Otherwise no retry begins for one heartbeat timeout. */
+export function confirmAttempt(): Promise<void> {
+  return getClient().activity.heartbeat(Context.current().info.taskToken);
 }

@@ -4,6 +4,7 @@ import { hasNodes, whyMasterMustStay, type Joining } from '../../model/refresh/j
 import type { GroupTask, Running } from '../../model/refresh/plan.js';
 import { claim, newerThan, whyNotYet, type Refresh } from '../../model/refresh/rules.js';
 import type { State } from '../../model/status/status.js';
+import { confirmAttempt } from '../heartbeat.js';
 import { AwsError } from './aws-error.js';
 import type { RefreshDependencies } from './dependencies.js';
 import { failedToStart } from './errors.js';
@@ -28,6 +29,7 @@ export async function startGroup(
   task: GroupTask,
   { newest, joining }: Clearance,
   inDoubt: boolean,
+  confirm: () => Promise<void> = confirmAttempt,
 ): Promise<Attempt> {
   let sent = false;
   try {
@@ -36,10 +38,10 @@ export async function startGroup(
     const ours = inDoubt ? claim(newer, task.preferences) : undefined;
     if (ours) return { id: ours.id, joining };
     if (state) return { state };
-    // A first attempt that wakes from a freeze can find the work of its own retry here.
     if (newer.length > 0)
       return { state: { reason: 'Starting', message: `${task.group.name} has just been refreshed. Looking again.` } };
     const aws = await deps.aws(task.account);
+    await confirm();
     sent = true;
     return { id: await aws.start(task.group.name, task.preferences, lookedAt), joining };
   } catch (error) {

@@ -28,6 +28,9 @@ beforeAll(async () => {
 afterEach(() => clock?.mockRestore());
 afterAll(() => aws.stop());
 
+/** Temporal is not asked here, so that the other guards are seen to hold alone. */
+const start = (task, clearance, inDoubt) => startGroup(deps, task, clearance, inDoubt, async () => {});
+
 const aTask = (name) => [aws.addGroup(name, { held: true }), { account: {}, group: { name }, preferences: {} }];
 
 /** The clock jumps, and `meanwhile` happens, once AWS has answered the next look at the refreshes. */
@@ -46,9 +49,9 @@ function freezeAfterLook(meanwhile) {
 test('one that begins after its successor has refreshed the group starts nothing', async () => {
   const [group, task] = aTask('late');
   const clearance = await clearGroup(deps, task);
-  const { id } = await startGroup(deps, task, clearance, true);
+  const { id } = await start(task, clearance, true);
   group.set('Successful');
-  await startGroup(deps, task, clearance, false);
+  await start(task, clearance, false);
   expect(group.refreshes.map((one) => one.id)).toEqual([id]);
 });
 
@@ -59,10 +62,10 @@ test('one that froze between its look and its Start starts nothing, and a new lo
     group.start();
     group.set('Successful');
   });
-  const attempt = await startGroup(deps, task, clearance, false);
+  const attempt = await start(task, clearance, false);
   expect([group.refreshes.length, attempt.state?.reason]).toEqual([1, 'AwsUnavailable']);
 
-  const { id } = await startGroup(deps, task, await clearGroup(deps, task), false);
+  const { id } = await start(task, await clearGroup(deps, task), false);
   expect(group.active.id).toBe(id);
 });
 

@@ -12,8 +12,8 @@ export interface Call {
   region: string;
 }
 
-/** `lose` carries the call out and drops the connection. `hang` carries it out and never answers. */
-export type Mishap = Fault | 'lose' | 'hang' | undefined;
+/** `lose` carries the call out and drops the connection. `hang` carries it out and never answers. A promise delays it. */
+export type Mishap = Fault | 'lose' | 'hang' | Promise<unknown> | undefined;
 
 const TICK = 150;
 
@@ -59,6 +59,7 @@ export class Aws {
     response.setHeader('content-type', 'text/xml');
     try {
       if (mishap instanceof Fault) throw mishap;
+      if (mishap instanceof Promise) await mishap;
       const action = form.Action ?? '';
       const body = xml({ [`${action}Response`]: { [`${action}Result`]: this.carryOut(action, call) } });
       if (mishap === 'lose') request.socket.destroy();

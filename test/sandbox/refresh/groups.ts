@@ -183,6 +183,27 @@ test.concurrent("an outsider's refresh that slips in ahead of a failed Start is 
   await rollout.workflow.terminate();
 });
 
+test.concurrent('an attempt that Temporal has given up sends no Start', async () => {
+  const group = addGroup('disowned');
+  const lock = world.temporal.workflow.getHandle('startRefresh:default:asg:disowned');
+  let hasEnded = false;
+  const terminateBeforeStart = async () => {
+    const pending = (await lock.describe().catch(() => undefined))?.raw.pendingActivities;
+    if (pending?.[0]?.activityType.name !== 'startGroup') return;
+    await world.temporal.workflow.getHandle('refresh:default::asg:disowned').terminate();
+    await eventually(async () => expect((await lock.describe()).status.name).toBe('TERMINATED'));
+    hasEnded = true;
+  };
+  world.sandbox.aws.saboteurs.add(({ form }) =>
+    form.AutoScalingGroupName === group.name && !hasEnded ? terminateBeforeStart() : undefined,
+  );
+  await refresh('asg/disowned');
+  await eventually(() => expect(hasEnded).toBe(true));
+
+  await (await refresh('asg/disowned', { minHealthy: 70 })).reaches('Refreshed', 'OtherRefresh', 'Cooldown');
+  expect(group.refreshes.map(({ minHealthy }) => minHealthy)).toEqual([70]);
+});
+
 test.concurrent('a quota ends the request with its words', async () => {
   sabotage('StartInstanceRefresh', addGroup('over'), new Fault('LimitExceeded', 'Too many refreshes'));
   expect((await (await refresh('asg/over')).reaches('Rejected')).message).toContain(
