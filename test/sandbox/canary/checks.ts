@@ -84,7 +84,12 @@ test.concurrent('NaN and a query that Prometheus refuses neither pass nor undo a
 
 test.concurrent.each([
   ['its old pods fail the check too', ERRORS.query, 'the old pods read 0.5 too'],
-  ['it failed the check before', 'max(app_error_ratio{namespace="$namespace"})', 'it read 0.5 before the rollout too'],
+  // Over a range, since one missed scrape leaves an instant with no data.
+  [
+    'it failed the check before',
+    'max(last_over_time(app_error_ratio{namespace="$namespace"}[1m]))',
+    'it read 0.5 before the rollout too',
+  ],
 ])('an edit is not undone for a workload when %s', async (_, query, doubt) => {
   const space = await world.space({ annotations: AUTO });
   const app = await space.deploy('web', {
