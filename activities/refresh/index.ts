@@ -14,7 +14,7 @@ import {
 } from '../../model/refresh/request.js';
 import type { State } from '../../model/status/status.js';
 import { whyClosed } from '../../model/policy/windows.js';
-import { heartbeating } from '../heartbeat.js';
+import { confirmAttempt, heartbeating } from '../heartbeat.js';
 import { readPolicy } from '../../kube/restart/snapshot.js';
 import { followGroup, type Orders, type Followed } from './follow.js';
 import { planRefresh } from './plan.js';
@@ -62,9 +62,11 @@ export function refreshActivities(deps: RefreshDependencies): RefreshActivities 
       return state && { state };
     },
     clearGroup: (task) => heartbeating(() => clearGroup(deps, task).catch(failedToStart)),
-    startGroup: (task, clearance, inDoubt) =>
+    startGroup(task, clearance, inDoubt) {
       // The attempt before a retry may have died with its Start under way.
-      heartbeating(() => startGroup(deps, task, clearance, inDoubt || Context.current().info.attempt > 1)),
+      const isRetry = Context.current().info.attempt > 1;
+      return heartbeating(() => startGroup(deps, task, clearance, inDoubt || isRetry, confirmAttempt));
+    },
     followGroup: (task, running, orders) =>
       heartbeating(() => followGroup(deps, task, running, orders).catch(failedToFollow)),
 

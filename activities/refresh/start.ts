@@ -4,7 +4,6 @@ import { hasNodes, whyMasterMustStay, type Joining } from '../../model/refresh/j
 import type { GroupTask, Running } from '../../model/refresh/plan.js';
 import { claim, newerThan, whyNotYet, type Refresh } from '../../model/refresh/rules.js';
 import type { State } from '../../model/status/status.js';
-import { confirmAttempt } from '../heartbeat.js';
 import { AwsError } from './aws-error.js';
 import type { RefreshDependencies } from './dependencies.js';
 import { failedToStart } from './errors.js';
@@ -23,13 +22,16 @@ export async function clearGroup(deps: RefreshDependencies, task: GroupTask): Pr
   return state ? { state } : { newest: own[0]?.id, joining };
 }
 
-/** Looks again, and sends Start at most once. `inDoubt` says that an earlier Start may have got through. */
+/**
+ * Looks again, and sends Start at most once. `inDoubt` says that an earlier Start may have got through.
+ * `confirm` fails if this attempt no longer has the right to send one.
+ */
 export async function startGroup(
   deps: RefreshDependencies,
   task: GroupTask,
   { newest, joining }: Clearance,
   inDoubt: boolean,
-  confirm: () => Promise<void> = confirmAttempt,
+  confirm: () => Promise<void>,
 ): Promise<Attempt> {
   let sent = false;
   try {
