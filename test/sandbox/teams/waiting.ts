@@ -3,6 +3,7 @@ import { Rollkeeper } from '../../../client/index.js';
 import { configMap, workload } from '../../../deploy/sandbox/objects.js';
 import { folderOf } from '../../support/files.js';
 import { eventually } from '../../support/process.js';
+import { Proxy } from '../../support/proxy.js';
 import { blocked, deploy, member, world } from './world.js';
 
 test.concurrent('wait ends when every consumer is healthy on the edit, and fails when one halts', async () => {
@@ -33,6 +34,30 @@ test.concurrent('wait ends when every consumer is healthy on the edit, and fails
   });
   expect(await apps[1].reaches('CrashLoop')).toMatchObject({ progress: { done: 0, total: 4 } });
   expect((await space.event('b', 'RolloutHalted')).message).toMatch(/Cause: configmap\/shared \(key v\), written by/);
+});
+
+test.concurrent('wait fails if the cluster is away at its start, and sits out a later outage', async () => {
+  const [app, proxy] = await Promise.all([blocked(), Proxy.start(world.sandbox)]);
+  const client = new Rollkeeper({ kubeconfig: proxy.kubeconfig, namespace: app.space.name, temporal: false });
+  const heard = [];
+  const wait = () => client.wait('configmap/web', { onProgress: (message) => heard.push(message) });
+  const answerWith = (code) => (proxy.meddle = () => code);
+  try {
+    answerWith(503);
+    await expect(wait()).rejects.toMatchObject({ code: 503 });
+
+    answerWith(undefined);
+    const waiting = wait();
+    await eventually(() => expect(heard.at(-1)).toContain('DisruptionBudget'));
+    answerWith(503);
+    await eventually(() => expect(heard.at(-1)).toMatch(/^The cluster: /));
+    answerWith(undefined);
+    await app.unblock();
+    expect([(await waiting).outcome, app.values()]).toEqual(['current', ['2', '2']]);
+  } finally {
+    await client.close();
+    proxy.stop();
+  }
 });
 
 test.concurrent('wait gives one result for a workload that several of its targets lead to', async () => {
