@@ -73,7 +73,11 @@ export class Chaos {
     let isOver = false;
     faults.isCalm = false;
     const keepAt = async (work, pause) => {
-      for (; !isOver; await sleep(pause)) await work();
+      try {
+        for (; !isOver; await sleep(pause)) await work();
+      } catch (error) {
+        this.observer.report('no error', `${error.stack}\nin ${work}`);
+      }
     };
     const deed = () => users[users.dice.weighted(DEEDS)]()?.then(() => this.done.deeds++);
     const busy = [

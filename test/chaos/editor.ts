@@ -38,7 +38,7 @@ export class Editor {
     this.source.editedAt = Infinity;
     await this[story]();
     await this.observer.awaitCalm(TIMEOUT);
-    const { outcome, message } = await this.space.client.wait(`configmap/${this.source.name}`, { timeout: TIMEOUT });
+    const { outcome, message } = await this.wait();
     if (outcome !== 'current') this.observer.report('work resumes', `after ${story}: ${message}`);
     await this.judge(story);
     this.source.editedAt = Date.now();
@@ -80,14 +80,14 @@ export class Editor {
 
   /** As with GitOps: the edit is applied again, and later reverted where it came from. */
   async badEditThatComesBack() {
-    const { space, observer, source } = this;
+    const { observer, source } = this;
     const edit = await this.breakConfig();
     if (!(await this.awaitUndo(edit))) return;
     await observer.awaitCalm(TIMEOUT);
-    await space.client.wait(`configmap/${source.name}`, { timeout: TIMEOUT });
+    await this.wait();
     const { removals } = observer.tally;
     await this.write(edit.data);
-    const { message } = await space.client.wait(`configmap/${source.name}`, { timeout: TIMEOUT });
+    const { message } = await this.wait();
     const [taken, { data }] = [observer.tally.removals - removals, await this.live()];
     if (taken > 0 || data.v !== edit.data.v || !message.includes('KnownBad'))
       observer.report('no fight', `content that came back cost ${taken} pods, and v is ${data.v}. ${message}`);
@@ -125,6 +125,17 @@ export class Editor {
       this.observer.report(promise, `after ${occasion} in ${this.space.name}, ${detail}`);
     }
     return wrong.length === 0;
+  }
+
+  /** `wait` fails if the cluster is away when it starts, and a pipeline then runs it again. */
+  async wait() {
+    for (const deadline = Date.now() + TIMEOUT; ; await sleep(1000)) {
+      try {
+        return await this.space.client.wait(`configmap/${this.source.name}`, { timeout: TIMEOUT });
+      } catch (error) {
+        if (!error.isTransient || Date.now() > deadline) throw error;
+      }
+    }
   }
 
   write(data) {

@@ -13,7 +13,10 @@ async function ending(rollout, faults) {
     expect(`${status.phase} ${status.message}`).toMatch(/^(Completed|Failed|Cancelled)/);
     return status;
   };
-  while (!faults.isCalm && !(await ended().catch(() => false))) await sleep(200);
+  for (; !faults.isCalm; await sleep(200)) {
+    const status = await ended().catch(() => undefined);
+    if (status) return status;
+  }
   return eventually(ended, TIMEOUT).catch((error) => ({ reason: 'Unfinished', message: error.message }));
 }
 

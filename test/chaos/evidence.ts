@@ -12,8 +12,7 @@ export async function saveEvidence({ sandbox, temporal, logs }, rollouts) {
   save('rollouts', rollouts);
   for (const kind of [RECORDS, HISTORIES])
     save(kind.plural, await sandbox.api.list({ ...kind, parse: (object) => object }, ''));
-  const query = "ExecutionStatus IN ('Running', 'Failed')";
-  for await (const { workflowId, runId } of temporal.workflow.list({ query }))
+  for await (const { workflowId, runId } of temporal.workflow.list())
     save(`${workflowId} ${runId}`, await temporal.workflow.getHandle(workflowId, runId).fetchHistory());
   return folder;
 }

@@ -44,7 +44,7 @@ try {
     violations,
   });
   if (violations.length > 0) {
-    console.log(`The logs, records and unfinished workflows are in ${await saveEvidence(world, rollouts)}`);
+    console.log(`The logs, records and workflow histories are in ${await saveEvidence(world, rollouts)}`);
     process.exitCode = 1;
   }
 } finally {
