@@ -34,11 +34,12 @@ test('the lowest cap holds across a kill -9 and with two workers, and a blocked 
   );
   const seen = mostDisrupted(apps);
   await blocked.edit('2');
-  const queued = await eventually(async () => {
+  // The first in the queue can get its slot between the two looks.
+  await eventually(async () => {
     const { workloads } = await space.change().status();
-    return space.client.explain(workloads.find(({ reason }) => reason === 'Queued').target);
+    const queued = await space.client.explain(workloads.findLast(({ reason }) => reason === 'Queued').target);
+    expect(queued.message).toContain('maxConcurrentRollouts is 2');
   });
-  expect(queued.message).toContain('maxConcurrentRollouts is 2');
   await world.killWorker();
   const [extra] = [await world.startWorker(), await world.startWorker()];
   await Promise.all(apps.map((app) => app.runs('2')));
