@@ -31,6 +31,8 @@ jobs:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
+          # The compatibility suite builds an earlier release.
+          fetch-depth: 0
       - uses: actions/setup-node@v6
         with:
           node-version: ${{ matrix.node }}
