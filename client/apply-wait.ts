@@ -1,10 +1,7 @@
-import pMap from 'p-map';
 import { hasCode } from '../kube/errors.js';
-import { readSource } from '../kube/restart/snapshot.js';
 import type { ObjectResult } from '../model/apply/result.js';
 import { nameOf } from '../model/kube/object.js';
 import { isSourceId } from '../model/kube/reference.js';
-import { whyUnwatched } from '../model/restart/convergence.js';
 import { whyOutOfSight, type ClientReaders } from './restart/readers.js';
 import { Waiter, type WaitOptions, type WaitResult } from './restart/waiter.js';
 import type { Subject } from './target.js';
@@ -18,35 +15,23 @@ export async function awaitRestarts(
   objects: readonly ObjectResult[],
   options: WaitOptions,
 ): Promise<WaitResult> {
-  const warn = (message: string): void => options.onProgress?.(`warning: ${message}`);
-  const subjects = await pMap(
-    objects,
-    (object) =>
-      subjectsOf(readers, object, warn).catch((error: unknown) => {
-        // These are the user's own rights, which need not reach as far as the account that applies.
-        if (!hasCode(error, 403)) throw error;
-        warn(`cannot wait for the consumers of ${nameOf(object)}: ${error.message}`);
-        return [];
-      }),
-    { concurrency: 8 },
-  );
-  return new Waiter(readers, subjects.flat()).wait(options);
+  try {
+    const sources = objects.flatMap((object) => awaitedSource(readers, object));
+    return await new Waiter(readers, sources, {}).wait(options);
+  } catch (error) {
+    // These are the user's own rights, which need not reach as far as the account that applies.
+    if (!hasCode(error, 403)) throw error;
+    const message = `The objects are applied, but you may not see whether their config runs: ${error.message}`;
+    return { outcome: 'failed', message, workloads: [] };
+  }
 }
 
-/** A source that the worker was never told to watch sets off no restart, and so an edit to it is only warned of. */
-async function subjectsOf(
-  readers: ClientReaders,
-  object: ObjectResult,
-  warn: (message: string) => void,
-): Promise<Subject[]> {
+/** Outside the worker's namespaces, a source that was merely created or left as it was sets nothing off. */
+function awaitedSource(readers: ClientReaders, object: ObjectResult): Subject[] {
   const { apiVersion, namespace, result } = object;
   const source = nameOf(object);
+  if (apiVersion !== 'v1' || !isSourceId(source)) return [];
   const isEdited = result === 'configured' || result === 'replaced';
-  if (apiVersion !== 'v1' || !isSourceId(source) || !(isEdited || result === 'created' || result === 'unchanged'))
-    return [];
-  const snapshot = await readSource(readers, namespace, source);
-  const unwatched = whyOutOfSight(readers, namespace) ?? (snapshot.unwatched === 'never' && whyUnwatched(snapshot));
-  if (!unwatched) return isEdited || snapshot.history || snapshot.unwatched ? [{ namespace, source }] : [];
-  if (isEdited) warn(unwatched);
-  return [];
+  const isKept = (result === 'created' || result === 'unchanged') && !whyOutOfSight(readers, namespace);
+  return isEdited || isKept ? [{ namespace, source }] : [];
 }

@@ -23,4 +23,5 @@ export type { Gate, PastRequest, RequestOptions } from '../model/status/control.
 export type { FreezeOptions } from './freeze.js';
 export type { HistoryEntry, HistoryFilter } from './restart/history.js';
 export type { RestartOptions } from './restart/restarter.js';
-export type { Finding, WaitOptions, WaitResult } from './restart/waiter.js';
+export type { Finding } from './restart/findings.js';
+export type { WaitOptions, WaitResult } from './restart/waiter.js';

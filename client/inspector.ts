@@ -26,6 +26,7 @@ import type { WorkloadRef } from '../model/kube/workload.js';
 import { surveyMigration, type Migration } from './migration.js';
 import { declaredSource, declaresSource } from './restart/declared-source.js';
 import { consumersOf, type ClientReaders } from './restart/readers.js';
+import { logAfter } from './rollback/snapshots.js';
 
 export interface Plan {
   workloads: Forecast[];
@@ -110,7 +111,13 @@ export class Inspector {
       } else {
         // A manifest leaves out the owners that the live object keeps.
         const operator = source.operator ?? live.source?.operator;
-        edits.set(`${source.namespace}/${id}`, { id, source: { ...source, operator }, history });
+        const revisionLog = await logAfter(this.readers, live.history, content);
+        const replacedAt = live.source?.immutable ? Date.now() : live.history?.replacedAt;
+        edits.set(`${source.namespace}/${id}`, {
+          id,
+          source: { ...source, operator },
+          history: { ...history, revisionLog, replacedAt },
+        });
         affected.push(...owned);
       }
     }

@@ -19,7 +19,6 @@ import { freeze, unfreeze, type FreezeOptions } from './freeze.js';
 import type { Plan } from './inspector.js';
 import type { Migration } from './migration.js';
 import { refreshRequest, type RefreshOptions } from './refresh-request.js';
-import { declaredSource, declaresSource } from './restart/declared-source.js';
 import { readHistory, type HistoryEntry, type HistoryFilter } from './restart/history.js';
 import { previewRestart, startRestart, type RestartOptions } from './restart/restarter.js';
 import { Waiter, type WaitOptions, type WaitResult } from './restart/waiter.js';
@@ -34,6 +33,7 @@ import {
   type Undo,
 } from './rollback/revisions.js';
 import { Steering } from './steering.js';
+import { Release } from './restart/release.js';
 
 export type { RollkeeperOptions };
 
@@ -176,11 +176,10 @@ export class Rollkeeper {
    * of those among some manifests.
    */
   async wait(what: string | readonly Manifest[], options: WaitOptions = {}): Promise<WaitResult> {
-    const subjects =
-      typeof what === 'string' ? [await this.targets.subject(what)] : await this.targets.subjectsAmong(what);
-    const sources = typeof what === 'string' ? [] : what.filter(declaresSource);
-    const declared = sources.map((manifest) => declaredSource(manifest, this.namespace));
-    return new Waiter(await this.to.readers(), subjects, declared).wait(options);
+    if (typeof what === 'string')
+      return new Waiter(await this.to.readers(), [await this.targets.subject(what)]).wait(options);
+    const release = new Release(this.to.api, what, this.namespace, options.allowDrift);
+    return new Waiter(await this.to.readers(), await this.targets.subjectsAmong(what), { release }).wait(options);
   }
 
   /** The revisions that are kept of a ConfigMap or Secret, oldest first. */
@@ -201,8 +200,7 @@ export class Rollkeeper {
   /** The latest pod rollouts, newest first: all of them, or those of one workload or source. */
   async history(target?: string, filter: HistoryFilter & { allNamespaces?: boolean } = {}): Promise<HistoryEntry[]> {
     const subject = target === undefined ? undefined : await this.targets.subject(target);
-    const name = subject && ('source' in subject ? subject.source : nameOf(subject));
-    return readHistory(this.to.api, filter.allNamespaces ? '' : this.namespace, { ...filter, target: name });
+    return readHistory(this.to.api, filter.allNamespaces ? '' : this.namespace, subject, filter);
   }
 
   /** When the request can have no effect, the first of the rollout's `warnings` says so. */

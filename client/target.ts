@@ -1,4 +1,5 @@
 import { UsageError } from '../model/errors.js';
+import { nameOf } from '../model/kube/object.js';
 import { SOURCE_KINDS, type SourceId } from '../model/kube/reference.js';
 import type { WorkloadRef } from '../model/kube/workload.js';
 import { isRefreshable, type RefreshRequest } from '../model/refresh/request.js';
@@ -13,6 +14,10 @@ export interface Target {
 
 /** What pods are restarted for: one workload, or the consumers of one source. */
 export type Subject = WorkloadRef | { namespace: string; source: SourceId };
+
+export function targetOf(subject: Subject): string {
+  return 'source' in subject ? subject.source : nameOf(subject);
+}
 
 export function splitTarget(text: string): { kind: string; name: string } {
   const [, kind, name] = /^([^/]+)\/(.+)$/s.exec(text) ?? [];

@@ -290,6 +290,12 @@ spec:
                   description: The keys of the last change, digested with their lines sorted.
                   type: object
                   additionalProperties: { type: string }
+                immutable:
+                  description: The source was immutable when it was last seen.
+                  type: boolean
+                replacedAt:
+                  description: When an immutable source was deleted or made anew, in milliseconds since 1970.
+                  type: integer
                 reordered:
                   description: Whether the last change did no more than shuffle lines.
                   type: boolean
@@ -330,6 +336,20 @@ spec:
                           verdict: { type: string, enum: [Pending, Good, Failed, Undone, KnownBad] }
                           note: { type: string }
                           snapshotUid: { type: string }
+                          failure:
+                            type: object
+                            properties:
+                              workload: { type: string, description: Whose pods failed on it. }
+                              together:
+                                description: What the sources that were blamed with it held.
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    source: { type: string }
+                                    digest: { type: string }
+                              cleared:
+                                { type: boolean, description: The pods have shown since that it was not at fault. }
                     unprovenSince: { type: integer, description: When the last good content was left. }
                     linkedKeys:
                       description: The keys that edits since then have changed together.
@@ -659,6 +679,16 @@ rules:
   - apiGroups: ['']
     resources: [namespaces, nodes]
     verbs: [get, list, watch]
+  # To see whether an evicted pod could come back.
+  - apiGroups: ['']
+    resources: [persistentvolumes]
+    verbs: [get]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [get]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [get]
   - apiGroups: [autoapply.io]
     resources: [autoapplyconfigs]
     verbs: [get, list, watch]
@@ -679,8 +709,11 @@ rules:
     resources: [pods, configmaps]
     verbs: [get, list, watch]
   - apiGroups: ['']
-    resources: [replicationcontrollers, persistentvolumeclaims]
+    resources: [replicationcontrollers, persistentvolumeclaims, serviceaccounts]
     verbs: [get]
+  - apiGroups: ['']
+    resources: [resourcequotas]
+    verbs: [list]
   - apiGroups: [apps]
     resources: [deployments, statefulsets, daemonsets, replicasets]
     verbs: [get, list, watch]

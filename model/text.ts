@@ -34,3 +34,8 @@ export function describeTime(time: number): string {
 export function escapeMarkdown(text: string): string {
   return text.replace(/\s+/g, ' ').replace(/[\\`*_[\]<>#|~&!]|:(?=\/\/)/g, '\\$&');
 }
+
+/** Text from the cluster or from a file must not be able to move the cursor or change the terminal. */
+export function printable(text: string): string {
+  return text.replace(/[^\P{Cc}\n]/gu, ' ');
+}

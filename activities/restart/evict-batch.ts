@@ -1,14 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import pMap from 'p-map';
 import { retryConflicts, type Api } from '../../kube/api.js';
 import { hasCode } from '../../kube/errors.js';
+import { prerequisitesIn } from '../../kube/restart/prerequisites.js';
 import { saveHistory } from '../../kube/restart/store.js';
 import { canaryStatusOf } from '../../model/config/canary.js';
+import type { Pod } from '../../model/kube/pod.js';
 import { decide } from '../../model/restart/decide.js';
 import { ownCanaries } from '../../model/restart/gates.js';
 import { paceFor } from '../../model/restart/pacing.js';
 import { isOpen, type RestartRecord } from '../../model/restart/record.js';
 import { budgetsInTheWay, isLikelyRefused } from '../../model/restart/denials.js';
 import { describeRefusal, withDenials, withRefusal, type Refusal } from '../../model/restart/refusal.js';
+import { whyNoReplacement } from '../../model/restart/replacement.js';
 import { isSkipped } from '../../model/restart/skips.js';
 import { recordAfter } from '../../model/restart/status.js';
 import { disrupts, podsOf, wait, type Action, type NextStep, type RolloutState } from '../../model/restart/step.js';
@@ -117,7 +121,8 @@ function withStatusKept({ stored }: RolloutState, taken: RestartRecord): Restart
   return { ...taken, status: { ...stored.status, checkpoint: taken.status?.checkpoint } };
 }
 
-async function act({ api, meter }: Dependencies, state: RolloutState, step: NextStep): Promise<Outcome> {
+async function act(deps: Dependencies, state: RolloutState, step: NextStep): Promise<Outcome> {
+  const { api, meter } = deps;
   const { action } = step;
   const pods = podsOf(action);
   const pace = paceFor(state, step);
@@ -132,10 +137,22 @@ async function act({ api, meter }: Dependencies, state: RolloutState, step: Next
     return annotateTemplate(api, state.workload, action.value).then(() => ({ taken: 0, refusals: [] }));
 
   const pastBudgets = isSkipped(state, 'budget');
-  const { evicted, refusals } = await evictPods(api, pods, { stopAtRefusal: true, pastBudgets });
+  const stranded = await findStranded(deps, state, pods);
+  const free = pods.filter((pod) => stranded.every((refusal) => refusal.pod !== pod));
+  const { evicted, refusals } = await evictPods(api, free, { stopAtRefusal: true, pastBudgets });
   meter.evicted('evicted', evicted.length);
   meter.evicted('refused', refusals.length);
-  return { taken: evicted.length, refusals };
+  return { taken: evicted.length, refusals: [...refusals, ...stranded] };
+}
+
+/** The API server would let these go, and nothing would take their place. */
+async function findStranded(deps: Dependencies, state: RolloutState, pods: Pod[]): Promise<Refusal[]> {
+  const prerequisitesOf = prerequisitesIn(deps, state.workload.namespace);
+  const check = async (pod: Pod): Promise<Refusal[]> => {
+    const detail = whyNoReplacement(state, pod, await prerequisitesOf(pod));
+    return detail === undefined ? [] : [{ pod, reason: 'NoReplacement', detail }];
+  };
+  return (await pMap(pods, check, { concurrency: 8 })).flat();
 }
 
 /** Fails with a conflict if another canary has been chosen since the history was read. */

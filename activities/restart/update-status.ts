@@ -1,3 +1,4 @@
+import { isEqual } from 'es-toolkit';
 import { log } from '@temporalio/activity';
 import { emitEvent, type Notice } from '../../kube/events.js';
 import { saveRecord } from '../../kube/restart/store.js';
@@ -20,6 +21,9 @@ export async function updateStatus(
 ): Promise<RestartRecord> {
   const saved = await saveRecord(api, before, withPastRollout(before, after));
   const { status, namespace, workload } = saved;
+  const past = saved.history?.at(-1);
+  if (past?.reason === 'RolledBack' && !isEqual(past, before.history?.at(-1)))
+    meter.ended('restart', past.reason, Date.parse(past.endedAt) - Date.parse(past.startedAt));
   if (!status || !isNews(before.status, status)) return saved;
 
   const { phase, reason, message, checkpoint } = status;

@@ -1,6 +1,7 @@
 import type { ClusterContext } from '../../kube/restart/context.js';
 import type { SourceId } from '../../model/kube/reference.js';
 import type { Attempt, Outcome, Restoration, UndoPlan } from '../../model/rollback/undo.js';
+import type { Meter } from '../meter.js';
 import { planUndo } from './plan-undo.js';
 import { recordUndo, type UndoReport } from './record-undo.js';
 import { restoreSource, type Turn } from './restore-source.js';
@@ -13,7 +14,7 @@ export interface RollbackActivities {
   recordUndo(symptom: string, attempts: Attempt[]): Promise<UndoReport>;
 }
 
-export function rollbackActivities(context: ClusterContext): RollbackActivities {
+export function rollbackActivities(context: ClusterContext & { meter: Meter }): RollbackActivities {
   return {
     planUndo: (namespace, source) => planUndo(context, namespace, source),
     restoreSource: (restoration, turn) => restoreSource(context, restoration, turn),

@@ -7,11 +7,10 @@ import { isAbridged } from '../../model/config/abridged.js';
 import { historyName } from '../../model/config/history.js';
 import { changedKeys } from '../../model/config/source.js';
 import { splitSource, type SourceId } from '../../model/kube/reference.js';
-import type { Suspect } from '../../model/rollback/evidence.js';
+import type { Suspect } from '../../model/rollback/blame.js';
 import { judgeChange } from '../../model/rollback/judgement.js';
 import { currentOf, keysToUndo, lastGoodOf } from '../../model/rollback/revisions.js';
-import type { Restoration, UndoPlan } from '../../model/rollback/undo.js';
-import { formatTime } from '../../model/text.js';
+import { markOfUndo, takenBack, type Restoration, type UndoPlan } from '../../model/rollback/undo.js';
 
 /** Judges the change again, from the API server's own word. Nothing comes back unless an undo is due. It writes nothing. */
 export async function planUndo(
@@ -30,14 +29,16 @@ export async function planUndo(
 
 async function planRestoration(context: ClusterContext, suspect: Suspect): Promise<Restoration | undefined> {
   const { history, log } = suspect;
+  const content = suspect.source?.content ?? new Map<string, string>();
   const { namespace, source } = history;
   const good = log && lastGoodOf(log);
   // The verdict goes on the log first, so that the content is known as bad whatever becomes of this workflow.
   if (!good || currentOf(log).verdict === 'Pending') return undefined;
   const live = await context.api.get(metadataOf(bodiesOf(source)), namespace, splitSource(source).name);
-  const changed = changedKeys(archiveOf(context).contentOf(history, good) ?? new Map(), history.content ?? new Map());
+  const changed = changedKeys(archiveOf(context).contentOf(history, good) ?? new Map(), content);
   const undone = keysToUndo(log, suspect.keys);
-  const keys = changed.filter((key) => undone.has(key));
+  // An abridged history cannot tell the keys apart.
+  const keys = isAbridged(history.content) ? changed : changed.filter((key) => undone.has(key));
   const failed = currentOf(log);
   return (
     live && {
@@ -47,9 +48,9 @@ async function planRestoration(context: ClusterContext, suspect: Suspect): Promi
       resourceVersion: live.resourceVersion,
       failed,
       good,
-      // An abridged history cannot tell the keys apart.
-      keys: keys.length < changed.length && !isAbridged(history.content) ? keys : undefined,
-      mark: `revision ${failed.number}, back to ${good.number}, at ${formatTime(Date.now())}`,
+      keys: keys.length < changed.length ? keys : undefined,
+      takenBack: takenBack(log, good, keys, (key) => content.has(key)),
+      mark: markOfUndo(failed, good, Date.now()),
     }
   );
 }

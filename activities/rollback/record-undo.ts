@@ -12,6 +12,7 @@ import { splitSource } from '../../model/kube/reference.js';
 import { describeUndo, type Attempt, type Restoration } from '../../model/rollback/undo.js';
 import { withVerdict, type Verdict } from '../../model/rollback/revisions.js';
 import { sealedLog, withLog } from '../../model/rollback/seal.js';
+import type { Meter } from '../meter.js';
 
 export interface UndoReport {
   message: string;
@@ -19,7 +20,11 @@ export interface UndoReport {
 }
 
 /** Puts what became of an undo in the logs of its sources, and in an Event on each. */
-export async function recordUndo(context: ClusterContext, symptom: string, attempts: Attempt[]): Promise<UndoReport> {
+export async function recordUndo(
+  context: ClusterContext & { meter: Meter },
+  symptom: string,
+  attempts: Attempt[],
+): Promise<UndoReport> {
   const message = describeUndo(symptom, attempts);
   for (const { restoration, outcome } of attempts) {
     if (outcome.result === 'restored') await judge(context, restoration, 'Undone', message);
@@ -27,6 +32,7 @@ export async function recordUndo(context: ClusterContext, symptom: string, attem
     await announce(context, restoration, outcome.result === 'restored' ? 'Undone' : 'NotUndone', message);
   }
   const { webhooks } = await readPolicy({ ...context, reader: context.cache });
+  for (const { outcome } of attempts) context.meter.undid(outcome.result);
   return { message, hasWebhooks: webhooks.length > 0 };
 }
 

@@ -4,9 +4,11 @@ import { parseAnnotatorConfig, type AnnotatorConfig } from '../../model/annotato
 import { PlainError, UsageError } from '../../model/errors.js';
 import { isFields, manifestsIn, unpack } from '../../model/manifest/objects.js';
 import type { Value } from '../../model/manifest/scalars.js';
+import { printable } from '../../model/text.js';
 import { readFiles } from '../manifests.js';
 import { installPlugin } from '../plugin.js';
 import { examples, filesOption } from './flags.js';
+import { writeOutput } from './output.js';
 
 interface AnnotateFlags {
   config?: string;
@@ -43,9 +45,9 @@ export function register(program: Command): void {
       if (flags.installPlugin) return void process.stdout.write(`Installed ${await installPlugin()}\n`);
       const path = flags.config ?? pluginConfig;
       const { texts, warnings } = await (path === undefined && !flags.auto ? runFunction(flags) : filter(path, flags));
-      for (const warning of warnings) process.stderr.write(`warning: ${warning}\n`);
-      // Written in one piece and only now: kustomize would take a part for the whole.
-      process.stdout.write(
+      for (const warning of warnings) process.stderr.write(`warning: ${printable(warning)}\n`);
+      // Written only now: kustomize would take a part for the whole.
+      writeOutput(
         texts
           .map((text, index) => (index === texts.length - 1 ? text : `${text.replace(/(?<!\n)$/, '\n')}---\n`))
           .join(''),

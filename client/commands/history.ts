@@ -54,6 +54,8 @@ export function register(program: Command): void {
 async function printRevisions(rollkeeper: Rollkeeper, target: string | undefined, flags: HistoryFlags): Promise<void> {
   if (target === undefined) throw new UsageError('--revisions needs a source, such as configmap/app.');
   const kept = await rollkeeper.revisions(target);
+  // This fails for a name that is mistyped.
+  if (kept.length === 0) await rollkeeper.history(target);
   if (kept.length === 0) tell(`No revisions of ${target} are kept. That takes rollback, and a workload that reads it.`);
   const revisions = since(kept, flags);
   print(flags, revisions, () => tabulateRevisions(revisions));
@@ -95,6 +97,7 @@ function tabulate(entries: HistoryEntry[], { allNamespaces }: HistoryFlags): str
 }
 
 function outcomeOf({ phase, reason, halt }: HistoryEntry): string {
+  if (halt && reason === 'RolledBack') return `${phase} (${reason} after ${halt})`;
   return `${phase} (${halt && halt !== reason ? `after ${halt}` : reason})`;
 }
 

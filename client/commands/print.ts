@@ -1,22 +1,19 @@
 import { maxBy, sumBy } from 'es-toolkit';
 import { getBorderCharacters, table } from 'table';
 import { stringify } from 'yaml';
+import { printable } from '../../model/text.js';
 import type { Flags } from './flags.js';
+import { writeOutput } from './output.js';
 
 const GAP = 3;
 const NARROWEST = 8;
 
-/** Text from the cluster must not be able to move the cursor or change the terminal. */
-function printable(text: string): string {
-  return text.replace(/[^\P{Cc}\n]/gu, ' ');
-}
-
 /** The result, on stdout: as data when `-o` asks for that, and else for people. */
 export function print({ output }: Pick<Flags, 'output'>, data: unknown, forPeople: () => string): void {
-  if (output === 'json') process.stdout.write(`${JSON.stringify(data, undefined, 2)}\n`);
+  if (output === 'json') writeOutput(`${JSON.stringify(data, undefined, 2)}\n`);
   else if (output === 'yaml')
-    process.stdout.write(stringify(data, { version: '1.1', lineWidth: 0, aliasDuplicateObjects: false }));
-  else process.stdout.write(printable(forPeople()).replace(/(?<=.)$/s, '\n'));
+    writeOutput(stringify(data, { version: '1.1', lineWidth: 0, aliasDuplicateObjects: false }));
+  else writeOutput(printable(forPeople()).replace(/(?<=.)$/s, '\n'));
 }
 
 /** Progress and warnings, on stderr. */

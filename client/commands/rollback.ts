@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { parseDuration } from '../../model/duration.js';
 import { parseWholeNumber } from '../../model/refresh/request.js';
-import { enumerate } from '../../model/text.js';
+import { describeTakenBack, nameKeys } from '../../model/rollback/undo.js';
 import type { DiffOptions, SourceDiff, Undo } from '../rollback/revisions.js';
 import { examples, parsed, withClient, withClientFlags, type Flags } from './flags.js';
 import { print, tell } from './print.js';
@@ -56,8 +56,10 @@ function describeDiff({ source, from, to, keys }: SourceDiff): string {
   return [...head, ...keys.flatMap(({ key, change, lines }) => [`@@ ${key} (${change}) @@`, ...lines])].join('\n');
 }
 
-function describeUndo({ source, revision, keys }: Undo): string {
-  return keys.length > 0
-    ? `Restored revision ${revision} of ${source} (${enumerate(keys)}).`
-    : `${source} has the content of revision ${revision} already. To restore another revision, pass --to.`;
+function describeUndo(undo: Undo): string {
+  const { source, revision, keys, copy } = undo;
+  if (keys.length === 0)
+    return `${source} has the content of revision ${revision} already. To restore another revision, pass --to.`;
+  const kept = copy ? ` No revision had what it held, so that is kept in ${copy}.` : '';
+  return `Restored revision ${revision} of ${source} (${nameKeys(keys)}).${describeTakenBack(undo)}${kept}`;
 }

@@ -9,6 +9,7 @@ import { print, tell } from './print.js';
 interface WaitFlags extends Flags {
   filename?: string[];
   timeout?: number;
+  allowDrift?: boolean;
 }
 
 export function register(program: Command): void {
@@ -16,16 +17,17 @@ export function register(program: Command): void {
     .description('Wait until the config that the cluster holds now is running and healthy; exit 1 if it is not')
     .argument('[kind/name]', 'such as configmap/app or deployment/web')
     .option('--timeout <duration>', 'how long to wait; 0 looks once (default: 15m)', parsed(parseDuration))
+    .option('--allow-drift', 'with -f, go by what the cluster holds even where the manifests set something else')
     .addHelpText(
       'after',
       examples('rollkeeper wait configmap/app -n shop', 'rollkeeper wait -f manifests/ --timeout 5m'),
     )
     .action(async (target: string | undefined, flags: WaitFlags) => {
-      const { filename, timeout } = flags;
+      const { filename, timeout, allowDrift } = flags;
       if (!target === !filename) throw new UsageError('Either name a source or a workload, or pass -f.');
       const what = target ?? (await readManifests(filename ?? []));
       await withClient(flags, async (rollkeeper) => {
-        printWait(flags, await rollkeeper.wait(what, { timeout, onProgress: tell }));
+        printWait(flags, await rollkeeper.wait(what, { timeout, allowDrift, onProgress: tell }));
       });
     });
 }

@@ -1,33 +1,31 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { sortBy, uniqBy } from 'es-toolkit';
 import pMap from 'p-map';
 import { KubeError } from '../../kube/errors.js';
 import { readSnapshot, readSource } from '../../kube/restart/snapshot.js';
-import { changedKeys, type Source } from '../../model/config/source.js';
+import { partition } from '../../model/collections.js';
 import { formatDuration, MINUTE } from '../../model/duration.js';
-import { nameOf } from '../../model/kube/object.js';
 import type { SourceId } from '../../model/kube/reference.js';
 import { workloadKey, type WorkloadRef } from '../../model/kube/workload.js';
+import { followedSources, whyUnrecorded } from '../../model/restart/backlog.js';
 import type { SourceSnapshot } from '../../model/restart/classify.js';
-import { followedSources, judgeWorkload, whyUnrecorded, type Verdict } from '../../model/restart/convergence.js';
+import { isProven } from '../../model/restart/evidence.js';
 import { rolloutState } from '../../model/restart/state.js';
 import type { RolloutState } from '../../model/restart/step.js';
+import { isUntouchedBy, judgeWorkload, wasDownBefore, type Verdict } from '../../model/restart/verdict.js';
 import { describeCauses } from '../../model/status/cause.js';
-import { count, enumerate } from '../../model/text.js';
 import { UndoWatch } from '../rollback/undo-watch.js';
 import type { Subject } from '../target.js';
+import { describeSuccess, failuresAmong, findingOf, summarize, worstOfEach, type Finding } from './findings.js';
 import { consumersOf, readingOnce, whyOutOfSight, type ClientReaders } from './readers.js';
+import type { Release } from './release.js';
 
 export interface WaitOptions {
   /** In milliseconds. The default is 15 minutes. */
   timeout?: number;
+  /** With manifests: go by what the cluster holds, even where they set something else. */
+  allowDrift?: boolean;
   /** Hears what is being waited for, whenever that changes. */
   onProgress?: (message: string) => void;
-}
-
-export interface Finding extends Verdict {
-  target: string;
-  namespace: string;
 }
 
 export interface WaitResult {
@@ -39,22 +37,23 @@ export interface WaitResult {
 
 export const DEFAULT_WAIT = 15 * MINUTE;
 const POLL = 500;
-const WORST_FIRST: Verdict['outcome'][] = ['failed', 'pending', 'current'];
+const GONE: Verdict = { outcome: 'failed', message: 'It does not exist.' };
+
+type SourceTarget = Extract<Subject, { source: SourceId }>;
 
 /** Waits until the config that the cluster holds is running and healthy. It writes nothing, and needs no Temporal. */
 export class Waiter {
   /** By workload: the revisions that were waited for, and the rollouts that had ended before. */
   private readonly seen = new Map<string, { revisions: Set<string>; earlier: Set<string> }>();
   private readonly undos: UndoWatch;
-  /** By source: where the cluster differs from the caller's manifest. */
-  private readonly drift = new Map<string, string[]>();
 
+  /** With a `deploy`, the targets are what it wrote. The workloads outside it count only as far as its sources touch them. */
   constructor(
     private readonly readers: ClientReaders,
     private readonly targets: Subject[],
-    private readonly declared: readonly Source[] = [],
+    private readonly deploy?: { release?: Release },
   ) {
-    this.undos = new UndoWatch(declared);
+    this.undos = new UndoWatch(deploy?.release);
   }
 
   async wait({ timeout = DEFAULT_WAIT, onProgress }: WaitOptions): Promise<WaitResult> {
@@ -62,11 +61,11 @@ export class Waiter {
     for (let shown = ''; ;) {
       const began = Date.now();
       const workloads = await this.look().catch(asOutage);
-      const failed = workloads.filter(({ outcome }) => outcome === 'failed');
       const pending = workloads.filter(({ outcome }) => outcome === 'pending');
+      const failed = failuresAmong(workloads);
       if (failed.length > 0) return { outcome: 'failed', message: summarize(failed), workloads };
       if (pending.length === 0) {
-        const lines = [describeSuccess(workloads), ...this.undos.notes, ...[...this.drift.values()].flat()];
+        const lines = [...describeSuccess(workloads), ...this.undos.notes, ...(this.deploy?.release?.warnings ?? [])];
         return { outcome: 'current', message: lines.join('\n'), workloads };
       }
       if (Date.now() >= deadline) {
@@ -81,49 +80,85 @@ export class Waiter {
 
   private async look(): Promise<Finding[]> {
     const readers = readingOnce(this.readers);
-    const unwatched = this.targets.flatMap((one): Finding | [] => {
+    const unwatched = this.targets.flatMap((one) => {
       const message = whyOutOfSight(readers, one.namespace);
-      const target = 'source' in one ? one.source : nameOf(one);
-      return message ? { target, namespace: one.namespace, outcome: 'failed', message } : [];
+      return message ? [findingOf(one, { outcome: 'failed', message })] : [];
     });
     if (unwatched.length > 0) return unwatched;
     // Histories before pods: a pin is dropped once its pod has gone.
-    await Promise.all(
-      this.targets.flatMap((one) => ('source' in one ? readSource(readers, one.namespace, one.source) : [])),
-    );
+    const sources = this.targets.filter((one) => 'source' in one);
+    const astray = (await pMap(sources, (one) => this.lookAtSource(readers, one), { concurrency: 8 })).flat();
+    // What the pods make of other content than was asked for is beside the point.
+    if (astray.some(({ outcome }) => outcome !== 'current')) return astray;
     const findings = await pMap(
       this.targets,
-      (one) => ('source' in one ? this.lookAtSource(readers, one) : this.lookAt(readers, one)),
+      (one) => ('source' in one ? this.lookAtConsumers(readers, one) : this.lookAtWorkload(readers, one)),
       { concurrency: 4 },
     );
     return worstOfEach(findings.flat());
   }
 
-  private async lookAtSource(
-    readers: ClientReaders,
-    { namespace, source: id }: { namespace: string; source: SourceId },
-  ): Promise<Finding[]> {
-    const source = await readSource(readers, namespace, id);
-    const about = { target: id, namespace };
-    if (!source.source && !source.history) return [{ ...about, outcome: 'failed', message: 'It does not exist.' }];
-    const undone = this.undos.judge(source);
-    if (undone) return [{ ...about, ...undone }];
-    const wanted = this.declared.findLast((one) => one.namespace === namespace && one.id === id);
-    this.drift.set(`${namespace}/${id}`, describeDrift(wanted, source));
-    const consumers = await consumersOf(readers, namespace, id);
-    const findings = await pMap(consumers, (ref) => this.lookAt(readers, ref, id), { concurrency: 8 });
-    const unrecorded = whyUnrecorded(source);
-    return unrecorded ? [{ ...about, outcome: 'pending', message: unrecorded.message }] : findings.flat();
+  /** Finds something only if the source does not hold what is waited for. */
+  private async lookAtSource(readers: ClientReaders, target: SourceTarget): Promise<Finding[]> {
+    const { release } = this.deploy ?? {};
+    const snapshot = await readSource(readers, target.namespace, target.source);
+    const { source, history } = snapshot;
+    if (!source && !history) return [findingOf(target, release?.judgeAbsent(target) ?? GONE)];
+    const drift = source === 'unreadable' ? undefined : release?.judgeSource(target, source?.content);
+    const verdict = (await this.undos.judge(readers, snapshot)) ?? drift;
+    return verdict ? [findingOf(target, verdict)] : [];
   }
 
-  private async lookAt(readers: ClientReaders, ref: WorkloadRef, source?: SourceId): Promise<Finding[]> {
-    const about = { target: nameOf(ref), namespace: ref.namespace };
-    const snapshot = await readSnapshot(readers, ref);
-    if (!snapshot) return source ? [] : [{ ...about, outcome: 'failed', message: 'It does not exist.' }];
-    const state = rolloutState(snapshot, { now: Date.now(), timing: readers.timing });
+  private async lookAtConsumers(readers: ClientReaders, target: SourceTarget): Promise<Finding[]> {
+    const { namespace, source: id } = target;
+    const source = await readSource(readers, namespace, id);
+    const refs = await consumersOf(readers, namespace, id);
+    const states = (await pMap(refs, (ref) => readState(readers, ref), { concurrency: 8 })).filter(
+      (one) => one !== undefined,
+    );
+    const judged = await pMap(states, async (state) => ({ state, verdict: await this.judge(state, id) }), {
+      concurrency: 8,
+    });
+    const unrecorded = whyUnrecorded(source);
+    if (unrecorded) return [findingOf(target, { outcome: 'pending', message: unrecorded.message })];
+
+    const [bystanders, concerned] = partition(judged, ({ state }) => this.isBystander(state, source));
+    const isVouchedFor =
+      isProven(states, id, source.history?.edits.keys() ?? []) ||
+      concerned.some(({ verdict }) => verdict.outcome === 'pending');
+    const excuse = ({ outcome, message }: Verdict): Verdict | undefined =>
+      isVouchedFor && outcome !== 'current'
+        ? {
+            outcome: 'current',
+            skipped: true,
+            excused: true,
+            message: `It is not waited for, since ${id} is not what troubles it. ${message}`,
+          }
+        : undefined;
+    return [
+      ...concerned.map(({ state, verdict }) => findingOf(state.workload, verdict)),
+      ...bystanders.map(({ state, verdict }) => findingOf(state.workload, excuse(verdict) ?? verdict)),
+    ];
+  }
+
+  /** Its trouble, if it has any, does not come from this source. It is let off once others show that the source works. */
+  private isBystander(state: RolloutState, source: SourceSnapshot): boolean {
+    if (this.deploy?.release?.has(state.workload)) return false;
+    return wasDownBefore(state, source.id) || (this.deploy !== undefined && isUntouchedBy(state, source));
+  }
+
+  private async lookAtWorkload(readers: ClientReaders, ref: WorkloadRef): Promise<Finding[]> {
+    const state = await readState(readers, ref);
+    if (!state) return [findingOf(ref, this.deploy?.release?.judgeAbsent(ref) ?? GONE)];
+    const undone = await pMap(followedSources(state), (one) => this.undos.judge(readers, one));
+    const verdict = await this.judge(state);
+    return [findingOf(ref, undone.find(Boolean) ?? verdict)];
+  }
+
+  private async judge(state: RolloutState, source?: SourceId): Promise<Verdict> {
     const verdict = judgeWorkload(state, source);
-    const [undone] = source ? [] : followedSources(state).flatMap((one) => this.undos.judge(one) ?? []);
-    return [{ ...about, ...(undone ?? this.missedHalt(state, verdict) ?? withCause(verdict, state)) }];
+    const drift = await this.deploy?.release?.judgeWorkload(state.workload);
+    return this.missedHalt(state, verdict) ?? drift ?? withCause(verdict, state);
   }
 
   /** Between two looks, a rollout can halt and its edit be undone. The pods are then healthy, and the edit has not landed. */
@@ -142,41 +177,18 @@ export class Waiter {
   }
 }
 
-/** A workload is reached through each source that it reads, and by its own name. */
-function worstOfEach(findings: Finding[]): Finding[] {
-  const ranked = sortBy(findings, [({ outcome }) => WORST_FIRST.indexOf(outcome), ({ skipped }) => Number(!!skipped)]);
-  return uniqBy(ranked, ({ namespace, target }) => `${namespace}/${target}`);
+async function readState(readers: ClientReaders, ref: WorkloadRef): Promise<RolloutState | undefined> {
+  const snapshot = await readSnapshot(readers, ref);
+  return snapshot && rolloutState(snapshot, { now: Date.now(), timing: readers.timing });
 }
 
-/** The cluster's content is what counts, but an apply that went elsewhere should not pass without a word. */
-function describeDrift(wanted: Source | undefined, { id, source }: SourceSnapshot): string[] {
-  if (!wanted || !source || source === 'unreadable') return [];
-  const keys = changedKeys(wanted.content, source.content).filter((key) => wanted.content.has(key));
-  return keys.length > 0 ? [`warning: the cluster's ${id} differs from its manifest in ${enumerate(keys)}.`] : [];
-}
-
-function withCause({ outcome, message }: Verdict, { stored: { status }, revision }: RolloutState): Verdict {
-  const causes = outcome === 'failed' && status?.revision === revision ? status.causes : [];
-  return { outcome, message: `${describeCauses(causes)} ${message}`.trim() };
+function withCause(verdict: Verdict, { stored: { status }, revision }: RolloutState): Verdict {
+  const causes = verdict.outcome === 'failed' && status?.revision === revision ? status.causes : [];
+  return { ...verdict, message: `${describeCauses(causes)} ${verdict.message}`.trim() };
 }
 
 /** A pipeline sits out a restart of the API server. */
 function asOutage(error: unknown): Finding[] {
   if (!(error instanceof KubeError && error.isTransient)) throw error;
   return [{ target: 'The cluster', namespace: '', outcome: 'pending', message: `${error.message}.` }];
-}
-
-function summarize(findings: Finding[]): string {
-  // Those that merely echo the canary's trouble come after it.
-  const echoes = ({ message }: Finding): number => Number(/\((CanaryFailed|AwaitingCanary|Queued)\)/.test(message));
-  const [first] = findings.toSorted((a, b) => echoes(a) - echoes(b));
-  const others = findings.length - 1;
-  return `${first?.target ?? ''}${others > 0 ? ` (and ${others} more)` : ''}: ${first?.message ?? ''}`;
-}
-
-function describeSuccess(findings: Finding[]): string {
-  const followers = findings.filter(({ skipped }) => !skipped).length;
-  return followers === 0
-    ? 'Nothing needs restarting.'
-    : `The config is running and healthy in ${count(followers, 'workload')}.`;
 }

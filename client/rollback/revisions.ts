@@ -1,10 +1,11 @@
 import type { Api } from '../../kube/api.js';
 import { hasCode } from '../../kube/errors.js';
 import { HISTORIES } from '../../kube/resources.js';
-import { bodiesOf, restore } from '../../kube/rollback/bodies.js';
+import { bodiesOf, restore, withoutValues } from '../../kube/rollback/bodies.js';
 import { historyName } from '../../model/config/history.js';
-import { PlainError, UsageError } from '../../model/errors.js';
+import { messageOf, PlainError, UsageError } from '../../model/errors.js';
 import { knownKind } from '../../model/kube/kinds.js';
+import { nameOf } from '../../model/kube/object.js';
 import { isSourceId, splitSource, type SourceId } from '../../model/kube/reference.js';
 import { diffValues, type KeyDiff } from '../../model/rollback/diff.js';
 import { differingKeys } from '../../model/rollback/restore.js';
@@ -15,7 +16,8 @@ import {
   type RevisionLog,
   type Verdict,
 } from '../../model/rollback/revisions.js';
-import { snapshotName, type Body } from '../../model/rollback/snapshot.js';
+import { rescueManifest, snapshotName, type Body } from '../../model/rollback/snapshot.js';
+import { takenBack, type TakenBack } from '../../model/rollback/undo.js';
 import { command } from '../../model/status/status.js';
 import { formatTime } from '../../model/text.js';
 import { splitTarget } from '../target.js';
@@ -50,12 +52,14 @@ export interface SourceDiff {
   keys: KeyDiff[];
 }
 
-export interface Undo {
+export interface Undo extends TakenBack {
   source: SourceId;
   /** The revision that the source now has the content of. */
   revision: number;
   /** None, if it had that content already. */
   keys: string[];
+  /** The copy of what the source held, if no revision had that. */
+  copy?: string;
 }
 
 /** The ConfigMap or Secret that a target names, if it names one. */
@@ -113,18 +117,47 @@ export class SourceRevisions {
 
   async undo(to: number | undefined): Promise<Undo> {
     const { source } = this;
-    const revision = this.revision(await this.log(), to);
+    const log = await this.log();
+    const revision = this.revision(log, to);
     const [live, snapshot] = await Promise.all([this.live(revision), this.snapshot(revision)]);
     const keys = differingKeys(live, snapshot);
-    if (keys.length === 0) return { source, revision: revision.number, keys };
+    const isInSource = (key: string): boolean => Object.hasOwn(live.data, key) || Object.hasOwn(live.binaryData, key);
+    const undo = { source, revision: revision.number, ...takenBack(log, revision, keys, isInSource) };
+    if (keys.length === 0) return undo;
     if (live.immutable)
       throw new PlainError(`${source} is immutable, and Rollkeeper replaces no source. ${this.whereIs(revision)}`);
+    const copy = (await this.isKept(live, log)) ? undefined : await this.copy(live);
     const mark = `back to revision ${revision.number} by hand, at ${formatTime(Date.now())}`;
     await restore(this.api, source, { live, snapshot, keys, mark }).catch((error: unknown) => {
       if (!hasCode(error, 409)) throw error;
       throw new PlainError(`${source} has just been edited, so nothing was undone. See: ${this.command('diff')}`);
     });
-    return { source, revision: revision.number, keys };
+    return { ...undo, copy };
+  }
+
+  /** The worker may be down, may have yet to see the last edit, or may have been refused its snapshot. */
+  private async isKept(live: Body, log: RevisionLog): Promise<boolean> {
+    const snapshot = await this.api.get(
+      bodiesOf(this.source),
+      this.namespace,
+      snapshotName(this.source, currentOf(log).digest),
+    );
+    return snapshot !== undefined && differingKeys(live, snapshot).length === 0;
+  }
+
+  private async copy(live: Body): Promise<string> {
+    const at = bodiesOf(this.source);
+    try {
+      const { metadata } = at.parse(
+        await this.api.create(at, this.namespace, rescueManifest(live, at.kind)).catch(withoutValues),
+      );
+      return nameOf({ kind: at.kind, name: metadata.name });
+    } catch (error) {
+      throw new PlainError(
+        `Nothing was undone. No snapshot has what ${this.source} holds now, and it cannot be copied: ${messageOf(error)}. ` +
+          `Lift that, or edit it yourself by what this shows: ${this.command('diff')}`,
+      );
+    }
   }
 
   private async findLog(): Promise<RevisionLog | undefined> {

@@ -1,9 +1,12 @@
-import type { Source } from '../../model/config/source.js';
+import type { Readers } from '../../kube/restart/snapshot.js';
+import { isUnrecorded } from '../../model/restart/backlog.js';
 import type { SourceSnapshot } from '../../model/restart/classify.js';
-import { isUnrecorded, type Verdict } from '../../model/restart/convergence.js';
-import { describeUndoOf, describeUndoSince } from '../../model/rollback/awaited.js';
+import { describeUndoOf, describeUndoSince, lastUndone } from '../../model/rollback/awaited.js';
 import { currentOf } from '../../model/rollback/revisions.js';
 import { undoneBy } from '../../model/rollback/undo.js';
+import { contentOfRevision } from './snapshots.js';
+import type { Verdict } from '../../model/restart/verdict.js';
+import type { Release } from '../restart/release.js';
 
 /** Notices, over the looks of one wait, that what is waited for has been undone. Its maps go by `NAMESPACE/KIND/NAME`. */
 export class UndoWatch {
@@ -11,15 +14,14 @@ export class UndoWatch {
   private readonly first = new Map<string, number>();
   private readonly earlier = new Map<string, string | undefined>();
 
-  /** `declared` are the sources as the caller's manifests have them. */
-  constructor(private readonly declared: readonly Source[]) {}
+  constructor(private readonly release?: Release) {}
 
   /** Of undos from before the wait. Whether they took back the caller's edit is not known, so they fail nothing. */
   get notes(): string[] {
     return [...new Set(this.earlier.values())].filter((note) => note !== undefined);
   }
 
-  judge(snapshot: SourceSnapshot): Verdict | undefined {
+  async judge(readers: Readers, snapshot: SourceSnapshot): Promise<Verdict | undefined> {
     const { id, source, history } = snapshot;
     const log = history?.revisionLog;
     if (!log || !source || source === 'unreadable') return undefined;
@@ -28,9 +30,12 @@ export class UndoWatch {
     const held = currentOf(log).number + Number(isUnrecorded(snapshot));
     const first = Math.min(held, this.first.get(key) ?? held);
     this.first.set(key, first);
-    const wanted = this.declared.findLast((one) => `${one.namespace}/${one.id}` === key)?.content;
+    const wanted = this.release?.contentOf({ namespace: history.namespace, source: id });
     if (!wanted) this.earlier.set(key, undoneBy(log)?.note);
-    const message = describeUndoSince(id, log, first) ?? (wanted && describeUndoOf(wanted, source.content, history));
+    const revision = wanted && lastUndone(log);
+    const undone = revision && (await contentOfRevision(readers, history, revision));
+    const message =
+      describeUndoSince(id, log, first) ?? (undone && describeUndoOf(wanted, source.content, undone, history));
     return message === undefined ? undefined : { outcome: 'failed', message };
   }
 }

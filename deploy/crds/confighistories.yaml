@@ -89,6 +89,12 @@ spec:
                   description: The keys of the last change, digested with their lines sorted.
                   type: object
                   additionalProperties: { type: string }
+                immutable:
+                  description: The source was immutable when it was last seen.
+                  type: boolean
+                replacedAt:
+                  description: When an immutable source was deleted or made anew, in milliseconds since 1970.
+                  type: integer
                 reordered:
                   description: Whether the last change did no more than shuffle lines.
                   type: boolean
@@ -129,6 +135,20 @@ spec:
                           verdict: { type: string, enum: [Pending, Good, Failed, Undone, KnownBad] }
                           note: { type: string }
                           snapshotUid: { type: string }
+                          failure:
+                            type: object
+                            properties:
+                              workload: { type: string, description: Whose pods failed on it. }
+                              together:
+                                description: What the sources that were blamed with it held.
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    source: { type: string }
+                                    digest: { type: string }
+                              cleared:
+                                { type: boolean, description: The pods have shown since that it was not at fault. }
                     unprovenSince: { type: integer, description: When the last good content was left. }
                     linkedKeys:
                       description: The keys that edits since then have changed together.

@@ -72,6 +72,8 @@ export class Kubelet implements Timing {
   syncFrequency = MINUTE;
   private readonly nodes = new Set<string>();
   private readonly workers = new Map<string, PodWorker>();
+  /** By node and path, the immutable sources that have been fetched, with the UIDs of the pods that refer to them. */
+  private readonly immutable = new Map<string, { source: V1ConfigMap; pods: Set<string> }>();
   private readonly terminating = new Set<string>();
   private readonly stopping = new AbortController();
 
@@ -182,17 +184,27 @@ export class Kubelet implements Timing {
     this.workers.get(uid)?.abandon();
     this.workers.delete(uid);
     this.terminating.delete(uid);
+    for (const [key, { pods }] of this.immutable) if (pods.delete(uid) && pods.size === 0) this.immutable.delete(key);
   }
 
-  private serverFor({ namespace, name, uid }: SandboxPod): Server {
+  /** A kubelet asks for an immutable source only once, and keeps it while any of its pods refers to that name. */
+  private async fetch({ node, uid }: SandboxPod, path: string): Promise<V1ConfigMap | undefined> {
+    const key = `${node} ${path}`;
+    const source =
+      this.immutable.get(key)?.source ??
+      (await this.persist(() => this.api.transport.json({ method: 'GET', path }) as Promise<V1ConfigMap>));
+    if (source?.immutable && this.workers.has(uid))
+      this.immutable.set(key, { source, pods: (this.immutable.get(key)?.pods ?? new Set<string>()).add(uid) });
+    return source;
+  }
+
+  private serverFor(sandboxPod: SandboxPod): Server {
+    const { namespace, name, uid } = sandboxPod;
     const { api } = this;
     const pod = { apiVersion: 'v1', kind: 'Pod', namespace, name, uid };
     const now = { gracePeriodSeconds: 0, preconditions: { uid } };
     return {
-      fetch: (plural, source) => {
-        const path = pathOf({ ...CONFIG_MAPS, plural }, namespace, source);
-        return this.persist(() => api.transport.json({ method: 'GET', path }) as Promise<V1ConfigMap>);
-      },
+      fetch: (plural, source) => this.fetch(sandboxPod, pathOf({ ...CONFIG_MAPS, plural }, namespace, source)),
       patchStatus: (status) => this.persist(() => api.merge(PODS, pod, { metadata: { uid }, status }, 'status')),
       warn: (reason, message) =>
         this.persist(() => emitEvent(api, pod, { type: 'Warning', reason, message, component: 'kubelet' })),

@@ -5,7 +5,14 @@ import { ARGO_ROLLOUTS, PODS, REPLICA_SETS, WORKLOADS, workloads } from '../../k
 import { sortedUnique } from '../../model/collections.js';
 import { groupOf, type Owner } from '../../model/kube/object.js';
 import type { Pod } from '../../model/kube/pod.js';
-import { isReplicaSet, refOf, unreadableWorkload, type Workload, type WorkloadRef } from '../../model/kube/workload.js';
+import {
+  isReplicaSet,
+  refOf,
+  unreadableWorkload,
+  withTemplateOf,
+  type Workload,
+  type WorkloadRef,
+} from '../../model/kube/workload.js';
 
 /** The workload that a pod belongs to: its controller, or that of its ReplicaSet. */
 export async function ownerOf(reader: Reader, { owner, namespace }: Pod): Promise<WorkloadRef | undefined> {
@@ -22,8 +29,10 @@ export async function readWorkload(reader: Reader, ref: WorkloadRef): Promise<Wo
   if (!custom) return undefined;
   try {
     const workload = await reader.get(isArgoRollout(ref) ? ARGO_ROLLOUTS : workloads(custom), namespace, name);
+    const templateRef = workload?.templateRef && { ...workload.templateRef, namespace };
+    const holder = templateRef && !isArgoRollout(templateRef) && (await readWorkload(reader, templateRef));
     // A cluster-wide object may own pods in many namespaces, and a record speaks for those of its own alone.
-    return workload && { ...workload, namespace };
+    return workload && { ...(holder ? withTemplateOf(workload, holder) : workload), namespace };
   } catch (error) {
     if (!hasCode(error, 403)) throw error;
     return unreadableWorkload(ref, `get ${[custom.plural, groupOf(apiVersion)].filter(Boolean).join('.')}`);

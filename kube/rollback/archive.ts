@@ -1,7 +1,7 @@
 import type { History } from '../../model/config/history.js';
 import type { Source } from '../../model/config/source.js';
 import { splitSource } from '../../model/kube/reference.js';
-import type { Archive } from '../../model/rollback/evidence.js';
+import type { Archive } from '../../model/rollback/blame.js';
 import type { Revision } from '../../model/rollback/revisions.js';
 import { digestOfContent, sealedLog } from '../../model/rollback/seal.js';
 import { snapshotName } from '../../model/rollback/snapshot.js';

@@ -3,7 +3,7 @@ import type { WorkloadRef } from '../../model/kube/workload.js';
 import { workloadOf } from '../../model/restart/record.js';
 import { rolloutState } from '../../model/restart/state.js';
 import type { RolloutState } from '../../model/restart/step.js';
-import { failureOf, isFailure, type Failure } from '../../model/rollback/evidence.js';
+import { failureOf, isFailure, type Failure } from '../../model/rollback/blame.js';
 import type { Reader } from '../api.js';
 import { RECORDS } from '../resources.js';
 import type { ClusterContext } from '../restart/context.js';

@@ -5,7 +5,7 @@ import { upSince, type Pod } from '../kube/pod.js';
 import { canaryFor } from '../policy/canary.js';
 import { isServing, type Classification } from '../restart/classify.js';
 import { isSettled } from '../restart/health.js';
-import { trustedAt } from '../restart/probation.js';
+import { trustedAt } from '../restart/soak.js';
 import type { RestartRecord } from '../restart/record.js';
 import { isSkipped } from '../restart/skips.js';
 import type { NextStep, RolloutState } from '../restart/step.js';
@@ -74,10 +74,10 @@ export function awaitsChecks(state: RolloutState): boolean {
 
 /** When the new pods will have served their `min-ready`, and a canary its soak. */
 export function servedAt(state: RolloutState): number {
-  const { analysis, probation, workload } = state;
+  const { analysis, workload } = state;
   const soak = soakOf(state);
   const ends = analysis.newPods.map((pod) =>
-    Math.max(trustedAt(state, probation, pod), soak > 0 ? upSince(pod) + workload.minReady + soak : 0),
+    Math.max(trustedAt(state, state.soak, pod), soak > 0 ? upSince(pod) + workload.minReady + soak : 0),
   );
   return Math.max(0, ...ends);
 }

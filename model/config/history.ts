@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { compareText } from '../collections.js';
 import { objectName } from '../fingerprint.js';
 import { API_VERSION, listOf, metadataSchema, stringsSchema, timeSchema } from '../kube/object.js';
-import { isSourceId, type Read, type SourceId } from '../kube/reference.js';
+import { isSourceId, sourceIdSchema, type Read, type SourceId } from '../kube/reference.js';
 import { seenBy, type Content } from './source.js';
 import { formatTime } from '../text.js';
 import { canaryStatusSchema, type CanaryStatus } from './canary.js';
@@ -44,6 +44,10 @@ export interface History {
   writer?: string;
   /** The operator that owns the source, for when that is gone or may not be read. */
   operator?: string;
+  /** The source was immutable when it was last seen. */
+  immutable?: boolean;
+  /** When an immutable source was deleted or made anew. Nodes may go on serving what it held. */
+  replacedAt?: number;
   pins: Pin[];
   /** Of a SecretProviderClass: all the versions that each pod was last seen to mount. */
   mounts?: Pin[];
@@ -73,13 +77,15 @@ const editSchema = z.object({
 const pinSchema = z.object({ pods: listOf(z.string()).transform((uids) => new Set(uids)), keys: contentSchema });
 
 const specSchema = z.object({
-  source: z.custom<SourceId>((value) => typeof value === 'string' && isSourceId(value)),
+  source: sourceIdSchema,
   format: z.number(),
   keyId: z.string(),
   content: contentSchema.optional(),
   sourceVersion: z.string().optional(),
   writer: z.string().optional(),
   operator: z.string().optional(),
+  immutable: z.boolean().optional(),
+  replacedAt: z.number().optional(),
   pins: listOf(pinSchema),
   mounts: z.array(pinSchema).optional(),
   edits: listOf(editSchema).transform((edits) => new Map(edits.map(({ key, ...edit }) => [key, edit]))),
@@ -130,7 +136,7 @@ export function historyManifest({ namespace, name, resourceVersion, ...spec }: H
           key,
           at: formatTime(at),
           was,
-          since: since && formatTime(since),
+          since: since === undefined ? undefined : formatTime(since),
           writer,
         })),
     },

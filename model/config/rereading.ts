@@ -4,7 +4,7 @@ import type { Container } from '../kube/container.js';
 import { MINUTE, SECOND } from '../duration.js';
 import { inDoubt, noticed, withoutPods, type Edit, type History } from './history.js';
 import type { Pod } from '../kube/pod.js';
-import type { Read } from '../kube/reference.js';
+import { readsKey, type Read } from '../kube/reference.js';
 import { changedKeys, type Content } from './source.js';
 
 /** A live pod with its reads of one source. */
@@ -16,7 +16,7 @@ export interface Consumer {
 /** The kubelet looks variables up this long, at most, before the container runs. */
 export const START_UP = 5 * SECOND;
 /** It renews mounted files every 60 to 90 seconds, and a restart does not wait for that. */
-const VOLUME_LAG = 2 * MINUTE;
+export const VOLUME_LAG = 2 * MINUTE;
 
 export function hasRestarted({ containers }: Pod): boolean {
   return containers.some(({ restarts }) => restarts > 0);
@@ -27,6 +27,8 @@ export function hasRestarted({ containers }: Pod): boolean {
  * `sourceCreatedAt` is absent while the source does not exist.
  */
 export function repin(history: History, consumers: readonly Consumer[], sourceCreatedAt?: number): History {
+  // A container that restarts gets what its node has.
+  if (history.replacedAt !== undefined) return history;
   const moved = new Map<string, Content>();
   for (const consumer of consumers.filter(({ pod }) => hasRestarted(pod))) {
     const { pod, reads } = consumer;
@@ -59,7 +61,7 @@ function heldBy({ pod, reads }: Consumer, key: string, edit: Edit, digests: Dige
   const isReplacement = pod.createdAt === edit.at && edit.since !== edit.at && digests.pinned === digests.current;
   if (pod.createdAt > edit.at || isReplacement) return digests.pinned;
   const held = reads
-    .filter(({ keys }) => keys?.includes(key) ?? true)
+    .filter((read) => readsKey(read, key))
     .flatMap((read) =>
       pod.containers
         .filter(({ name }) => read.containers?.includes(name) ?? true)
@@ -79,7 +81,7 @@ function heldByContainer(container: Container, { via }: Read, edit: Edit, { curr
   return startedAt < at && pinned === was ? pinned : inDoubt(current, was);
 }
 
-function withPins(history: History, moved: ReadonlyMap<string, Content>): History {
+export function withPins(history: History, moved: ReadonlyMap<string, Content>): History {
   const nameOf = (keys: Content): string => JSON.stringify([...keys].sort(([a], [b]) => compareText(a, b)));
   const pins = new Map<string, { keys: Content; pods: Set<string> }>();
   const all = [...history.pins, ...[...moved].map(([uid, keys]) => ({ keys, pods: new Set([uid]) }))];

@@ -1,5 +1,6 @@
 /** The Secrets Store CSI driver fetches secrets for each pod apart, so a rotation is a change within one pod's mount. */
 import { compareText, groupBy } from '../collections.js';
+import { MINUTE } from '../duration.js';
 import type { History, Pin } from './history.js';
 import { changedKeys, type Content } from './source.js';
 
@@ -43,7 +44,9 @@ export function recordMounts(history: History, mounts: readonly Mount[], now: nu
     return new Map([...keys].filter(([key, version]) => !isBack(key, version)));
   };
   const changed = changedKeys(before ?? NOTHING, content);
-  const edits = changed.map((key) => [key, { at: now, was: before?.get(key) ?? '' }] as const);
+  const edits = changed.map(
+    (key) => [key, { at: now, was: before?.get(key) ?? '', since: history.edits.get(key)?.at }] as const,
+  );
   return {
     ...history,
     content: before && new Map([...content].filter(([, version]) => version !== '')),
@@ -52,6 +55,34 @@ export function recordMounts(history: History, mounts: readonly Mount[], now: nu
     edits: new Map([...history.edits, ...edits]),
     changes: history.changes + Number(changed.length > 0),
   };
+}
+
+/** Longer than the driver's polls are apart, which is two minutes by default. */
+export const SETTLE = 10 * MINUTE;
+
+/**
+ * Some providers give an object a new version at every poll. So once one has been rotated twice in quick succession,
+ * a further version counts only when it has lasted. Until then the mount is taken to have what it had.
+ */
+export function withSettledVersions(
+  history: History,
+  mounts: readonly Mount[],
+  ageOf: (uid: string, key: string) => number,
+): Mount[] {
+  const seen = byPod(history.mounts ?? []);
+  const isRestless = (key: string): boolean => {
+    const { at = Infinity, since = -Infinity } = history.edits.get(key) ?? {};
+    return at - since < SETTLE;
+  };
+  return mounts.map((mount) => {
+    const { uid, versions } = mount;
+    const early = rotationsBetween(seen.get(uid), versions).filter(
+      ({ key }) => isRestless(key) && ageOf(uid, key) < SETTLE,
+    );
+    if (!versions || early.length === 0) return mount;
+    const held = new Map([...versions, ...early.map(({ key, from }) => [key, from] as const)]);
+    return { ...mount, versions: new Map([...held].filter(([, version]) => version !== '')) };
+  });
 }
 
 function rotationsBetween(then: Content | undefined, now: Content | undefined): Rotation[] {

@@ -1,5 +1,6 @@
 import { createHmac } from 'node:crypto';
 import { z } from 'zod';
+import { isRecord } from '../collections.js';
 import { listOf, metadataSchema, ourAnnotations, stringsSchema, timeSchema, type Strings } from '../kube/object.js';
 import { operatorOfSource } from '../kube/operator.js';
 import type { Read, SourceId, SourceKind } from '../kube/reference.js';
@@ -25,11 +26,15 @@ export interface Source {
   content: Content;
   /** The second of its last write by the server's clock, if the server kept it. */
   writtenAt?: number;
+  /** The same, of those who have written its values. */
+  valuesWrittenAt?: number;
   createdAt?: number;
 }
 
 const rawSchema = z.object({
-  metadata: metadataSchema.extend({ managedFields: listOf(z.object({ time: timeSchema.optional() })) }),
+  metadata: metadataSchema.extend({
+    managedFields: listOf(z.object({ time: timeSchema.optional(), fieldsV1: z.unknown().optional() })),
+  }),
   immutable: z.boolean().nullish(),
   data: stringsSchema.nullish(),
   binaryData: stringsSchema.nullish(),
@@ -48,6 +53,7 @@ export class Digester {
     const object = rawSchema.parse(raw);
     const { namespace, name, uid, resourceVersion, annotations, managedFields, creationTimestamp } = object.metadata;
     const times = managedFields.flatMap(({ time }) => time ?? []);
+    const valueTimes = managedFields.flatMap(({ time, fieldsV1 }) => (ownsValues(fieldsV1) && time) || []);
     return {
       namespace,
       name,
@@ -60,6 +66,7 @@ export class Digester {
       keyId: this.keyId,
       content: new Map(values(kind, object).map(([key, form, value]) => [key, form + this.digest(key, value)])),
       writtenAt: times.length > 0 ? Math.max(...times) : undefined,
+      valuesWrittenAt: valueTimes.length > 0 ? Math.max(...valueTimes) : undefined,
       createdAt: creationTimestamp ?? undefined,
     };
   }
@@ -87,6 +94,10 @@ export class Digester {
   private digest(key: string, value: Buffer | string): string {
     return createHmac('sha256', this.key).update(`${key}\0`).update(value).digest().toString('base64url', 0, 12);
   }
+}
+
+function ownsValues(fields: unknown): boolean {
+  return isRecord(fields) && ['f:data', 'f:binaryData', 'f:stringData'].some((field) => field in fields);
 }
 
 type Value = [key: string, form: 't' | 'b', value: Buffer | string];

@@ -3,8 +3,9 @@ import { containersOf, containerStatusesSchema, crashesOf, type Container } from
 import { SECOND } from '../duration.js';
 import { fingerprint } from '../fingerprint.js';
 import { GROUP, listOf, metadataSchema, timeSchema, type Owner, type Strings } from './object.js';
-import { podSpecSchema, readsOf, type Read } from './reference.js';
-import { count } from '../text.js';
+import { claimsOf, podSpecSchema, readsOf, type Read } from './reference.js';
+import { count, enumerate } from '../text.js';
+import { placementOf, placementSchema, type Placement } from './placement.js';
 
 /** What the `rollout` strategy writes to a pod template. */
 export const TEMPLATE_ANNOTATION = `${GROUP}/config-digest`;
@@ -27,14 +28,26 @@ export interface Pod {
   containers: Container[];
   /** The kubelet's or scheduler's one-word reason why it is not ready. Their messages can quote config, so none is kept. */
   trouble?: string;
+  /** The readiness gate that keeps it unready, although all its containers are. */
+  closedGate?: string;
   /** It has no node because of what other pods hold: a port, a volume or a place, or else CPU or memory. */
   unschedulable?: 'conflict' | 'capacity';
   reads: Read[];
+  needs: Needs;
   templateAnnotation?: string;
   /** Stands for the config hashes that Helm or the annotator put in its template. */
   checksums?: string;
   /** Stands for the images of its containers. */
   images: string;
+}
+
+/** What must be there for another pod like it to start. */
+export interface Needs {
+  claims: string[];
+  serviceAccount?: string;
+  priorityClass?: string;
+  runtimeClass?: string;
+  placement?: Placement;
 }
 
 const conditionSchema = z.object({
@@ -48,7 +61,15 @@ const conditionSchema = z.object({
 export const podSchema = z
   .object({
     metadata: metadataSchema,
-    spec: podSpecSchema.extend({ nodeName: z.string().optional(), restartPolicy: z.string().default('Always') }),
+    spec: podSpecSchema.extend({
+      ...placementSchema.shape,
+      serviceAccountName: z.string().optional(),
+      priorityClassName: z.string().optional(),
+      runtimeClassName: z.string().optional(),
+      nodeName: z.string().optional(),
+      restartPolicy: z.string().default('Always'),
+      readinessGates: listOf(z.object({ conditionType: z.string() })),
+    }),
     status: z
       .object({
         phase: z.string().default('Pending'),
@@ -66,6 +87,9 @@ export const podSchema = z
       ...containersOf(spec.initContainers, status.initContainerStatuses, 'init'),
       ...containersOf(spec.containers, status.containerStatuses, 'main'),
     ];
+    const isTrue = (wanted: string): boolean =>
+      status.conditions.some(({ type, status }) => type === wanted && status === 'True');
+    const gates = containers.every(({ ready }) => ready) ? spec.readinessGates : [];
     return {
       namespace: metadata.namespace,
       name: metadata.name,
@@ -80,8 +104,16 @@ export const podSchema = z
       longRunning: spec.restartPolicy === 'Always',
       containers,
       trouble: containers.find(({ waiting }) => waiting)?.waiting ?? unscheduled?.reason,
+      closedGate: gates.find(({ conditionType }) => !isTrue(conditionType))?.conditionType,
       unschedulable: unscheduled && shortageIn(unscheduled.message),
       reads: readsOf(spec),
+      needs: {
+        claims: claimsOf(spec),
+        serviceAccount: spec.serviceAccountName,
+        priorityClass: spec.priorityClassName,
+        runtimeClass: spec.runtimeClassName,
+        placement: placementOf(spec),
+      },
       templateAnnotation: metadata.annotations[TEMPLATE_ANNOTATION],
       checksums: checksumsOf(metadata.annotations),
       images: fingerprint([...spec.initContainers, ...spec.containers].map(({ image }) => image)),
@@ -152,8 +184,14 @@ export function ordinalOf(pod: Pod): number {
 
 export function describePod(pod: Pod): string {
   if (isTerminating(pod)) return `${pod.name} (Terminating)`;
+  if (pod.readySince === undefined && pod.closedGate)
+    return `${pod.name} (held by the readiness gate ${pod.closedGate})`;
   if (pod.readySince === undefined)
     return `${pod.name} (${pod.trouble ?? (pod.phase === 'Running' ? 'not ready' : pod.phase)})`;
   const crashes = Math.max(0, ...pod.containers.map(crashesOf));
   return `${pod.name} (${crashes > 0 ? `Ready again after ${count(crashes, 'restart')}` : 'not yet available'})`;
+}
+
+export function namesOf(pods: readonly Pod[]): string {
+  return enumerate(pods.map(({ name }) => name));
 }

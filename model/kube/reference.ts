@@ -24,6 +24,8 @@ export function isSourceId(text: string): text is SourceId {
   return /^(configmap|secret|secretproviderclass)\/[^/]+$/.test(text);
 }
 
+export const sourceIdSchema = z.custom<SourceId>((value) => typeof value === 'string' && isSourceId(value));
+
 /** One way in which a pod reads a source. */
 export interface Read {
   source: SourceId;
@@ -38,6 +40,10 @@ export interface Read {
   inPlace?: boolean;
   /** The sidecar that watches those files. */
   reloader?: string;
+}
+
+export function readsKey({ keys }: Read, key: string): boolean {
+  return keys?.includes(key) ?? true;
 }
 
 const referenceSchema = z.object({
@@ -96,6 +102,10 @@ export function readsOf(spec: z.output<typeof podSpecSchema>): Read[] {
   ];
 }
 
+export function claimsOf({ volumes }: z.output<typeof podSpecSchema>): string[] {
+  return volumes.flatMap((volume) => volume.persistentVolumeClaim?.claimName ?? []);
+}
+
 /** Admission adds this volume to every pod, so counting it would restart the whole cluster at once. */
 function isInjectedCaBundle(volume: Volume): boolean {
   return volume.name.startsWith('kube-api-access-') && Boolean(volume.projected);
@@ -143,9 +153,12 @@ function isPlainPath(path: string): boolean {
   return path.split('/').every((step) => step !== '' && !/^\.(\.|$)/.test(step));
 }
 
+/** The second is GKE's Secret Manager add-on. */
+const SECRETS_STORE_DRIVERS = ['secrets-store.csi.k8s.io', 'secrets-store-gke.csi.k8s.io'];
+
 function fileReads(volume: Volume, mounts: Mounts[]): Read[] {
   const { driver, volumeAttributes } = volume.csi ?? {};
-  const provider = driver === 'secrets-store.csi.k8s.io' && volumeAttributes?.secretProviderClass;
+  const provider = SECRETS_STORE_DRIVERS.includes(driver ?? '') && volumeAttributes?.secretProviderClass;
   // The driver names its objects by their ids in the store, which say nothing of their paths.
   if (provider)
     return mounts.map(({ containers, inPlace, reloader }) => ({

@@ -1,5 +1,8 @@
+import { omit } from 'es-toolkit';
 import { z } from 'zod';
+import { isRecord } from '../collections.js';
 import { SECOND } from '../duration.js';
+import { fingerprint } from '../fingerprint.js';
 import { NO_TRAITS, type Traits } from './adapters/adapter.js';
 import { adapterFor } from './adapters/index.js';
 import { equalTo, selectorSchema, type Selector } from './labels.js';
@@ -14,7 +17,7 @@ import {
 } from './object.js';
 import { operatorsOfWorkload } from './operator.js';
 import { ordinalOf, TEMPLATE_ANNOTATION, type Pod } from './pod.js';
-import { podSpecSchema, readsOf, type Read } from './reference.js';
+import { claimsOf, podSpecSchema, readsOf, type Read } from './reference.js';
 import { readSettings, type Settings } from '../policy/settings.js';
 
 /** The top-level owner of some pods: the Deployment, not its ReplicaSets. */
@@ -40,8 +43,15 @@ export interface Workload extends ObjectRef, Traits {
   paused: boolean;
   claims: string[];
   holdsPortOfOnlyNode: boolean;
+  /** Its template names a node, so no scheduler is asked. */
+  namesNode: boolean;
   reads: Read[];
+  hasTemplate: boolean;
+  /** Changes with its pod template, but for our own annotation. With no template, it changes with the spec. */
+  template: string;
   templateAnnotation?: string;
+  /** Ours, on the workload and on its template. */
+  annotations: { own: Strings; template: Strings };
   settings: Settings;
 }
 
@@ -58,7 +68,10 @@ const specSchema = z.object({
   paused: z.boolean().catch(false),
   selector: z.union([selectorSchema, stringsSchema.transform(equalTo)]).catch([]),
   template: z
-    .object({ metadata: z.object({ annotations: stringsSchema.default({}) }).prefault({}), spec: templateSpecSchema })
+    .object({
+      metadata: z.object({ labels: z.unknown().optional(), annotations: stringsSchema.default({}) }).prefault({}),
+      spec: templateSpecSchema,
+    })
     .optional()
     .catch(undefined),
 });
@@ -70,9 +83,11 @@ const rawSchema = z.object({
 
 /** The items of a list name neither their kind nor their version, so the caller does. */
 export function parseWorkload(apiVersion: string, kind: string, raw: unknown): Workload {
-  const { metadata, spec } = rawSchema.parse(raw);
+  // A PodTemplate has no spec, and its template where that would be.
+  const { metadata, spec } = rawSchema.parse(kind === 'PodTemplate' && isRecord(raw) ? { ...raw, spec: raw } : raw);
   const traits = { ...NO_TRAITS, ...adapterFor({ apiVersion, kind }).read(raw) };
   const template = spec.template?.metadata.annotations ?? {};
+  const annotations = { own: ourAnnotations(metadata.annotations), template: ourAnnotations(template) };
   return {
     apiVersion,
     kind,
@@ -89,12 +104,32 @@ export function parseWorkload(apiVersion: string, kind: string, raw: unknown): W
     ...minReadyOf(spec.minReadySeconds, traits.updates && metadata.annotations[RAISED_ANNOTATION]),
     progressDeadline: spec.progressDeadlineSeconds * SECOND,
     paused: spec.paused,
-    claims: spec.template?.spec.volumes.flatMap((volume) => volume.persistentVolumeClaim?.claimName ?? []) ?? [],
+    claims: spec.template ? claimsOf(spec.template.spec) : [],
     holdsPortOfOnlyNode: spec.template !== undefined && holdsPortOfOnlyNode(spec.template.spec),
+    namesNode: Boolean(spec.template?.spec.nodeName),
     reads: spec.template ? readsOf(spec.template.spec) : [],
+    hasTemplate: spec.template !== undefined,
+    template: fingerprint(
+      spec.template
+        ? [omit(template, [TEMPLATE_ANNOTATION]), spec.template.metadata.labels, spec.template.spec]
+        : metadata.generation,
+    ),
     templateAnnotation: template[TEMPLATE_ANNOTATION],
-    settings: readSettings(metadata.namespace, ourAnnotations(metadata.annotations), ourAnnotations(template)),
+    annotations,
+    settings: readSettings(metadata.namespace, annotations.own, annotations.template),
   };
+}
+
+/** A workload whose pod template is another object's, with the annotations of both. Its own win. */
+export function withTemplateOf(workload: Workload, holder: Workload): Workload {
+  const { reads, claims, hasTemplate, template, missingRight } = holder;
+  const annotations = {
+    own: { ...holder.annotations.own, ...workload.annotations.own },
+    template: holder.annotations.template,
+  };
+  const settings = readSettings(workload.namespace, annotations.own, annotations.template);
+  const selector = workload.selector.length > 0 ? workload.selector : holder.selector;
+  return { ...workload, reads, claims, hasTemplate, template, missingRight, annotations, settings, selector };
 }
 
 /** Stands for a workload that may not be read. No pod is restarted on so little. */

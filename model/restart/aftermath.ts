@@ -1,8 +1,8 @@
 /** What a rollout that stands still has left behind. A pause or a cancel ends a halt, and mends no pod. */
 import { SECOND } from '../duration.js';
-import { isLive, type Pod } from '../kube/pod.js';
+import type { Pod } from '../kube/pod.js';
 import { isOver } from '../status/status.js';
-import { isCrashing } from './probation.js';
+import { podHealth, type Standard } from './pod-health.js';
 import type { RecordStatus, RestartRecord } from './record.js';
 
 /** It cannot go on until somebody acts. */
@@ -16,17 +16,23 @@ export function hasStoppedMidway({ active, status }: RestartRecord): boolean {
   return active || status.checkpoint?.halted === true || status.checkpoint?.batch !== undefined;
 }
 
-/** Those of the workload's pods that crash on the rollout's config, failed a check, or that it halted for and are not Ready. */
+/** Those of the workload's pods that are Failing by what the record remembers. It needs no look at the workload. */
 export function failingPods(record: RestartRecord, pods: readonly Pod[], now: number): Pod[] {
   if (!record.status || !hasStoppedMidway(record)) return [];
   const { phase, checkpoint, changedAt = 0, updatedAt = now } = record.status;
   const endedAt = isOver(phase) ? updatedAt : Infinity;
-  // Kubernetes rounds its times down to the second.
-  const wasHaltedFor = ({ createdAt }: Pod): boolean =>
-    checkpoint?.halted === true && createdAt > checkpoint.startedAt - SECOND && createdAt <= endedAt;
-  const isFailing = (pod: Pod): boolean =>
-    isCrashing({ changedAt, stale: [] }, pod, now) ||
-    checkpoint?.failedPods?.includes(pod.uid) === true ||
-    (pod.readySince === undefined && wasHaltedFor(pod));
-  return pods.filter((pod) => isLive(pod) && isFailing(pod));
+  const standard: Standard = {
+    now,
+    changedAt,
+    stale: [],
+    soak: { minReady: 0, ownMinReady: 0, hasBegun: true, passed: true, longestRun: 0 },
+    onDeadNode: [],
+    failedCheck: checkpoint?.failedPods ?? [],
+    // Only a pod that the rollout halted for. Kubernetes rounds its times down to the second.
+    isLate: ({ createdAt }) =>
+      checkpoint?.halted === true && createdAt > checkpoint.startedAt - SECOND && createdAt <= endedAt,
+    injected: isOver(phase) ? undefined : checkpoint?.injected,
+    histories: [],
+  };
+  return pods.filter((pod) => podHealth(standard, pod).is === 'Failing');
 }

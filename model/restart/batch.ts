@@ -1,12 +1,11 @@
 import { compareText, partition } from '../collections.js';
 import { adapterFor } from '../kube/adapters/index.js';
-import { ordinalOf, type Pod } from '../kube/pod.js';
+import { namesOf, ordinalOf, type Pod } from '../kube/pod.js';
 import { count, enumerate } from '../text.js';
 import { isLikelyRefused, podsInOperatorsHands } from './denials.js';
 import { floorOf, largestBatch } from './limits.js';
-import { hasCrashed } from './probation.js';
 import { isServing, type Classification } from './classify.js';
-import { isDown, type NextStep, type RolloutState } from './step.js';
+import { healthOf, isDown, type NextStep, type RolloutState } from './step.js';
 
 /**
  * One fixed order, highest ordinal first as StatefulSets go. Two attempts that overlap therefore pick
@@ -28,8 +27,7 @@ export function brokenPods(state: Classification): Pod[] {
 
 /** Stale pods that are Ready, but perhaps only until their next crash, or that have failed a check. */
 export function suspectPods(state: RolloutState): Pod[] {
-  const isSuspect = (pod: Pod): boolean =>
-    state.analysis.failedPods.includes(pod) || (isDown(state, pod) && hasCrashed(state, pod));
+  const isSuspect = (pod: Pod): boolean => healthOf(state, pod).is === 'Failing';
   return inEvictionOrder(state.stale.filter((pod) => isServing(state, pod) && isSuspect(pod)));
 }
 
@@ -79,8 +77,7 @@ export function nextBatch(state: RolloutState): Pod[] {
 }
 
 export function evict(state: Classification, pods: Pod[]): NextStep {
-  const names = enumerate(pods.map(({ name }) => name));
-  const message = `Replacing ${count(pods.length, 'pod')} ${describeCause(state)}: ${names}.`;
+  const message = `Replacing ${count(pods.length, 'pod')} ${describeCause(state)}: ${namesOf(pods)}.`;
   return { action: { do: 'evict', pods }, reason: 'Replacing', message };
 }
 

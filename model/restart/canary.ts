@@ -12,12 +12,12 @@ import { enumerate } from '../text.js';
 import { canaryStatusOf, isCanary, type Canary, type CanaryStatus } from '../config/canary.js';
 import { brokenPods, candidatesOf, inEvictionOrder, suspectPods } from './batch.js';
 import { decide } from './decide.js';
+import { hasRunOn } from './evidence.js';
 import { unproven } from './gates.js';
 import { isSettled, isSoaking } from './health.js';
 import { isHaltForHealth } from './status.js';
-import { keepsCrashing } from './probation.js';
 import { surgesAsCanary, usesNativeUpdate } from './strategy.js';
-import { healthTimeout, isDown, type RolloutState } from './step.js';
+import { healthOf, healthTimeout, isDown, type RolloutState } from './step.js';
 
 /** The trial as it should stand now. `consumers` are the workloads with pinned pods, and the canary's. */
 export function judgeCanary(history: History, consumers: readonly RolloutState[]): CanaryStatus {
@@ -29,7 +29,10 @@ export function judgeCanary(history: History, consumers: readonly RolloutState[]
 
   const undecided = followCanary(history, subject);
   if (undecided) return undecided;
-  const proven = sortedUnique([...trial.proven, ...canary.keys]);
+  const proven = sortedUnique([
+    ...trial.proven,
+    ...canary.keys.filter((key) => hasRunOn(subject, history.source, key)),
+  ]);
   // Another consumer may read keys that this canary does not.
   const next = choose(history, proven, consumers);
   return {
@@ -51,9 +54,13 @@ export function followCanary(history: History, subject: RolloutState): CanarySta
   return { ...trial, canary: { ...canary, failure: outcome && (canary.failure ?? outcome.failure) } };
 }
 
-/** The workload's pods that run on the source as it is now. */
-function podsOnChange(history: History, { live, onDeadNode }: RolloutState): Pod[] {
-  return live.filter((pod) => !isPinned(history, pod.uid) && !onDeadNode.includes(pod) && isScheduled(pod));
+/** The workload's pods that run on the source as it is now, or were started to. */
+function podsOnChange(history: History, state: RolloutState): Pod[] {
+  return state.live.filter((pod) => {
+    const health = healthOf(state, pod);
+    const isReader = health.hasRead(history.source) || health.fault === 'MissingContainer';
+    return isReader && health.is !== 'Lost' && !isPinned(history, pod.uid);
+  });
 }
 
 function isShort({ pods }: Canary, { live, workload }: RolloutState): boolean {
@@ -98,7 +105,9 @@ function outcomeOf(
   const pods =
     enumerate([...down, ...subject.live.filter((pod) => !isScheduled(pod))].map(describePod)) ||
     'no replacement was created';
-  if (down.some((pod) => keepsCrashing(subject, pod))) return { failure: `keeps crashing: ${pods}` };
+  const faults = down.map((pod) => healthOf(subject, pod).fault);
+  if (faults.includes('MissingContainer')) return { failure: 'lacks the container that reads it' };
+  if (faults.includes('CrashLoop')) return { failure: `keeps crashing: ${pods}` };
   const deadline = (pod: Pod): number => pod.createdAt + healthTimeout(subject) + canarySoak;
   const isOverdue = down.some((pod) => now > deadline(pod) && !isSoaking(subject, pod, deadline(pod)));
   const { reason, revision } = subject.record.status ?? {};

@@ -1,6 +1,24 @@
 import { z } from 'zod';
 import { tallySchema } from '../checks/readings.js';
+import { sourceIdSchema } from '../kube/reference.js';
 import { ALL_REASONS } from '../status/status.js';
+
+/** The containers that a rollout restarts pods for, and that no template has. */
+const injectedSchema = z.object({
+  /** Pods made from then on are replacements. */
+  since: z.number(),
+  /** What they are made from. A new template may drop a container on purpose. */
+  template: z.string(),
+  /** An operator may give each of its pods a source of its own, so there only the container must be back. */
+  areAlike: z.boolean(),
+  containers: z.array(
+    z.object({
+      name: z.string(),
+      source: sourceIdSchema,
+    }),
+  ),
+});
+export type Injected = z.output<typeof injectedSchema>;
 
 /** What a rollout must remember that the pods do not show. Times are in milliseconds since 1970. */
 export const checkpointSchema = z.object({
@@ -23,6 +41,11 @@ export const checkpointSchema = z.object({
   /** When the wait for terminating pods ended, or will end at the latest. It does not count as a lack of progress. */
   drainedAt: z.number().optional(),
   halted: z.boolean(),
+  /** No pod worked when the rollout began, so its failure says nothing of the change. */
+  wasDown: z.boolean().optional(),
+  injected: injectedSchema.optional(),
+  /** By source, what Rollkeeper said when it undid the edit that this rollout began with. */
+  undos: z.record(z.string(), z.string()).optional(),
   probation: z.object({ passed: z.boolean(), longestRun: z.number() }).optional(),
   /** What the checks have read on this revision. Once they have passed, they are not read again. */
   checks: z.object({ passed: z.boolean(), tallies: z.array(tallySchema) }).optional(),

@@ -9,7 +9,7 @@ import type { Strings } from '../kube/object.js';
 import { isFinished, isLive, isOverdue, isTerminating, type Pod } from '../kube/pod.js';
 import { whyExcluded, type Policy } from '../policy/policy.js';
 import type { RestartRecord } from './record.js';
-import type { Read, SourceId } from '../kube/reference.js';
+import { readsKey, type Read, type SourceId } from '../kube/reference.js';
 import { whyReloaded, whyUnfollowed, type Reading } from '../policy/following.js';
 import { readsOfSource } from '../policy/selection.js';
 import { seenBy, type Source } from '../config/source.js';
@@ -171,7 +171,7 @@ function visible(reads: readonly Read[], { source, content }: History): string[]
 }
 
 function lastEdit(reads: readonly Read[], { edits }: History): number {
-  const isRead = (key: string): boolean => reads.some(({ keys }) => keys?.includes(key) ?? true);
+  const isRead = (key: string): boolean => reads.some((read) => readsKey(read, key));
   return [...edits].reduce((last, [key, { at }]) => (isRead(key) ? Math.max(last, at) : last), 0);
 }
 

@@ -1,8 +1,8 @@
 import { awaitChecks, haltForCheck, replaceFailedPods } from '../checks/steps.js';
-import { sortedUnique } from '../collections.js';
 import { nameOf } from '../kube/object.js';
+import { namesOf } from '../kube/pod.js';
 import { command } from '../status/status.js';
-import { count, enumerate } from '../text.js';
+import { count } from '../text.js';
 import { hasPendingTemplate } from '../kube/workload.js';
 import { describeCause, evict, isBehindDeadNode, nextBatch } from './batch.js';
 import { dampFlapping, keepDamping } from './flapping.js';
@@ -12,19 +12,20 @@ import {
   awaitPredecessor,
   awaitThaw,
   awaitWindow,
+  holdAborted,
   needsAdmission,
   queued,
 } from './gates.js';
-import { awaitHealth, halt, isFailing, isSettled, oldPodsDraining, replaceableUnreadyPods } from './health.js';
+import { awaitHealth, halt, isFailing, isSettled, replaceableUnreadyPods } from './health.js';
 import { haltLoop } from './loop.js';
 import { isLikelyRefused } from './denials.js';
 import { usesNativeUpdate } from './strategy.js';
 import { hold, lostHistory } from './holds.js';
 import { followNativeUpdate, withdrawSurge } from './native-update.js';
-import type { Classification } from './classify.js';
 import { lastRefusal } from './refusal.js';
 import { disrupts, finish, wait, type NextStep, type RolloutState } from './step.js';
 import { withUndoAdvice } from '../rollback/known-bad.js';
+import { conclude } from './conclusion.js';
 
 /** What a rollout should do next. */
 export function decide(state: RolloutState): NextStep {
@@ -54,7 +55,7 @@ function choose(state: RolloutState): NextStep {
     const message = `Yolo: deleting ${count(stale.length, 'pod')} at once ${describeCause(state)}.`;
     return { action: { do: 'delete', pods: stale }, reason: 'Replacing', message };
   }
-  const busy = awaitOwnUpdate(state);
+  const busy = awaitOwnUpdate(state) ?? holdAborted(state);
   if (busy) return busy;
   const turn = awaitPredecessor(state);
   if (turn) return record.active ? replaceUnreadyOr(state, turn) : turn;
@@ -86,7 +87,7 @@ function roll(state: RolloutState): NextStep {
   if (!stale.every((pod) => isBehindDeadNode(state, pod))) return awaitHealth(state);
   return wait(
     'DeadNode',
-    `The StatefulSet would not re-create later pods while ${namesOnDeadNodes(state)} is on a dead node. ` +
+    `The StatefulSet would not re-create later pods while ${namesOf(state.onDeadNode)} is on a dead node. ` +
       'Repair or delete that node.',
   );
 }
@@ -98,29 +99,6 @@ function replaceUnreadyOr(state: RolloutState, otherwise: NextStep): NextStep {
   return failing.length > 0 ? evict(state, failing) : (replaceFailedPods(state) ?? otherwise);
 }
 
-/** No pod is stale. That is success only once the last replacements have been seen healthy, and the old pods are gone. */
-function conclude(state: RolloutState): NextStep {
-  const { record, skipped, onDeadNode, checkpoint } = state;
-  const left = `${count(skipped.size, 'pod')} left alone: ${enumerate(sortedUnique(skipped.values()), 3, '; ')}.`;
-  const { status } = record;
-  // Looking again at a rollout that has just ended gives the same ending.
-  const ended = status?.revision === state.revision && status.phase === 'Completed' && checkpoint.total > 0;
-  if (!record.active && ended) return finish(status.reason, status.message);
-  if (!record.active) return skipped.size > 0 ? finish('Excluded', left) : finish('UpToDate', 'No pod is stale.');
-  if (state.yolo || state.policy.yolo) return finish('Rushed', 'No pod is stale. Yolo skipped the health check.');
-
-  const checking = haltForCheck(state) ?? awaitChecks(state);
-  if (checking) return checking;
-  const isUpdating = usesNativeUpdate(state) && hasPendingTemplate(state.workload, state.live);
-  if (isUpdating || !isSettled(state) || oldPodsDraining(state).length > 0) return awaitHealth(state);
-  const notes = [
-    checkpoint.total > 0 ? 'The stale pods were replaced, and their replacements are available.' : 'No pod is stale.',
-    skipped.size > 0 ? left : '',
-    onDeadNode.length > 0 ? `Still down on a dead node: ${namesOnDeadNodes(state)}.` : '',
-  ];
-  return finish('Restarted', notes.filter(Boolean).join(' '));
-}
-
 function cancelled(state: RolloutState): NextStep {
   const { stale, record, revision } = state;
   const native =
@@ -129,8 +107,4 @@ function cancelled(state: RolloutState): NextStep {
       : '';
   const message = `Cancelled with ${count(stale.length, 'stale pod')} left, until the next change or restart.${native}`;
   return finish('CancelRequested', message);
-}
-
-function namesOnDeadNodes({ onDeadNode }: Classification): string {
-  return enumerate(onDeadNode.map(({ name }) => name));
 }

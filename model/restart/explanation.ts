@@ -6,7 +6,7 @@ import { whyReloaded } from '../policy/following.js';
 import { isOpen } from './record.js';
 import { readsOfSource } from '../policy/selection.js';
 import { phaseOf, type Phase, type State } from '../status/status.js';
-import { followedSources, isUnrecorded, lacksHistory, whyNotBegun, whyUnwatched } from './convergence.js';
+import { followedSources, isUnrecorded, lacksHistory, whyNotBegun, whyUnwatched } from './backlog.js';
 import { decide } from './decide.js';
 import { allReads, isServing, readingOf, whyProtected, whySkipped, type SourceSnapshot } from './classify.js';
 import type { RolloutState } from './step.js';

@@ -2,7 +2,7 @@ import { covering } from '../kube/budget.js';
 import { nameOf } from '../kube/object.js';
 import { inEvictionOrder, nextBatch } from './batch.js';
 import { floorOf, largestBatch } from './limits.js';
-import { awaitOwnUpdate, awaitPredecessor, awaitThaw, awaitWindow } from './gates.js';
+import { awaitOwnUpdate, awaitPredecessor, awaitThaw, awaitWindow, holdAborted } from './gates.js';
 import { hold } from './holds.js';
 import { usesNativeUpdate } from './strategy.js';
 import type { RolloutState } from './step.js';
@@ -46,8 +46,12 @@ export function forecast(state: RolloutState): Forecast {
 
 function whyWaiting(state: RolloutState, isYolo: boolean): string | undefined {
   const held = hold({ ...state, yolo: true }) ?? awaitThaw(state);
-  return (held ?? (isYolo ? undefined : (awaitOwnUpdate(state) ?? awaitPredecessor(state) ?? awaitWindow(state))))
-    ?.message;
+  return (
+    held ??
+    (isYolo
+      ? undefined
+      : (awaitOwnUpdate(state) ?? holdAborted(state) ?? awaitPredecessor(state) ?? awaitWindow(state)))
+  )?.message;
 }
 
 function batches(state: RolloutState, most: number): number[] {

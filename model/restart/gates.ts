@@ -9,6 +9,7 @@ import { canaryStatusOf, isCanary } from '../config/canary.js';
 import { whyClosed } from '../policy/windows.js';
 import type { Pod } from '../kube/pod.js';
 import { canaryFor } from '../policy/canary.js';
+import { command } from '../status/status.js';
 import { aboveFloor, describeCause } from './batch.js';
 import { awaitHealth, isFailing, isSettled } from './health.js';
 import { wasLeftHalted } from './past-rollouts.js';
@@ -22,6 +23,16 @@ export function awaitOwnUpdate({ workload }: RolloutState): NextStep | undefined
   return wait(
     'WorkloadUpdating',
     `${nameOf(workload)} ${workload.busy}. What is still stale after that will be restarted.`,
+  );
+}
+
+/** The config may be why the update was aborted, and the stable pods are the last that are known to work. */
+export function holdAborted({ workload, requested }: RolloutState): NextStep | undefined {
+  if (!workload.aborted || requested) return undefined;
+  return wait(
+    'UpdateAborted',
+    `The last update of ${nameOf(workload)} was aborted, and this config may be why. Its stable pods are kept until the ` +
+      `update is retried or taken back. If the config is sound: ${command('restart', nameOf(workload), workload.namespace)}`,
   );
 }
 

@@ -1,19 +1,24 @@
+import { sortedUnique } from '../collections.js';
 import { formatDuration } from '../duration.js';
 import { adapterFor } from '../kube/adapters/index.js';
 import { nameOf } from '../kube/object.js';
-import { describePod, isScheduled, isTerminating, type Pod } from '../kube/pod.js';
+import { describePod, isScheduled, isTerminating, namesOf, type Pod } from '../kube/pod.js';
 import { command } from '../status/status.js';
 import { count, enumerate } from '../text.js';
 import { brokenPods } from './batch.js';
 import { floorOf } from './limits.js';
-import { hasCrashed, keepsCrashing, requiredUptime } from './probation.js';
+import { hasCrashed, requiredUptime } from './soak.js';
 import { isServing, type Classification } from './classify.js';
+import { missingContainers } from './injected.js';
+import type { Fault } from './pod-health.js';
 import { evictInstead, surgePod } from './surge.js';
-import { healthTimeout, isDown, wait, type NextStep, type RolloutState } from './step.js';
+import { healthOf, healthTimeout, isDown, wait, type NextStep, type RolloutState } from './step.js';
 
-/** How many of the desired pods do not exist, or have no node. */
-export function missingPods({ live, onDeadNode }: Classification, desired: number): number {
-  const placeholders = onDeadNode.filter((pod) => isTerminating(pod) && !adapterFor(pod.owner).replacesTerminatingPods);
+/** How many of the desired pods do not exist, or have no node. One that a dead node holds on to is not waited for. */
+export function missingPods({ live, onDeadNode, deadNodes }: Classification, desired: number): number {
+  const placeholders = onDeadNode.filter(
+    (pod) => isTerminating(pod) && deadNodes.has(pod.node ?? '') && !adapterFor(pod.owner).replacesTerminatingPods,
+  );
   return Math.max(0, desired - live.filter(isScheduled).length - placeholders.length);
 }
 
@@ -34,18 +39,25 @@ export function oldPodsDraining({ draining, checkpoint }: RolloutState): Pod[] {
   return draining.filter(({ createdAt }) => createdAt <= checkpoint.revisionSeenAt);
 }
 
-/** Old pods are within their grace period, and no replacement has had the chance to fail. */
+/** Old pods are within their grace period, and their replacements have not had the chance to fail. */
 export function isAwaitingDrain(state: RolloutState): boolean {
-  const isFailing = (pod: Pod): boolean => pod.phase !== 'Pending' && !isServing(state, pod);
-  return oldPodsDraining(state).length > 0 && !unprovenPods(state).some(isFailing);
+  const hasHadItsChance = (pod: Pod): boolean => pod.phase !== 'Pending' && !isServing(state, pod);
+  return oldPodsDraining(state).length > 0 && !isSettled(state) && !unprovenPods(state).some(hasHadItsChance);
 }
 
 /** Down for a reason, and not merely starting. */
 export function isFailing(state: RolloutState, pod: Pod): boolean {
-  const { checkpoint, analysis, now } = state;
-  if (analysis.failedPods.includes(pod)) return true;
-  const hasHadTime = now - pod.createdAt >= healthTimeout(state);
-  return isDown(state, pod) && (checkpoint.halted || hasCrashed(state, pod) || hasHadTime);
+  return ['Failing', 'Lost'].includes(healthOf(state, pod).is);
+}
+
+/** However Ready it is now, no old pod may be traded for it. */
+export function isUnsound(state: RolloutState, pod: Pod): boolean {
+  return hasCrashed(state, pod) || healthOf(state, pod).fault === 'MissingContainer';
+}
+
+/** The pods on the new config that have this fault. */
+export function podsWith(state: RolloutState, fault: Fault): Pod[] {
+  return unprovenPods(state).filter((pod) => healthOf(state, pod).fault === fault);
 }
 
 /** The broken pods whose replacement can make nothing worse. */
@@ -60,14 +72,17 @@ export function replaceableUnreadyPods(state: RolloutState): Pod[] {
 
 /** It was Ready by then and has not crashed, so it lacks nothing but time. */
 export function isSoaking(state: RolloutState, pod: Pod, readyBy: number): boolean {
-  return (pod.readySince ?? Infinity) <= readyBy && !hasCrashed(state, pod);
+  return healthOf(state, pod).is === 'Soaking' && (pod.readySince ?? Infinity) <= readyBy;
 }
 
 const GOES_ON = 'It goes on by itself when they recover or the config changes.';
 
 /** Halts the rollout, if waiting any longer for its pods is pointless. */
 export function halt(state: RolloutState): NextStep | undefined {
-  const crashing = unprovenPods(state).filter((pod) => keepsCrashing(state, pod));
+  const incomplete = podsWith(state, 'MissingContainer');
+  if (incomplete.length > 0)
+    return { ...wait('MissingContainer', describeIncomplete(state, incomplete)), about: incomplete };
+  const crashing = podsWith(state, 'CrashLoop');
   if (crashing.length === 0 && !hasTimedOut(state)) return undefined;
   const advice = [GOES_ON, wayOut(state)].filter(Boolean).join(' ');
   if (crashing.length > 0) {
@@ -76,6 +91,16 @@ export function halt(state: RolloutState): NextStep | undefined {
   }
   const message = `No progress for ${formatDuration(healthTimeout(state))}: ${describeUnhealthy(state)}. ${advice}`;
   return { ...wait('HealthTimeout', message), about: state.live.filter((pod) => isDown(state, pod)) };
+}
+
+function describeIncomplete({ workload, standard }: RolloutState, pods: Pod[]): string {
+  const missing = pods.flatMap((pod) => missingContainers(standard.injected, pod));
+  const containers = sortedUnique(missing.map(({ name, source }) => `${name}, which read ${source}`));
+  return (
+    `New pods lack the container ${enumerate(containers, 3, '; ')} in the old ones: ${namesOf(pods)}. ` +
+    'No template has it, so its injector may be down. If it is meant to be gone, change the pod template. ' +
+    `Otherwise mend the injector, and then run: ${command('restart', nameOf(workload), workload.namespace)}`
+  );
 }
 
 function hasTimedOut(state: RolloutState): boolean {
@@ -127,7 +152,9 @@ export function awaitHealth(state: RolloutState): NextStep {
 function describeUnhealthy(state: RolloutState): string {
   const { live, checkpoint } = state;
   const down = live.filter((pod) => isDown(state, pod)).map((pod) => describeDown(state, pod));
-  const draining = oldPodsDraining(state).map(describePod);
+  // A terminating pod is worth naming while it stands in the way of its replacement.
+  const isShort = missingPods(state, checkpoint.desired) > checkpoint.shortfall || state.available.size === 0;
+  const draining = isShort ? state.pods.filter(isTerminating).map(describePod) : [];
   const uncreated = missingPods(state, checkpoint.desired) - live.filter((pod) => !isScheduled(pod)).length;
   const parts = [
     enumerate([...down, ...draining]),
@@ -146,6 +173,6 @@ export function isAtFloor(state: RolloutState): boolean {
 
 function describeDown(state: RolloutState, pod: Pod): string {
   if (!isServing(state, pod)) return describePod(pod);
-  const uptime = Math.max(requiredUptime(state, state.probation, pod), state.workload.minReady);
+  const uptime = Math.max(requiredUptime(state, state.soak, pod), state.workload.minReady);
   return `${pod.name} (${hasCrashed(state, pod) ? 'has restarted, and ' : ''}must stay Ready for ${formatDuration(uptime)})`;
 }

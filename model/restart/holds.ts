@@ -3,6 +3,7 @@ import { sortedUnique } from '../collections.js';
 import { nameOf } from '../kube/object.js';
 import { whyInvalid } from '../policy/policy.js';
 import { asRecorded } from '../config/abridged.js';
+import { describeReplaced } from '../config/immutable.js';
 import { changedKeys, lacking } from '../config/source.js';
 import { command } from '../status/status.js';
 import { enumerate } from '../text.js';
@@ -26,6 +27,7 @@ export function hold(state: RolloutState): NextStep | undefined {
     unrecordedEdit(state) ??
     knownBad(state) ??
     missingSource(state) ??
+    replacedSource(state) ??
     pausedWorkload(state) ??
     pendingTemplate(state)
   );
@@ -112,6 +114,11 @@ function missingSource({ workload, live, sources }: RolloutState): NextStep | un
   if (missing.length === 0) return undefined;
   const names = enumerate(sortedUnique(missing));
   return wait('MissingSource', `New pods could not start without ${names}. The rollout goes on when that is back.`);
+}
+
+function replacedSource({ causes }: RolloutState): NextStep | undefined {
+  const { history } = causes.find((cause) => cause.history.replacedAt !== undefined) ?? {};
+  return history && wait('SourceReplaced', describeReplaced(history.source));
 }
 
 function pausedWorkload({ workload }: RolloutState): NextStep | undefined {

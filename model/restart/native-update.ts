@@ -7,9 +7,8 @@ import { strategyOf } from './limits.js';
 import { usesNativeUpdate } from './strategy.js';
 import { hasPendingTemplate } from '../kube/workload.js';
 import { brokenPods, describeCause, evict, suspectPods } from './batch.js';
-import { awaitHealth, replaceableUnreadyPods, unprovenPods } from './health.js';
+import { awaitHealth, isUnsound, replaceableUnreadyPods, unprovenPods } from './health.js';
 import { isTooYoungToPace } from './pacing.js';
-import { hasCrashed } from './probation.js';
 import { isLoneDeployment, oldestPod, whySurgeIsStuck } from './surge.js';
 import { isServing, type Classification } from './classify.js';
 import { healthTimeout, wait, type NextStep, type RolloutState } from './step.js';
@@ -65,7 +64,7 @@ export function withdrawSurge(state: RolloutState): NextStep | undefined {
 }
 
 function annotate(state: RolloutState): NextStep {
-  const hasFailed = unprovenPods(state).some((pod) => hasCrashed(state, pod));
+  const hasFailed = unprovenPods(state).some((pod) => isUnsound(state, pod));
   if (hasFailed || isTooYoungToPace(state)) return awaitHealth(state);
   const message = `Starting a native rolling update ${describeCause(state)}.`;
   return { action: { do: 'annotate', value: annotationValue(state) }, reason: 'Replacing', message };

@@ -7,8 +7,8 @@ import { HOUR, SECOND } from '../duration.js';
 import { adapterFor } from '../kube/adapters/index.js';
 import { unprobedContainers, type Pod } from '../kube/pod.js';
 import type { Classification } from './classify.js';
-import { unprovenPods } from './health.js';
-import { hasCrashed } from './probation.js';
+import { isUnsound, unprovenPods } from './health.js';
+import { hasCrashed } from './soak.js';
 import { usesNativeUpdate } from './strategy.js';
 import { isDown, type NextStep, type RolloutState } from './step.js';
 
@@ -27,7 +27,7 @@ export function paceFor(state: RolloutState, { action }: NextStep): Pace | undef
   // After a cancel the native update goes on, and must still not trade an old pod for a crashing one.
   if (action.do === 'finish' && raised && stale.length === 0) return { seconds: undefined };
   if (action.do !== 'annotate' && isStopSpent(state))
-    return paceTo(state, Math.min(state.probation.minReady, (raised?.to ?? 0) - SECOND));
+    return paceTo(state, Math.min(state.soak.minReady, (raised?.to ?? 0) - SECOND));
   if (action.do === 'finish') return undefined;
   const isFollowing =
     record.active && workload.observed && (raised ? !raised.overruled : record.stamp?.revision === revision);
@@ -59,15 +59,15 @@ function paceTo({ workload }: RolloutState, time: number): Pace | undefined {
 
 /** A Deployment's last ReplicaSet keeps the value that it has when the template moves on, and may hold crashing pods. */
 function openingValue(state: RolloutState, current: number): number {
-  const { workload, probation, analysis, live } = state;
+  const { workload, soak, analysis, live } = state;
   const isChecked = isHeldForChecks(state);
   if (!adapterFor(workload).updatesByReplicaSet) {
-    const sound = live.filter((pod) => !hasCrashed(state, pod) && !analysis.failedPods.includes(pod));
-    return Math.max(probation.minReady, isChecked ? longestHold(state, sound) : 0);
+    const sound = live.filter((pod) => !isUnsound(state, pod) && !analysis.failedPods.includes(pod));
+    return Math.max(soak.minReady, isChecked ? longestHold(state, sound) : 0);
   }
   // The old pods are held to this value too, so the stop follows only once the update has begun.
   const verdictIn = Math.min(...analysis.open.map(({ check }) => check.interval * check.failureLimit));
-  return Math.max(probation.minReady, current, isChecked ? verdictIn : 0);
+  return Math.max(soak.minReady, current, isChecked ? verdictIn : 0);
 }
 
 /** The update must trade no sound old pod for one whose checks have not passed. */
@@ -77,18 +77,18 @@ function isHeldForChecks(state: RolloutState): boolean {
 }
 
 function runningValue(state: RolloutState, current: number): number {
-  const { workload, probation, analysis, live, record, revision } = state;
+  const { workload, soak, analysis, live, record, revision } = state;
   // After a further edit, the pods of the update that is still going on are stale.
   const judged = record.stamp?.revision === revision ? unprovenPods(state) : live.filter((pod) => isDown(state, pod));
   // The pod of a surge that was taken back can go only once the old pod counts as available again.
   const isWithdrawn = (pod: Pod): boolean =>
     !usesNativeUpdate(state) && pod.templateAnnotation !== workload.templateAnnotation;
-  const crashed = judged.filter((pod) => hasCrashed(state, pod) && !isWithdrawn(pod));
+  const crashed = judged.filter((pod) => isUnsound(state, pod) && !isWithdrawn(pod));
   // After an undo the sound pods are no longer stale, and the failed update is in place until it is taken back.
   const isFailedUpdate = record.stamp?.revision !== revision && analysis.failedPods.length > 0;
   const isHeld = isHeldForChecks(state) || isFailedUpdate;
   if (crashed.length === 0 && !isHeld)
-    return probation.passed && live.every((pod) => unprobedContainers(pod).length === 0) ? 0 : probation.minReady;
+    return soak.passed && live.every((pod) => unprobedContainers(pod).length === 0) ? 0 : soak.minReady;
   if (adapterFor(workload).updatesByReplicaSet) return STOP;
   const isUnjudged = (pod: Pod): boolean => isHeld && pod.templateAnnotation === workload.templateAnnotation;
   const sound = live.filter((pod) => !crashed.includes(pod) && !isUnjudged(pod) && !analysis.failedPods.includes(pod));
@@ -105,11 +105,11 @@ function longestHold(state: RolloutState, sound: readonly Pod[]): number {
  * So the value must never pass the time for which its sound pods have been Ready.
  */
 export function isTooYoungToPace(state: RolloutState): boolean {
-  const { workload, live, probation } = state;
+  const { workload, live, soak } = state;
   const sound = live.filter((pod) => !hasCrashed(state, pod));
-  const isRaised = probation.minReady > workload.minReady;
+  const isRaised = soak.minReady > workload.minReady;
   const { deletesYoungPods = false } = adapterFor(workload);
-  return deletesYoungPods && isRaised && shortestUptime(state, sound) < probation.minReady;
+  return deletesYoungPods && isRaised && shortestUptime(state, sound) < soak.minReady;
 }
 
 function shortestUptime({ now }: RolloutState, pods: readonly Pod[]): number {

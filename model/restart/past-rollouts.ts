@@ -11,13 +11,19 @@ export function withPastRollout(before: RestartRecord, after: RestartRecord): Re
   const [was, is] = [before.status, after.status];
   const isMended = was && is && before.halt && was.revision !== is.revision;
   const isNewEnding = isOpen(before) || was?.revision !== is?.revision || was?.phase !== is?.phase;
-  const outcome = isMended ? { ...was, ...before.halt, phase: 'Halted' as const } : is;
+  const outcome = isMended ? { ...was, ...before.halt, ...endOfHalt(was, is) } : is;
   if (outcome && (isMended || (isOver(outcome.phase) && isNewEnding))) {
     const history = [...(after.history ?? []), pastRollout(after, outcome, is?.updatedAt ?? 0)];
     const next = { ...after, history: history.slice(-MOST_PAST_ROLLOUTS), requests: undefined, halt: undefined };
     return { ...next, halt: haltOf(next) };
   }
   return { ...after, halt: haltOf(after), requests: isOpen(after) ? after.requests : undefined };
+}
+
+/** An edit that Rollkeeper undid has failed. Any other halt stays one. */
+function endOfHalt(was: RecordStatus, is: RecordStatus): Partial<RecordStatus> {
+  const isUndone = Object.keys(is.checkpoint?.undos ?? {}).some((source) => !was.checkpoint?.undos?.[source]);
+  return isUndone ? { phase: 'Failed', reason: 'RolledBack' } : { phase: 'Halted' };
 }
 
 /** A halt is remembered through a pause or a hold, until pods move again. */

@@ -1,7 +1,7 @@
 /** A request that someone has written to a RestartRecord, and that the worker has yet to take up. */
 import { z } from 'zod';
 import { listOf } from '../kube/object.js';
-import { isSourceId, type SourceId } from '../kube/reference.js';
+import { sourceIdSchema } from '../kube/reference.js';
 import { SIGNALS } from '../status/control.js';
 import { controlRequestSchema } from '../status/schemas.js';
 
@@ -12,7 +12,7 @@ export const pendingRequestSchema = controlRequestSchema.extend({
   /** The revision that the person saw. The default is the one in the record's status. */
   revision: z.string().optional(),
   /** Makes it a request to the whole change of this source. A restart it makes a part of that change. */
-  change: z.custom<SourceId>((value) => typeof value === 'string' && isSourceId(value)).optional(),
+  change: sourceIdSchema.optional(),
   /** Of a request to a change: the latest edit that the person saw, in milliseconds. The default is the request's time. */
   changedAt: z.number().optional(),
   /** Of a restart. */

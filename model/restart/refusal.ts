@@ -11,10 +11,10 @@ import { howToSkip, isSkipped } from './skips.js';
 import { truncate } from '../text.js';
 import { podsOf, wait, type Action, type NextStep, type RolloutState } from './step.js';
 
-/** The API server will not let this pod go for now. `detail` is in its own words, which name the budget, webhook or policy. */
+/** This pod cannot go for now. `detail` names the budget, webhook or policy, or what a replacement would lack. */
 export interface Refusal {
   pod: Pod;
-  reason: 'DisruptionBudget' | 'OverlappingBudgets' | 'EvictionDenied' | 'Refused';
+  reason: 'DisruptionBudget' | 'OverlappingBudgets' | 'EvictionDenied' | 'Refused' | 'NoReplacement';
   detail: string;
 }
 
@@ -27,6 +27,13 @@ const RETRY_SPENT_BUDGET = 15 * MINUTE;
 export function describeRefusal(state: RolloutState, { pod, reason, detail }: Refusal): State {
   const skip = howToSkip(state, 'budget');
   if (reason === 'Refused') return { reason, message: detail };
+  if (reason === 'NoReplacement') {
+    const message = `${pod.name} is not evicted, since it could not come back: ${detail}.`;
+    return {
+      reason,
+      message: `${message} The rollout goes on within a minute when that is mended, or when you delete the pod yourself.`,
+    };
+  }
   if (reason === 'EvictionDenied') {
     const message = `${pod.name} may not be evicted: ${truncate(detail, 400).replace(/\.$/, '')}.`;
     return {
@@ -49,7 +56,9 @@ export function withDenials(state: RolloutState, refusals: readonly Refusal[]): 
   const { checkpoint, now } = state;
   const known = checkpoint.denied ?? [];
   const added = refusals
-    .filter(({ pod, reason }) => reason === 'EvictionDenied' || reason === 'Refused' || !isServing(state, pod))
+    .filter(
+      ({ pod, reason }) => (reason !== 'DisruptionBudget' && reason !== 'OverlappingBudgets') || !isServing(state, pod),
+    )
     .filter(({ pod }) => known.every(({ uid }) => uid !== pod.uid))
     .map(({ pod, reason }) => ({ uid: pod.uid, at: now, byWebhook: reason === 'EvictionDenied' }));
   return added.length > 0 ? { ...state, checkpoint: { ...checkpoint, denied: [...known, ...added] } } : state;

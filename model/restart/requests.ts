@@ -71,8 +71,11 @@ function withChangeRequests(state: Classification): RestartRecord {
     const { source } = history;
     if (request.at <= (record.obeyed?.[source] ?? 0) || !concerns({ ...state, record }, history, request)) continue;
     const obeyed = { ...record.obeyed, [source]: request.at };
-    const taken = obey({ ...state, record }, request, couldSee(request, history, state));
-    record = { ...logged(taken, request, request.at), obeyed };
+    const isSeen = couldSee(request, history, state);
+    const taken = obey({ ...state, record }, request, isSeen);
+    // A history keeps its requests, and one that was for an earlier change is no part of this rollout.
+    const isForThis = isSeen || taken.paused !== record.paused;
+    record = { ...(isForThis ? logged(taken, request, request.at) : taken), obeyed };
   }
   return record;
 }

@@ -1,12 +1,15 @@
 import { analyse } from '../checks/analysis.js';
 import type { Pod } from '../kube/pod.js';
+import { undosSince } from '../rollback/undo.js';
 import { missingPods } from './health.js';
-import { longestRun, trustedAt, type Probation } from './probation.js';
-import { isServing, classifyPods, type Classification, type Snapshot } from './classify.js';
+import { longestRun, type Soak } from './soak.js';
+import { classifyPods, type Classification, type Snapshot } from './classify.js';
 import type { Checkpoint } from './checkpoint.js';
+import { stillInjected } from './injected.js';
+import { podHealth, works, type Standard } from './pod-health.js';
 import { isOpen, queuedAtOf } from './record.js';
 import { withRequests } from './requests.js';
-import type { RolloutState, Timing } from './step.js';
+import { healthTimeout, type RolloutState, type Timing } from './step.js';
 
 export interface Context {
   now: number;
@@ -26,14 +29,29 @@ export function rolloutState(snapshot: Snapshot, { now, timing, run, inherited }
   const state = { ...classified, record: { ...asked, admitted: asked.admitted && !isTakingOver } };
   const checkpoint = storedCheckpoint(state, run) ?? inherited;
   const earlier = checkpoint?.revision === state.revision ? checkpoint.probation : undefined;
-  const probation: Probation = {
-    minReady: snapshot.workload.settings.minReady ?? timing.minReady,
+  const { workload, record, changedAt, stale, onDeadNode, sources } = state;
+  const soak: Soak = {
+    minReady: workload.settings.minReady ?? timing.minReady,
+    ownMinReady: workload.minReady,
+    hasBegun: record.active,
     passed: earlier?.passed ?? false,
     longestRun: Math.max(earlier?.longestRun ?? 0, longestRun(state, state.upToDate)),
   };
   const analysis = analyse(state, checkpoint?.startedAt ?? now);
-  const hasStayedUp = (pod: Pod): boolean => isServing(state, pod) && trustedAt(state, probation, pod) <= now;
-  const available = new Set(state.live.filter((pod) => hasStayedUp(pod) && !analysis.failedPods.includes(pod)));
+  const standard: Standard = {
+    now,
+    changedAt,
+    beganAt: checkpoint?.startedAt,
+    stale,
+    soak,
+    onDeadNode,
+    failedCheck: analysis.failedPods.map(({ uid }) => uid),
+    isLate: ({ createdAt }) => checkpoint?.halted === true || now - createdAt >= healthTimeout({ workload, timing }),
+    injected: stillInjected(state, checkpoint?.injected),
+    histories: sources.flatMap(({ history }) => history ?? []),
+    selection: workload.settings.selection,
+  };
+  const available = new Set(state.live.filter((pod) => podHealth(standard, pod).is === 'Healthy'));
   return {
     ...state,
     stored: snapshot.record,
@@ -41,10 +59,11 @@ export function rolloutState(snapshot: Snapshot, { now, timing, run, inherited }
     timing,
     run,
     yolo: state.record.yolo === state.revision,
-    probation,
+    soak,
     analysis,
+    standard,
     available,
-    checkpoint: remember(state, available, checkpoint, now),
+    checkpoint: remember(state, standard, available, checkpoint),
   };
 }
 
@@ -57,11 +76,13 @@ function storedCheckpoint({ record, revision }: Classification, run: string | un
 
 function remember(
   state: Classification,
+  standard: Standard,
   available: ReadonlySet<Pod>,
   last: Checkpoint | undefined,
-  now: number,
 ): Checkpoint {
   const { workload, record, revision, stale, live } = state;
+  const { now, injected } = standard;
+
   const desired = workload.desired ?? (record.active ? record.desired : undefined) ?? live.length;
   const missing = missingPods(state, desired);
   const proven = state.upToDate.filter((pod) => available.has(pod)).length;
@@ -79,6 +100,9 @@ function remember(
     health: same?.health && same.health.best >= proven ? same.health : { best: proven, at: now },
     drainedAt: same?.drainedAt,
     halted: last?.halted ?? false,
+    wasDown: last ? last.wasDown : !live.some((pod) => works(podHealth(standard, pod))) || undefined,
+    injected,
+    undos: undosSince(state.sources, last?.startedAt ?? now),
     denied: last?.denied?.filter(({ uid }) => stale.some((pod) => pod.uid === uid)),
     refusal: same?.refusal,
   };

@@ -9,8 +9,9 @@ import { HANDOVER, podsInOperatorsHands } from './denials.js';
 import { countEchoes } from './loop.js';
 import { withHeldRevision, withRollout } from './flapping.js';
 import { isAwaitingDrain, isSettled, oldPodsDraining } from './health.js';
+import { withInjected } from './injected.js';
 import { usesNativeUpdate } from './strategy.js';
-import { hasCrashed } from './probation.js';
+import { hasCrashed } from './soak.js';
 import { isOpen, type RecordStatus, type RestartRecord } from './record.js';
 import { disrupts, fingerprintOf, isDown, podsOf, type NextStep, type RolloutState } from './step.js';
 
@@ -51,7 +52,7 @@ export function didNothing(reason: Reason): boolean {
 
 /** The rollout has stopped on account of its own pods. */
 export function isHaltForHealth(reason: Reason): boolean {
-  return reason === 'CrashLoop' || reason === 'HealthTimeout' || reason === 'CheckFailed' || reason === 'Reverted';
+  return ['CrashLoop', 'HealthTimeout', 'CheckFailed', 'MissingContainer', 'Reverted'].includes(reason);
 }
 
 function statusAfter(state: RolloutState, next: NextStep): RecordStatus {
@@ -100,7 +101,7 @@ function describeChange({ history, keys }: SourceChange): Cause {
 }
 
 function checkpointAfter(state: RolloutState, { action, reason }: NextStep): Checkpoint {
-  const { checkpoint, probation, now } = state;
+  const { checkpoint, soak, now } = state;
   const { batch, health, refusal } = checkpoint;
   const isRefused = reason === refusal?.reason;
   const halted = isHaltForHealth(reason);
@@ -116,7 +117,7 @@ function checkpointAfter(state: RolloutState, { action, reason }: NextStep): Che
     health: isWaitingForPods ? health : undefined,
     halted: halted || (checkpoint.halted && action.do !== 'watch'),
     drainedAt: drainedAt(state),
-    probation: { passed: !halted && hasPassedProbation(state), longestRun: probation.longestRun },
+    probation: { passed: !halted && hasSoaked(state), longestRun: soak.longestRun },
     refusal: isRefused ? refusal : undefined,
   };
   if (!disrupts(action)) return kept;
@@ -125,14 +126,15 @@ function checkpointAfter(state: RolloutState, { action, reason }: NextStep): Che
     ...kept,
     batch: { number: (batch?.number ?? 0) + (pods.length > 0 ? 1 : 0), at: now, pods },
     health: { best: health?.best ?? 0, at: now },
+    injected: withInjected(state, checkpoint.injected, action.do === 'annotate' ? state.stale : action.pods, now),
     halted: false,
   };
 }
 
 /** Whether replacements have shown that this config stays up. */
-function hasPassedProbation(state: RolloutState): boolean {
-  const { probation, record, stale, upToDate, checkpoint } = state;
-  if (probation.passed) return true;
+function hasSoaked(state: RolloutState): boolean {
+  const { soak, record, stale, upToDate, checkpoint } = state;
+  if (soak.passed) return true;
   if (!record.active || stale.length >= checkpoint.total || upToDate.every((pod) => isDown(state, pod))) return false;
   // A native update does not rest between its batches.
   return usesNativeUpdate(state) ? !upToDate.some((pod) => hasCrashed(state, pod)) : isSettled(state);

@@ -5,8 +5,9 @@ import type { Pod } from '../kube/pod.js';
 import type { Reason, State } from '../status/status.js';
 import type { Checkpoint } from './checkpoint.js';
 import type { RestartRecord } from './record.js';
-import type { Probation } from './probation.js';
 import type { Classification } from './classify.js';
+import { podHealth, type PodHealth, type Standard } from './pod-health.js';
+import type { Soak } from './soak.js';
 
 /** The worker's flags, which a workload's annotations can override. */
 export interface Timing {
@@ -32,9 +33,11 @@ export interface RolloutState extends Classification {
   /** The first run of the workflow that asks, if one does. */
   run?: string;
   checkpoint: Checkpoint;
-  probation: Probation;
+  soak: Soak;
   analysis: Analysis;
-  /** The pods that have stayed up for long enough to be trusted. */
+  /** What `healthOf` holds a pod to. */
+  standard: Standard;
+  /** The pods that are Healthy. */
   available: ReadonlySet<Pod>;
   /** Yolo was asked for this revision in particular. */
   yolo: boolean;
@@ -58,8 +61,12 @@ export interface NextStep extends State {
   about?: Pod[];
 }
 
-export function healthTimeout({ workload, timing }: RolloutState): number {
+export function healthTimeout({ workload, timing }: Pick<RolloutState, 'workload' | 'timing'>): number {
   return workload.settings.healthTimeout ?? timing.healthTimeout;
+}
+
+export function healthOf({ standard }: RolloutState, pod: Pod): PodHealth {
+  return podHealth(standard, pod);
 }
 
 export function isDown({ available }: Pick<RolloutState, 'available'>, pod: Pod): boolean {

@@ -3,7 +3,7 @@ import { phaseOf, type Reason } from '../status/status.js';
 import { count, enumerate } from '../text.js';
 import { largestBatch } from './limits.js';
 import { ownCanaries } from './gates.js';
-import { missingPods, oldPodsDraining, unprovenPods } from './health.js';
+import { missingPods, unprovenPods } from './health.js';
 import { usesNativeUpdate } from './strategy.js';
 import { budgetsInTheWay } from './denials.js';
 import { podsOf, type Action, type NextStep, type RolloutState } from './step.js';
@@ -26,6 +26,8 @@ const WAITS: Partial<Record<Reason, string>> = {
   CheckInconclusive: 'Held: a check is inconclusive',
   CrashLoop: 'Halted: new pods keep crashing',
   HealthTimeout: 'Halted: new pods are not healthy',
+  MissingContainer: 'Halted: new pods lack a container',
+  NoReplacement: 'Held: an evicted pod could not come back',
   CheckFailed: 'Halted: a check failed',
   CanaryFailed: 'Halted: the canary failed',
   Refused: 'Halted: the API server refused',
@@ -71,8 +73,7 @@ function nameOfBatch(state: RolloutState, size: number): string {
 function titleOfWatch(state: RolloutState): string {
   const { desired, shortfall } = state.checkpoint;
   const awaited = unprovenPods(state).length + Math.max(0, missingPods(state, desired) - shortfall);
-  const draining = oldPodsDraining(state).length;
+
   if (usesNativeUpdate(state)) return NATIVE_UPDATE;
-  if (awaited > 0) return `Waiting for ${count(awaited, 'replacement')}`;
-  return draining > 0 ? `Waiting for ${count(draining, 'old pod')} to stop` : 'Waiting for a pod that can be spared';
+  return awaited > 0 ? `Waiting for ${count(awaited, 'replacement')}` : 'Waiting for a pod that can be spared';
 }

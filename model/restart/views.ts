@@ -4,7 +4,7 @@ import { nameOf } from '../kube/object.js';
 import { mergeCauses } from '../status/cause.js';
 import { byUrgency, stateOfChange } from '../status/change.js';
 import { describeRequest } from '../status/control.js';
-import { isOver, phaseOf, type Status } from '../status/status.js';
+import { isOver, phaseOf, type State, type Status } from '../status/status.js';
 import { requestsOf } from './past-rollouts.js';
 import { isOpen, type RestartRecord } from './record.js';
 import { ownRequests } from './requests.js';
@@ -56,7 +56,10 @@ export function statusOfChange(source: string, records: readonly RestartRecord[]
   const parts = members.flatMap((record) => statusOfRecord(record) ?? []);
   const [first] = parts.toSorted((a, b) => compareText(a.startedAt, b.startedAt));
   if (!first) return undefined;
-  const state = stateOfChange(parts);
+  const summed = stateOfChange(parts);
+  const undo = members.map(({ status }) => status?.checkpoint?.undos?.[source]).findLast(Boolean);
+  const state: State =
+    undo && phaseOf(summed.reason) === 'Completed' ? { reason: 'RolledBack', message: undo } : summed;
   const warnings = [...new Set(parts.flatMap((part) => part.warnings ?? []))].slice(0, 5);
   return {
     target: source,

@@ -9,7 +9,7 @@ import { isOver } from '../status/status.js';
 import type { Classification } from './classify.js';
 import { HANDOVER } from './denials.js';
 import { isStopSpent, paceFor } from './pacing.js';
-import { trustedAt } from './probation.js';
+import { trustedAt } from './soak.js';
 import { isOpen, type RestartRecord } from './record.js';
 import { ownRequests } from './requests.js';
 import { recordAfter } from './status.js';
@@ -38,7 +38,7 @@ export function wakeAt(state: RolloutState, next: NextStep): number {
   if ((nextReading(state, next)?.at ?? Infinity) <= now) return now;
 
   const after = recordAfter(state, next);
-  const hasRunLonger = state.probation.longestRun > (checkpoint.probation?.longestRun ?? 0) + ROUNDING;
+  const hasRunLonger = state.soak.longestRun > (checkpoint.probation?.longestRun ?? 0) + ROUNDING;
   if (disrupts(next.action) || paceFor(state, next) || hasRunLonger || courseOf(after) !== courseOf(stored)) return now;
   if (detailsOf(after) === detailsOf(stored)) return Infinity;
   return isFollowingPods(next) ? updatedAt + Math.min(PROGRESS_INTERVAL, healthTimeout(state) / 2) : now;
@@ -46,7 +46,7 @@ export function wakeAt(state: RolloutState, next: NextStep): number {
 
 /** When time alone may change the next step. Deciding again costs the leader no request. */
 export function decideAgainAt(state: RolloutState, next: NextStep): number {
-  const { live, probation, checkpoint, now } = state;
+  const { live, soak, checkpoint, now } = state;
   const interval =
     isFollowingPods(next) || next.reason === 'Recording' ? SECOND : checkpoint.halted ? 5 * SECOND : MINUTE;
   const deadlines = [
@@ -55,7 +55,7 @@ export function decideAgainAt(state: RolloutState, next: NextStep): number {
     nextReading(state, next)?.at ?? Infinity,
     servedAt(state),
     ...(checkpoint.denied ?? []).map(({ at }) => at + HANDOVER),
-    ...live.map((pod) => trustedAt(state, probation, pod)),
+    ...live.map((pod) => trustedAt(state, soak, pod)),
   ];
   return deadlines.reduce((soonest, time) => (time > now ? Math.min(soonest, time) : soonest), now + interval);
 }

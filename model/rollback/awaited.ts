@@ -3,7 +3,7 @@ import type { History } from '../config/history.js';
 import { changedKeys, type Content } from '../config/source.js';
 import { enumerate, formatTime } from '../text.js';
 import { UNDO_MANAGER } from './restore.js';
-import type { RevisionLog } from './revisions.js';
+import type { Revision, RevisionLog } from './revisions.js';
 
 /** Tells of the latest undo of this revision or a later one, by Rollkeeper or by hand. */
 export function describeUndoSince(source: string, { revisions }: RevisionLog, first: number): string | undefined {
@@ -18,14 +18,24 @@ export function describeUndoSince(source: string, { revisions }: RevisionLog, fi
     .at(-1);
 }
 
-/** Only a manifest can show that an undo from before the wait took back the caller's own edit. */
+/** The revision that the latest undo took back. */
+export function lastUndone({ revisions }: RevisionLog): Revision | undefined {
+  return revisions[revisions.findLastIndex(({ writer }) => writer === UNDO_MANAGER) - 1];
+}
+
+/**
+ * Only a manifest can show that an undo from before the wait took back the caller's own edit. A key that it leaves
+ * out tells that only if it has all the rest of the undone edit too, since a fix may well leave that key out.
+ */
 export function describeUndoOf(
   wanted: Content,
   live: Content,
+  undone: Content,
   { source, edits, revisionLog }: History,
 ): string | undefined {
-  const keys = changedKeys(wanted, live).filter((key) => edits.get(key)?.writer === UNDO_MANAGER);
-  if (keys.length === 0) return undefined;
+  const restored = changedKeys(undone, live).filter((key) => edits.get(key)?.writer === UNDO_MANAGER);
+  const keys = restored.filter((key) => wanted.get(key) === undone.get(key));
+  if (keys.length === 0 || (keys.length < restored.length && !keys.some((key) => wanted.has(key)))) return undefined;
   const undo = revisionLog && describeUndoSince(source, revisionLog, 0);
   return `The manifest of ${source} has other values for ${enumerate(keys)}, which an undo has restored. ${undo ?? ''}`.trim();
 }

@@ -1,16 +1,14 @@
 /** How the consumers of a source were before a change, and whether they have run it well. */
 import { staleKeys, type History } from '../config/history.js';
-import { MINUTE } from '../duration.js';
+import { VOLUME_LAG } from '../config/rereading.js';
 import { nameOf } from '../kube/object.js';
 import type { Pod } from '../kube/pod.js';
 import { isServing, whySkipped, type Classification } from '../restart/classify.js';
-import { hasCrashed } from '../restart/probation.js';
+import { isProven } from '../restart/evidence.js';
+import { works } from '../restart/pod-health.js';
 import { isOpen } from '../restart/record.js';
-import { isDown, type RolloutState } from '../restart/step.js';
-import { currentOf, type RevisionLog } from './revisions.js';
-
-/** The kubelet renews mounted files every 60 to 90 seconds. */
-const RELOAD = 2 * MINUTE;
+import { healthOf, isDown, type RolloutState } from '../restart/step.js';
+import { currentOf, withVerdict, type RevisionLog } from './revisions.js';
 
 export function isRollingOut({ record }: Pick<Classification, 'record'>, source: string): boolean {
   return isOpen(record) && record.status?.sources?.includes(source) === true;
@@ -27,7 +25,7 @@ export function podsDownBefore(
     const workload = nameOf(state.workload);
     if (state.record.active && isRollingOut(state, source))
       return log.downBefore.filter((one) => one.workload === workload);
-    const isSick = (pod: Pod): boolean => !isServing(state, pod) || (hasCrashed(state, pod) && isDown(state, pod));
+    const isSick = (pod: Pod): boolean => !works(healthOf(state, pod));
     const pods = state.live.filter((pod) => pod.createdAt <= editedAt && isSick(pod)).map(({ uid }) => uid);
     return pods.length > 0 ? [{ workload, pods }] : [];
   });
@@ -40,12 +38,45 @@ export function sickBefore(log: RevisionLog, state: RolloutState): number {
   return pods.filter((uid) => !up.has(uid)).length;
 }
 
-/** Whether all the consumers have run the current revision healthily. One that had no healthy pod before has no say. */
+/**
+ * Whether a healthy pod has read each key in question, and no consumer has come to harm. One that had no healthy pod
+ * before has no say.
+ */
 export function hasRunWell(history: History, log: RevisionLog, consumers: readonly RolloutState[]): boolean {
   const isBeyondHelp = (state: RolloutState): boolean =>
     state.available.size === 0 && sickBefore(log, state) >= Math.max(1, state.live.length);
-  const judges = consumers.filter((state) => !isBeyondHelp(state));
-  return judges.length > 0 && judges.every((state) => runsWell(history, log, state));
+  return (
+    isProven(consumers, history.source, keysInQuestion(history, log)) &&
+    consumers.every((state) => isBeyondHelp(state) || runsWell(history, log, state))
+  );
+}
+
+/** Those that have been edited since the last good revision. */
+function keysInQuestion({ edits }: History, { revisions, unprovenSince = 0 }: RevisionLog): string[] {
+  const good = revisions.findLastIndex(({ verdict }) => verdict === 'Good');
+  const edited = [...edits].filter(([, { at }]) => good < 0 || at >= unprovenSince).map(([key]) => key);
+  return [...edited, ...revisions.slice(good + 1).flatMap(({ keys }) => keys)];
+}
+
+/** A first revision that was edited before its pods had stayed up, and that those pods can still prove. */
+export function unprovenBaseline({
+  revisions: [first, second],
+}: RevisionLog): { from: number; until: number } | undefined {
+  return second && first.number === 1 && first.verdict === 'Pending' ? { from: first.at, until: second.at } : undefined;
+}
+
+export function withProvenBaseline(
+  { source }: History,
+  log: RevisionLog,
+  consumers: readonly RolloutState[],
+): RevisionLog {
+  const { from = Infinity, until = 0 } = unprovenBaseline(log) ?? {};
+  const startedOnIt = ({ createdAt, containers }: Pod): boolean =>
+    createdAt >= from && containers.every(({ startedAt = Infinity }) => startedAt < until);
+  const isGood = consumers.some((state) =>
+    [...state.available].some((pod) => startedOnIt(pod) && healthOf(state, pod).hasRead(source)),
+  );
+  return isGood ? withVerdict(log, 1, 'Good') : log;
 }
 
 function runsWell(history: History, log: RevisionLog, state: RolloutState): boolean {
@@ -61,9 +92,11 @@ function runsWell(history: History, log: RevisionLog, state: RolloutState): bool
     ).length > 0;
   const source = state.sources.find(({ id }) => id === history.source);
   if (source && whySkipped(state, source)) return true;
-  if (live.some(reloads) && now < currentOf(log).at + RELOAD) return false;
+  if (live.some(reloads) && now < currentOf(log).at + VOLUME_LAG) return false;
+  // Pods that are down say nothing against content that was there first.
+  if (log.revisions.length === 1) return true;
   // A rollout that has just seen its pods healthy is believed, so that the next edit finds the verdict in.
-  const isProven = record.status?.reason === 'Restarted' && record.status.revision === revision;
-  const down = live.filter((pod) => (isProven ? !isServing(state, pod) : isDown(state, pod)));
-  return (isProven && !live.some(reloads)) || down.length <= sickBefore(log, state);
+  const hasPassed = record.status?.reason === 'Restarted' && record.status.revision === revision;
+  const down = live.filter((pod) => (hasPassed ? !isServing(state, pod) : isDown(state, pod)));
+  return (hasPassed && !live.some(reloads)) || down.length <= sickBefore(log, state);
 }

@@ -4,12 +4,12 @@ import type { History } from '../config/history.js';
 import { isRecorded } from '../config/abridged.js';
 import { nameOf } from '../kube/object.js';
 import { enumerate } from '../text.js';
-import type { Archive, Failure, Suspect } from './evidence.js';
-import { isRetried } from './known-bad.js';
+import type { Archive, Failure, Suspect } from './blame.js';
+import { isShunned } from './known-bad.js';
 import { rollbackMode } from './mode.js';
 import {
+  amend,
   currentOf,
-  hasComeBack,
   isOutdated,
   lastGoodOf,
   uncopiedGoodOf,
@@ -58,9 +58,7 @@ export function judgeChange(history: History, failures: readonly Failure[], arch
 
 /** Content that has come back is not undone again, as that would be a fight, unless a person asked for another try. */
 function isUnasked({ state, suspects }: Failure): boolean {
-  return suspects.some(
-    ({ history, log }) => log && hasComeBack(currentOf(log)) && !isRetried(state, history.source, log),
-  );
+  return suspects.some(({ history, log }) => log && isShunned(state, history.source, log));
 }
 
 function whyIrreversible(
@@ -83,12 +81,17 @@ function whyIrreversible(
 }
 
 /** The log with the judgement on its current revision. A verdict outlasts its evidence, and a doubt does not. */
-export function withJudgement(log: RevisionLog, judgement: Judgement | undefined): RevisionLog {
+export function withJudgement({ source }: History, log: RevisionLog, judgement: Judgement | undefined): RevisionLog {
   const { number, verdict, note } = currentOf(log);
   if (!judgement || verdict === 'Undone')
     return withVerdict(log, number, verdict, verdict === 'Pending' ? undefined : note);
   const { failure, isBlamed, obstacle, isDue } = judgement;
   const said = obstacle ? `Not undone: ${failure.symptom}, but ${obstacle}.` : `To be undone: ${failure.symptom}.`;
   const judged = withVerdict(log, number, isBlamed && verdict === 'Pending' ? 'Failed' : verdict, said);
-  return { ...judged, undoDue: isDue };
+  if (!isBlamed) return judged;
+  const together = failure.suspects.flatMap(({ history, log: other }) =>
+    other && history.source !== source ? [{ source: history.source, digest: currentOf(other).digest }] : [],
+  );
+  const blame = { failure: { workload: nameOf(failure.state.workload), together } };
+  return { ...amend(judged, (revision) => (revision.number === number ? blame : {})), undoDue: isDue };
 }

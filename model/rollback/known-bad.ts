@@ -4,30 +4,39 @@ import { nameOf } from '../kube/object.js';
 import type { Classification } from '../restart/classify.js';
 import { wait, type NextStep, type RolloutState } from '../restart/step.js';
 import { command, type Reason } from '../status/status.js';
-import { currentOf, hasComeBack, lastGoodOf, retryToken, type RevisionLog } from './revisions.js';
+import { enumerate } from '../text.js';
+import { currentOf, lastGoodOf, repeatedFailure, retryToken, type DigestOf, type RevisionLog } from './revisions.js';
 
 const MENDED_BY_UNDO: Reason[] = ['CrashLoop', 'HealthTimeout', 'CheckFailed', 'CanaryFailed'];
 
+/** Whether the workload would now run on content of this source that has failed before, as it would run it. */
+function isKnownBad({ sources }: Classification, log: RevisionLog): boolean {
+  const digestOf: DigestOf = (source) => {
+    const other = sources.find(({ id }) => id === source)?.history?.revisionLog;
+    return other && currentOf(other).digest;
+  };
+  return repeatedFailure(log, digestOf) !== undefined;
+}
+
 /** What a restart by hand tries again: the known bad revisions that the person could see, and no later ones. */
-export function revisionsToRetry({ sources }: Classification): string[] | undefined {
-  const tokens = sources.flatMap(({ id, history }) => {
+export function revisionsToRetry(state: Classification): string[] | undefined {
+  const tokens = state.sources.flatMap(({ id, history }) => {
     const log = history?.revisionLog;
-    return log && hasComeBack(currentOf(log)) ? [retryToken(id, log)] : [];
+    return log && isKnownBad(state, log) ? [retryToken(id, log)] : [];
   });
   return tokens.length > 0 ? tokens : undefined;
 }
 
-export function isRetried({ record }: Classification, source: string, log: RevisionLog): boolean {
-  return record.request?.retries?.includes(retryToken(source, log)) === true;
+/** It is known to be bad, and nobody has asked for another try. */
+export function isShunned(state: Classification, source: string, log: RevisionLog): boolean {
+  return isKnownBad(state, log) && !state.record.request?.retries?.includes(retryToken(source, log));
 }
 
 /** A replacement would read the bad content, whichever change it was made for. */
 export function knownBad(state: RolloutState): NextStep | undefined {
   const { causes, workload } = state;
   const { history } =
-    causes.find(({ history: { source, revisionLog: log } }) => {
-      return log && hasComeBack(currentOf(log)) && !isRetried(state, source, log);
-    }) ?? {};
+    causes.find(({ history: { source, revisionLog: log } }) => log && isShunned(state, source, log)) ?? {};
   if (!history?.revisionLog) return undefined;
   const retry = command('restart', nameOf(workload), workload.namespace);
   return wait('KnownBad', `${describeReturn(history, history.revisionLog)} To try it again: ${retry}`);
@@ -36,8 +45,10 @@ export function knownBad(state: RolloutState): NextStep | undefined {
 export function describeReturn({ source }: History, log: RevisionLog): string {
   const current = currentOf(log);
   const first = log.revisions.find(({ digest }) => digest === current.digest) ?? current;
+  const others = first.failure?.together.map((other) => other.source) ?? [];
+  const beside = others.length > 0 ? `, together with what ${enumerate(others)} holds now` : '';
   return (
-    `${current.writer ?? 'Someone'} has put content back into ${source} that failed before, in revision ${first.number}. ` +
+    `${current.writer ?? 'Someone'} has put content back into ${source} that failed before, in revision ${first.number}${beside}. ` +
     'No pod is restarted for it, but any new pod will still read it. Correct it where it comes from.'
   );
 }

@@ -1,8 +1,10 @@
 /** What an undo writes. */
-import { omit, pick, toMerged } from 'es-toolkit/object';
+import { attempt } from 'es-toolkit/util';
+import { pick, toMerged } from 'es-toolkit/object';
 import { z } from 'zod';
+import { LAST_APPLIED } from '../apply/set.js';
 import { sortedUnique } from '../collections.js';
-import { GROUP, type Strings } from '../kube/object.js';
+import { GROUP, stringsSchema, type Strings } from '../kube/object.js';
 import type { Body, Values } from './snapshot.js';
 
 export const UNDO_MANAGER = 'rollkeeper-undo';
@@ -29,10 +31,31 @@ export function restoringPatch(source: Body, snapshot: Values, keys: readonly st
   };
   const { uid, resourceVersion } = source.metadata;
   return {
-    metadata: { uid, resourceVersion, annotations: { [UNDONE]: mark } },
+    metadata: { uid, resourceVersion, annotations: { [UNDONE]: mark, ...withKeysApplied(source, snapshot, keys) } },
     ...restored('data'),
     ...restored('binaryData'),
   };
+}
+
+const lastAppliedSchema = z.looseObject({ data: stringsSchema.nullish(), binaryData: stringsSchema.nullish() });
+
+/**
+ * A client-side apply removes only the keys that its annotation lists. So one that comes back is listed there, or the
+ * next apply would leave it for good. Only its name counts, and a value could overfill the annotation.
+ */
+function withKeysApplied(source: Body, snapshot: Values, keys: readonly string[]): Strings {
+  const applied = lastAppliedSchema.safeParse(
+    attempt((): unknown => JSON.parse(source.metadata.annotations[LAST_APPLIED] ?? ''))[1],
+  ).data;
+  // It never removes what `stringData` wrote, and would take a `data` that its manifest lacks for a wish to empty it.
+  if (!applied || 'stringData' in applied) return {};
+  const listed = (['data', 'binaryData'] as const).flatMap((field) => {
+    const returned = keys.filter((key) => Object.hasOwn(snapshot[field], key) && !Object.hasOwn(source[field], key));
+    return returned.length > 0
+      ? [{ [field]: { ...Object.fromEntries(returned.map((key) => [key, ''])), ...applied[field] } }]
+      : [];
+  });
+  return listed.length > 0 ? { [LAST_APPLIED]: JSON.stringify(Object.assign(applied, ...listed)) } : {};
 }
 
 const managersSchema = z.array(
@@ -53,12 +76,14 @@ export function releasingPatch(before: Body, after: Body): object | undefined {
   if (!ours || !VALUES.some((field) => field in ours.fieldsV1)) return undefined;
   const others = managersSchema.parse(before.metadata.managedFields).filter(({ manager }) => manager !== UNDO_MANAGER);
   const writers = others.filter(({ fieldsV1 }) => VALUES.some((field) => field in fieldsV1));
-  const last = writers.find(({ time }) => writers.every((other) => other.time <= time));
+  // An edit that removed the only key has left its writer with no value.
+  const candidates = writers.length > 0 ? writers : others;
+  const last = candidates.find(({ time }) => candidates.every((other) => other.time <= time));
   const managedFields = [
     ...others.map((one) =>
       one === last ? { ...one, fieldsV1: toMerged(one.fieldsV1, pick(ours.fieldsV1, VALUES)) } : one,
     ),
-    { ...ours, fieldsV1: omit(ours.fieldsV1, VALUES) },
+    { ...ours, fieldsV1: { 'f:metadata': { 'f:annotations': { [`f:${UNDONE}`]: {} } } } },
   ];
   return { metadata: { resourceVersion: after.metadata.resourceVersion, managedFields } };
 }

@@ -12,6 +12,15 @@ export const LONGEST_UNPROVEN = 24 * HOUR;
 const VERDICTS = ['Pending', 'Good', 'Failed', 'Undone', 'KnownBad'] as const;
 export type Verdict = (typeof VERDICTS)[number];
 
+const failureSchema = z.object({
+  /** Whose pods failed on it, as `deployment/web`. */
+  workload: z.string(),
+  /** What the sources that were blamed with it held. With other content in one of them, it is untried. */
+  together: listOf(z.object({ source: z.string(), digest: z.string() })),
+  /** The pods have shown since that it was not at fault. */
+  cleared: z.boolean().optional(),
+});
+
 const revisionSchema = z.object({
   number: z.number(),
   /** Of the whole content. It holds for this source alone, and names the snapshot. */
@@ -25,6 +34,7 @@ const revisionSchema = z.object({
   note: z.string().optional(),
   /** Absent until the content has been copied. */
   snapshotUid: z.string().optional(),
+  failure: failureSchema.optional(),
 });
 export type Revision = z.output<typeof revisionSchema>;
 
@@ -46,7 +56,7 @@ export type RevisionLog = z.output<typeof revisionLogSchema>;
 
 export type Edit = Pick<Revision, 'digest' | 'at' | 'writer' | 'keys'>;
 
-export function firstRevision(edit: Edit, verdict: Verdict): RevisionLog {
+export function firstRevision(edit: Edit, verdict: Verdict = 'Pending'): RevisionLog {
   return { revisions: [{ ...edit, number: 1, verdict }], linkedKeys: [], downBefore: [], undoDue: false, seal: '' };
 }
 
@@ -68,6 +78,29 @@ export function hasComeBack({ verdict }: Revision): boolean {
   return verdict === 'KnownBad' || verdict === 'Undone';
 }
 
+/** Gives the digest of another source's current revision. */
+export type DigestOf = (source: string) => string | undefined;
+
+/** The failure that the current content repeats, in the very combination that failed. */
+export function repeatedFailure(log: RevisionLog, digestOf: DigestOf): Revision | undefined {
+  const current = currentOf(log);
+  const judged = log.revisions.filter(({ digest, verdict }) => digest === current.digest && verdict !== 'Pending');
+  const acquittal = judged.findLastIndex(({ verdict, failure }) => verdict === 'Good' || failure?.cleared);
+  return judged
+    .slice(acquittal + 1)
+    .filter((revision) => revision !== current || hasComeBack(current))
+    .find(({ failure }) => (failure?.together ?? []).every(({ source, digest }) => digestOf(source) === digest));
+}
+
+/** The log with its current revision marked as known bad for as long as it repeats a failure. */
+export function withKnownBad(log: RevisionLog, digestOf: DigestOf): RevisionLog {
+  const current = currentOf(log);
+  if (current.verdict !== 'Pending' && current.verdict !== 'KnownBad') return log;
+  const repeated = repeatedFailure(log, digestOf);
+  const marked = { verdict: repeated ? 'KnownBad' : 'Pending', failure: repeated?.failure } as const;
+  return marked.verdict === current.verdict ? log : amend(log, (revision) => (revision === current ? marked : {}));
+}
+
 /** Names the current revision of a source in a request to try it again. */
 export function retryToken(source: string, log: RevisionLog): string {
   const { number, digest } = currentOf(log);
@@ -80,16 +113,16 @@ export function withEdit(log: RevisionLog, edit: Edit, downBefore: RevisionLog['
   if (previous.digest === edit.digest) return log;
   const good = lastGoodOf(log);
   const twins = log.revisions.filter(({ digest }) => digest === edit.digest);
-  const judged = twins.findLast(({ verdict }) => verdict !== 'Pending');
+
   const isGood = good?.digest === edit.digest;
   const revision: Revision = {
     ...edit,
     keys: edit.keys.slice(0, MOST_KEYS),
     number: previous.number + 1,
-    verdict: isGood ? 'Good' : judged && isBad(judged) ? 'KnownBad' : 'Pending',
+    verdict: isGood ? 'Good' : 'Pending',
     snapshotUid: twins.at(-1)?.snapshotUid,
   };
-  const revisions: RevisionLog['revisions'] = [...log.revisions, revision];
+  const { revisions } = withKnownBad({ ...log, revisions: [...log.revisions, revision] }, () => undefined);
   // The oldest goes, unless there would be nothing left to go back to.
   if (revisions.length > MOST_REVISIONS) revisions.splice(revisions[0] === good && !isGood ? 1 : 0, 1);
   const unprovenSince = isGood ? undefined : (log.unprovenSince ?? edit.at);

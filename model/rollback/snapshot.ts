@@ -49,3 +49,17 @@ export function snapshotManifest(
     ...(Object.keys(binaryData).length > 0 && { binaryData }),
   };
 }
+
+/** Keeps values that no snapshot holds from an undo by hand. It goes with its source, or when someone deletes it. */
+export function rescueManifest({ metadata: { name, uid }, data, binaryData }: Body, kind: string): object {
+  return {
+    metadata: {
+      generateName: `${name}-before-undo-`,
+      annotations: { 'reloader.stakater.com/ignore': 'true' },
+      ownerReferences: [{ apiVersion: 'v1', kind, name, uid }],
+    },
+    immutable: true,
+    data,
+    ...(Object.keys(binaryData).length > 0 && { binaryData }),
+  };
+}

@@ -1,9 +1,11 @@
 /** An automatic undo, as it passes through Temporal. It names keys and revisions, and holds no value. */
+import { standsForWhole } from '../config/abridged.js';
 import { SECOND } from '../duration.js';
 import type { SourceId } from '../kube/reference.js';
+import type { SourceSnapshot } from '../restart/classify.js';
 import { command, phaseOf, type State } from '../status/status.js';
-import { enumerate } from '../text.js';
-import { UNDO_MANAGER } from './restore.js';
+import { enumerate, formatTime, truncate } from '../text.js';
+import { UNDO_MANAGER, UNDONE } from './restore.js';
 import { currentOf, type Revision, type RevisionLog } from './revisions.js';
 
 /** The undo of one source. */
@@ -17,8 +19,47 @@ export interface Restoration {
   good: Revision;
   /** Set when other edits since the good revision are to stay. */
   keys?: string[];
+  /** All that it takes back. A plan of 0.2.0 does not say. */
+  takenBack?: TakenBack;
   /** The value of the annotation that shows this undo to have been made. */
   mark: string;
+}
+
+export interface TakenBack {
+  keys: string[];
+  /** Those of them that the edits had removed. */
+  returned: string[];
+  /** The revisions before the last whose edits go too. */
+  earlier: Pick<Revision, 'number' | 'writer'>[];
+}
+
+/** A message must fit in an Event and a status. */
+const MOST_NAMED = 40;
+
+export function takenBack(
+  log: RevisionLog,
+  to: Revision,
+  keys: string[],
+  isInSource: (key: string) => boolean,
+): TakenBack {
+  const earlier = log.revisions
+    .slice(0, -1)
+    .filter((one) => one.number > to.number && one.keys.some((key) => keys.includes(key) || standsForWhole(key)))
+    .map(({ number, writer }) => ({ number, writer }));
+  return { keys, returned: keys.filter((key) => !isInSource(key)), earlier };
+}
+
+export function nameKeys(keys: readonly string[]): string {
+  return enumerate(keys, MOST_NAMED);
+}
+
+/** What the keys alone do not tell, as sentences to follow them. */
+export function describeTakenBack({ earlier, returned }: Omit<TakenBack, 'keys'>): string {
+  const revisions = earlier.map(({ number, writer }) => `revision ${number}${writer ? `, written by ${writer}` : ''}`);
+  return [
+    revisions.length > 0 ? ` That also takes back ${revisions.join(' and ')}.` : '',
+    returned.length > 0 ? ` It brings back ${nameKeys(returned)}, which had been removed.` : '',
+  ].join('');
 }
 
 export interface UndoPlan {
@@ -51,13 +92,14 @@ export function describeUndo(symptom: string, attempts: readonly Attempt[]): str
   return [...attempts.map(describeAttempt), `The cause: ${symptom}${together}.`, advice].join(' ');
 }
 
-function describeAttempt({ restoration: { source, failed, good, keys }, outcome }: Attempt): string {
+function describeAttempt({ restoration, outcome }: Attempt): string {
+  const { source, failed, good, keys, takenBack: all = { keys: failed.keys, returned: [], earlier: [] } } = restoration;
   const edit = `revision ${failed.number} of ${source}${failed.writer ? `, written by ${failed.writer}` : ''}`;
   switch (outcome.result) {
     case 'restored':
       return keys
-        ? `Undid part of ${edit}: restored ${enumerate(keys)} from revision ${good.number}, and kept the other edits.`
-        : `Undid ${edit}: restored revision ${good.number} (${enumerate(failed.keys)}).`;
+        ? `Undid part of ${edit}: restored ${nameKeys(keys)} from revision ${good.number}, and kept the other edits.${describeTakenBack(all)}`
+        : `Undid ${edit}: restored revision ${good.number} (${nameKeys(all.keys)}).${describeTakenBack(all)}`;
     case 'overtaken':
       return `Did not undo ${edit}: it has been written to since.`;
     case 'inDoubt':
@@ -65,6 +107,22 @@ function describeAttempt({ restoration: { source, failed, good, keys }, outcome 
     case 'refused':
       return `Cannot undo ${edit}: ${outcome.cause}.`;
   }
+}
+
+export function markOfUndo(failed: Revision, good: Revision, now: number): string {
+  return `revision ${failed.number}, back to ${good.number}, at ${formatTime(now)}`;
+}
+
+/** By source, the automatic undos that have been made since a rollout began. The source shows one before its log does. */
+export function undosSince(sources: readonly SourceSnapshot[], since: number): Record<string, string> | undefined {
+  const undos = sources.flatMap(({ id, source, history }): [string, string][] => {
+    const [undone, undo] = history?.revisionLog?.revisions.slice(-2) ?? [];
+    if (!undone || undo?.writer !== UNDO_MANAGER || undo.at + SECOND <= since) return [];
+    if (undone.verdict === 'Undone' && undone.note) return [[id, truncate(undone.note, 1000)]];
+    const isMarked = source !== 'unreadable' && source?.annotations[UNDONE]?.startsWith(`revision ${undone.number},`);
+    return isMarked ? [[id, `Undid revision ${undone.number} of ${id}.`]] : [];
+  });
+  return undos.length > 0 ? Object.fromEntries(undos) : undefined;
 }
 
 /** The revision that was undone, if the current one is the undo. */

@@ -13,6 +13,7 @@ const HELD_FROM_YOLO: Reason[] = [
   'InvalidPolicy',
   'InvalidAnnotation',
   'MissingSource',
+  'SourceReplaced',
   'MissingRight',
   'WorkloadPaused',
   'PendingTemplate',

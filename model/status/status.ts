@@ -42,12 +42,16 @@ const REASONS = {
     'KnownBad',
     'CheckInconclusive',
     'HistoryLost',
+    'NoReplacement',
+    'SourceReplaced',
+    'UpdateAborted',
   ],
   Paused: ['PauseRequested'],
   Halted: [
     'CrashLoop',
     'HealthTimeout',
     'CheckFailed',
+    'MissingContainer',
     'Reverted',
     'Refused',
     'RestoreRefused',
@@ -55,7 +59,7 @@ const REASONS = {
     'RestartLoop',
   ],
   Completed: ['Restarted', 'Rushed', 'UpToDate', 'Excluded', 'Refreshed', 'Applied'],
-  Cancelled: ['CancelRequested', 'WorkloadDeleted', 'CancelledOutside'],
+  Cancelled: ['CancelRequested', 'WorkloadDeleted', 'Unproven', 'CancelledOutside'],
   Failed: ['WorkflowEnded', 'Rejected', 'RefreshFailed', 'ApplyFailed', 'NotReady', 'RolledBack'],
 } as const;
 

@@ -1,5 +1,5 @@
 import { policy } from '../../deploy/sandbox/objects.js';
-import { withEvictionWebhook } from '../support/operator.js';
+import { withEvictionWebhook } from '../support/admission.js';
 import { eventually, sleep } from '../support/process.js';
 import { Proxy } from '../support/proxy.js';
 import { unreplayable } from '../support/replay.js';

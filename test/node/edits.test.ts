@@ -1,7 +1,9 @@
 import { expect, test } from '@jest/globals';
 import { BUSYBOX } from '../../deploy/sandbox/node/images.js';
+import { configMap, workload } from '../../deploy/sandbox/objects.js';
 import { sleep } from '../support/process.js';
-import { leisurely } from './support/cluster.js';
+import { busybox } from './support/busybox.js';
+import { leisurely, patiently } from './support/cluster.js';
 import { useWorld } from './support/world.js';
 
 const world = useWorld('edits');
@@ -108,5 +110,23 @@ test.concurrent('an edit that only an init container reads reaches what it rende
   expect(await app.served()).toEqual(['rendered-one']);
   await app.edit('two');
   await app.serves('rendered-two');
+  await app.remove();
+});
+
+test.concurrent('a node gives a new pod the old content of an immutable source that was made again', async () => {
+  const app = await world.deploy('immutable', { replicas: 1 });
+  const frozen = (MODE) => ({ ...configMap('immutable', { MODE }), immutable: true });
+  const scale = (replicas) =>
+    world
+      .apply(workload('Deployment', 'immutable', busybox('immutable', { replicas })))
+      .then(() => patiently(() => expect(app.serving).toHaveLength(replicas)));
+  await world.apply(frozen('one'));
+  // The kubelet notices that it is immutable when it next starts a pod on it.
+  await scale(2);
+  await world.delete('v1', 'ConfigMap', 'immutable');
+  await world.apply(frozen('two'));
+  await app.reaches('Held/SourceReplaced');
+  await scale(3);
+  expect([await app.served(), app.removed]).toEqual([['one', 'one', 'one'], []]);
   await app.remove();
 });

@@ -67,8 +67,8 @@ test('an edit of the policy applies from the next batch, and so does its removal
   }
   await space.apply(policy('late', { excludeNamespaces: [space.name] }));
   await eventually(async () => expect(await condition(space, 'late')).toMatchObject({ status: 'True' }));
+  expect((await app.reaches('Unproven')).message).toContain(`namespace ${space.name} is excluded`);
   await Promise.all(app.pods.map((pod) => kubelet.setHealth(pod, 'ready')));
-  expect((await app.reaches('Restarted')).message).toContain('2 pods left alone');
   expect(app.values()).toEqual(['1', '1', '2', '2']);
   await space.delete('autoapply.io/v1alpha1', 'AutoApplyConfig', 'late');
   await app.runs('2');

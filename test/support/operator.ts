@@ -1,10 +1,6 @@
-import { once } from 'node:events';
-import { createServer } from 'node:https';
-import { json } from 'node:stream/consumers';
 import { configMap, podTemplate } from '../../deploy/sandbox/objects.js';
 import { PODS } from '../../kube/resources.js';
 import { App } from './app.js';
-import { issue } from './certificates.js';
 import { eventually, sleep } from './process.js';
 
 export async function defineKind(sandbox, apiVersion, kind) {
@@ -41,45 +37,4 @@ export async function deployCustom(space, kind, { replicas = 4, readyAfter = '50
   await sleep(1000);
   app.mark();
   return app;
-}
-
-/**
- * Runs `body` under a real admission webhook for the evictions in these spaces. `review` gets the request, and denies
- * it by returning a code.
- */
-export async function withEvictionWebhook(spaces, review, body) {
-  const { ca, cert, key } = await issue('IP:127.0.0.1');
-  const server = createServer({ cert, key }, async (incoming, response) => {
-    const { request } = await json(incoming);
-    const code = request.name === 'probe' ? 418 : review(request);
-    const answer = { uid: request.uid, allowed: !code, status: code && { code, message: 'the operator will move it' } };
-    response.setHeader('content-type', 'application/json');
-    response.end(JSON.stringify({ apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', response: answer }));
-  });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  const [space] = spaces;
-  const [apiVersion, kind] = ['admissionregistration.k8s.io/v1', 'ValidatingWebhookConfiguration'];
-  const names = { key: 'kubernetes.io/metadata.name', operator: 'In', values: spaces.map(({ name }) => name) };
-  const webhook = {
-    name: 'drain.example.com',
-    clientConfig: { url: `https://127.0.0.1:${server.address().port}`, caBundle: Buffer.from(ca).toString('base64') },
-    rules: [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['pods/eviction'] }],
-    namespaceSelector: { matchExpressions: [names] },
-    admissionReviewVersions: ['v1'],
-    sideEffects: 'NoneOnDryRun',
-  };
-  try {
-    await space.apply({ apiVersion, kind, metadata: { name: space.name }, webhooks: [webhook] });
-    const path = `/api/v1/namespaces/${space.name}/pods/probe/eviction`;
-    const eviction = { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name: 'probe' } };
-    await eventually(() =>
-      space.api.transport.json({ method: 'POST', path, body: eviction }).catch((error) => {
-        if (error.code !== 418) throw error;
-      }),
-    );
-    await body();
-  } finally {
-    await space.delete(apiVersion, kind, space.name);
-    server.close().closeAllConnections();
-  }
 }

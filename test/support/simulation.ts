@@ -4,6 +4,7 @@ import { readingOf } from '../../model/checks/readings.js';
 import { canaryStatusOf } from '../../model/config/canary.js';
 import { baseline } from '../../model/config/history.js';
 import { recordChange } from '../../model/config/pinning.js';
+import { hasRestarted, repin } from '../../model/config/rereading.js';
 import { mergePolicy } from '../../model/policy/policy.js';
 import { judgeCanary } from '../../model/restart/canary.js';
 import { decide } from '../../model/restart/decide.js';
@@ -15,6 +16,7 @@ import { isSkipped } from '../../model/restart/skips.js';
 import { rolloutState } from '../../model/restart/state.js';
 import { recordAfter } from '../../model/restart/status.js';
 import { podsOf, wait } from '../../model/restart/step.js';
+import { judgeWorkload } from '../../model/restart/verdict.js';
 import { needsRollout, wakeAt } from '../../model/restart/waking.js';
 import { aPod, aWorkload, contentOf, digester } from './model.js';
 
@@ -31,6 +33,8 @@ export class Simulation {
   now = 1_000_000;
   data = { a: '1', b: '1' };
   pods = [];
+  /** Pods that have been taken, and have yet to stop. */
+  terminating = [];
   made = 0;
   room = Infinity;
   runs = 0;
@@ -39,7 +43,10 @@ export class Simulation {
   /** By control, the config that the person saw when they asked. */
   asked = {};
 
-  constructor({ replicas, readsAll = true, canary = false, checks = [] }) {
+  constructor({ replicas, readsAll = true, canary = false, checks = [], kind = 'ReplicaSet' }) {
+    // Every controller but a ReplicaSet waits for a terminating pod before it replaces it.
+    this.waitsForOldPods = kind !== 'ReplicaSet';
+    this.kind = kind;
     this.options = readsAll ? {} : ONE_KEY;
     this.read = (data) => (readsAll ? `${data.a} ${data.b}` : data.a);
     this.policy = { ...mergePolicy([], 'own'), canary, canarySoak: 2000, checks };
@@ -56,6 +63,7 @@ export class Simulation {
   play(events) {
     for (const [action, ...args] of events) {
       this.now += 2000;
+      for (const pod of this.pods) if (pod.readySince !== undefined && !this.isSound(pod)) this.crash(pod);
       this[action](...args);
     }
   }
@@ -68,8 +76,8 @@ export class Simulation {
   /** A pod reads its config when it gets a node. */
   replace() {
     this.pods = this.pods.slice(0, this.replicas);
-    this.template ??= aPod('web', this.options);
-    while (this.pods.length < this.replicas) {
+    this.template ??= aPod('web', this.options, { owner: { apiVersion: 'apps/v1', kind: this.kind, name: 'web' } });
+    while (this.pods.length + (this.waitsForOldPods ? this.terminating.length : 0) < this.replicas) {
       const name = `web-${this.made++}`;
       this.pods.push({ ...this.template, name, uid: name, createdAt: this.now, node: undefined, phase: 'Pending' });
     }
@@ -78,8 +86,40 @@ export class Simulation {
         Object.assign(pod, { node: 'node', phase: 'Running', startedOn: this.read(this.data) });
   }
 
+  /** A container that has crashed reads its config again. On `crash` it is Ready for a moment, from its second run on. */
   start() {
-    for (const pod of this.pods) if (pod.node && !pod.startedOn.includes('bad')) pod.readySince ??= this.now;
+    for (const pod of this.pods.filter(({ node, readySince }) => node && readySince === undefined)) {
+      const [container] = pod.containers;
+      if (container.waiting) {
+        pod.containers = [{ ...container, waiting: undefined, restarts: container.restarts + 1, startedAt: this.now }];
+        pod.startedOn = this.read(this.data);
+        this.history = repin(this.history, [{ pod, reads: pod.reads }], 0);
+      }
+      if (pod.startedOn.includes('crash') && !container.waiting) this.crash(pod);
+      else if (!pod.startedOn.includes('bad')) pod.readySince = this.now;
+    }
+  }
+
+  crash(pod) {
+    const [container] = pod.containers;
+    const { startedAt = this.now } = container;
+    pod.readySince = undefined;
+    pod.containers = [
+      { ...container, waiting: 'CrashLoopBackOff', startedAt, lastRun: { startedAt, finishedAt: this.now } },
+    ];
+  }
+
+  /** From now on, a pod that is taken lingers within its grace period, is stuck past it, or is on a node that dies. */
+  setShutdown(shutdown) {
+    this.shutdown = shutdown;
+  }
+
+  finishShutdowns() {
+    this.terminating = [];
+  }
+
+  isSound({ readySince, startedOn }) {
+    return readySince !== undefined && !startedOn.includes('crash');
   }
 
   fail(index) {
@@ -117,8 +157,7 @@ export class Simulation {
 
   /** The leader's part. */
   turn() {
-    if (this.policy.canary && this.history.pins.length > 0 && !canaryStatusOf(this.history).passed)
-      this.history = { ...this.history, trial: judgeCanary(this.history, [this.state()]) };
+    if (this.policy.canary && this.history.pins.length > 0 && !canaryStatusOf(this.history).passed) this.judgeCanary();
     for (let left = 4, state = this.state(); left > 0 && needsRollout(state); left--, state = this.state()) {
       const next = decide(state);
       if (next.action.do === 'queue' && isOpen(this.record)) this.record = { ...this.record, admitted: true };
@@ -126,15 +165,40 @@ export class Simulation {
     }
   }
 
+  judgeCanary() {
+    const before = canaryStatusOf(this.history).proven;
+    const trial = judgeCanary(this.history, [this.state()]);
+    if (trial.proven.length > before.length) expect(this.hasEvidence).toBe(true);
+    this.history = { ...this.history, trial };
+  }
+
+  /** What a pipeline would be told. */
+  wait() {
+    const { outcome, skipped } = judgeWorkload(this.state(), 'configmap/web');
+    if (outcome === 'current' && !skipped) expect(this.hasEvidence).toBe(true);
+    return outcome;
+  }
+
   state(run) {
-    const { pods, history, record, now, policy, minAvailable } = this;
-    const sources = [{ id: 'configmap/web', source: { content: history.content, keyId: history.keyId }, history }];
+    const { history, record, now, policy, minAvailable } = this;
+    const pods = [...this.pods, ...this.terminating];
+    const sources = [
+      {
+        id: 'configmap/web',
+        source: { content: history.content, keyId: history.keyId },
+        history: { ...history, sourceVersion: '' },
+      },
+    ];
     this.workload ??= aWorkload(this.options);
     const workload = { ...this.workload, desired: this.replicas, ...this.overrides };
     const budget = { name: 'web', selector: [], allowed: Math.max(0, this.serving - minAvailable), terms: '' };
     const budgets = minAvailable === undefined ? [] : [budget];
-    const rest = { deadNodes: new Set(), namespaceAnnotations: {}, order: {} };
+    const rest = { deadNodes: new Set(['dead']), namespaceAnnotations: {}, order: {} };
     return rolloutState({ workload, pods, sources, policy, record, budgets, ...rest }, { now, timing, run });
+  }
+
+  get hasEvidence() {
+    return this.pods.some((pod) => this.isSound(pod) && pod.startedOn === this.read(this.data));
   }
 
   /** The workflow's part. */
@@ -157,6 +221,8 @@ export class Simulation {
     for (const control of ['cancel', 'yolo']) if (this.asked[control] !== config) this.asked[control] = undefined;
     if (step.reason === 'CancelRequested') expect(this.asked.cancel).toBe(config);
     if (step.action.do === 'finish') this.asked = {};
+    // Promise 6: success rests on a healthy pod that read this very content.
+    if (step.reason === 'Restarted' && state.record.active) expect(this.hasEvidence).toBe(true);
     if (taken.length > 0) this.take(taken, step, state);
     const { check, at } = nextReading(state, step) ?? {};
     if (at <= this.now) this.readCheck(check);
@@ -178,9 +244,13 @@ export class Simulation {
   take(pods, { action }, { causes }) {
     const servedBefore = this.serving;
     this.pods = this.pods.filter((pod) => !pods.includes(pod));
+    const node = this.shutdown === 'dead' ? 'dead' : 'node';
+    const deleteBy = this.now + (this.shutdown === 'slow' ? 3_600_000 : 0);
+    if (this.shutdown) this.terminating.push(...pods.map((pod) => ({ ...pod, node, deleteBy })));
     expect([this.asked.pause, this.asked.cancel]).toEqual([undefined, undefined]);
     // Promise 1: only a pod whose config has changed. Its replacement starts on the new one, so that is once.
-    for (const pod of pods) expect(pod.startedOn).not.toBe(this.shown);
+    // One that restarted close to an edit is in doubt.
+    for (const pod of pods.filter((one) => !hasRestarted(one))) expect(pod.startedOn).not.toBe(this.shown);
     if (action.do === 'delete') return expect(this.asked.yolo).toBe(this.shown);
     // Promise 3: never below half by our doing, and by no more than one pod before a canary has passed.
     if (this.replicas > 1)

@@ -8,11 +8,14 @@ const replicas = fc.integer({ min: 1, max: 9 });
 const event = fc.oneof(
   {
     weight: 4,
-    arbitrary: fc.tuple(fc.constant('edit'), fc.constantFrom('a', 'b'), fc.constantFrom('1', '2', '3', 'bad')),
+    arbitrary: fc.tuple(fc.constant('edit'), fc.constantFrom('a', 'b'), fc.constantFrom('1', '2', '3', 'bad', 'crash')),
   },
   { weight: 16, arbitrary: fc.tuple(fc.constantFrom('turn', 'turn', 'replace', 'start')) },
   { weight: 2, arbitrary: fc.tuple(fc.constant('signal'), fc.constantFrom('pause', 'resume', 'cancel', 'yolo')) },
-  fc.tuple(fc.constant('scale'), replicas),
+  fc.tuple(fc.constant('scale'), fc.oneof(replicas, fc.constant(0))),
+  fc.tuple(fc.constant('setShutdown'), fc.constantFrom('slow', 'stuck', 'dead', undefined)),
+  fc.tuple(fc.constant('finishShutdowns')),
+  { weight: 2, arbitrary: fc.tuple(fc.constant('wait')) },
   fc.tuple(fc.constant('fail'), fc.nat(8)),
   fc.tuple(fc.constant('terminate')),
   fc.tuple(fc.constant('setBudget'), fc.option(fc.nat(9), { nil: undefined })),
@@ -23,9 +26,14 @@ const calm = (rounds) =>
     .fill([['replace'], ['start'], ['turn']])
     .flat();
 
-test('through edits, signals, budgets, canaries and pods that fail or find no node, the promises hold', () => {
+test('through edits, signals, budgets, canaries, scaling, and pods that fail, crash, linger or find no node, the promises hold', () => {
   const seen = {};
-  const options = fc.record({ replicas, readsAll: fc.boolean(), canary: fc.boolean() });
+  const options = fc.record({
+    replicas,
+    kind: fc.constantFrom('ReplicaSet', 'DaemonSet'),
+    readsAll: fc.boolean(),
+    canary: fc.boolean(),
+  });
   const events = fc.array(event, { minLength: 10, maxLength: 70, size: 'max' });
   const property = fc.property(options, events, (options, events) => {
     const cluster = new Simulation(options);
@@ -35,15 +43,35 @@ test('through edits, signals, budgets, canaries and pods that fail or find no no
     cluster.play(calm(5));
     expect(cluster.wakeups).toBe(wakeups);
 
-    cluster.play([['setBudget'], ['setRoom', 9], ['edit', 'b', '2'], ['edit', 'a', 'new'], ['signal', 'resume']]);
+    cluster.play([
+      ['setShutdown'],
+      ['finishShutdowns'],
+      ['scale', cluster.replicas || 1],
+      ['setBudget'],
+      ['setRoom', 9],
+      ['edit', 'b', '2'],
+      ['edit', 'a', 'new'],
+      ['signal', 'resume'],
+    ]);
     cluster.play(calm(30));
+    // Pods that crashed may have taken that edit up by themselves, which leaves the last ending on record.
+    if (cluster.record.status?.phase === 'Cancelled') cluster.play([['edit', 'a', 'newer'], ...calm(30)]);
     // Promise 2: no change is missed.
     expect(cluster.pods.map((pod) => pod.startedOn)).toEqual(Array(cluster.replicas).fill(cluster.read(cluster.data)));
-    expect(cluster.record.status.phase).toBe('Completed');
+    expect([cluster.record.status.phase, cluster.wait()]).toEqual(['Completed', 'current']);
     for (const reason of cluster.reasons) seen[reason] = (seen[reason] ?? 0) + 1;
   });
-  fc.assert(property, SEEDED);
-  const wanted = ['DisruptionBudget', 'PauseRequested', 'CancelRequested', 'Rushed', 'AwaitingCanary', 'HealthTimeout'];
+  fc.assert(property, { ...SEEDED, endOnFailure: true });
+  const wanted = [
+    'DisruptionBudget',
+    'PauseRequested',
+    'CancelRequested',
+    'Rushed',
+    'AwaitingCanary',
+    'HealthTimeout',
+    'CrashLoop',
+    'Unproven',
+  ];
   expect(wanted.filter((reason) => !(seen[reason] >= 10))).toEqual([]);
 });
 

@@ -9,7 +9,7 @@ import { blankRecord } from '../../model/restart/record.js';
 import { rolloutState } from '../../model/restart/state.js';
 import { recordAfter } from '../../model/restart/status.js';
 import { diffValues } from '../../model/rollback/diff.js';
-import { failureOf } from '../../model/rollback/evidence.js';
+import { failureOf } from '../../model/rollback/blame.js';
 import { judgeChange } from '../../model/rollback/judgement.js';
 import { rollbackMode } from '../../model/rollback/mode.js';
 import {
@@ -98,6 +98,11 @@ describe('the evidence', () => {
       /as far as running \(ImagePull\)/,
     ],
     ['waits for a volume', beside(fresh({ phase: 'Pending' }, { waiting: 'ContainerCreating' })), /as far as running/],
+    [
+      'waits only for a readiness gate',
+      beside(fresh({ closedGate: 'example.com/balancer' }, { ready: true })),
+      /readiness gate example.com/,
+    ],
     ['has another image', beside(crashing({ images: 'other' })), /images have changed too/],
     ['is down beside old ones that are too', beside(crashing(), { readySince: undefined }), /old pods are down/],
   ])('does not blame an edit whose pod %s', (_, pods, obstacle) => {

@@ -1,8 +1,9 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { baseline, historyManifest, historySchema, staleKeys } from '../../model/config/history.js';
-import { recordMounts } from '../../model/config/rotation.js';
-import { digester, SEEDED } from '../support/model.js';
+import { recordMounts, SETTLE, withSettledVersions } from '../../model/config/rotation.js';
+import { MINUTE } from '../../model/duration.js';
+import { aPod, digester, SEEDED } from '../support/model.js';
 
 const source = 'secretproviderclass/vault';
 
@@ -74,4 +75,27 @@ test('pods that each start on a version of their own are not stale', () => {
   const store = new Store(3);
   for (const index of store.pods.keys()) store.replace(index, 10 + index);
   expect([store.stale, store.history.changes]).toEqual([[], 0]);
+});
+
+test.each([
+  ['one version for all pods', (poll) => `${poll}`],
+  ['a version for each pod', (poll, uid) => `${poll}-${uid}`],
+])('a provider that makes %s at every poll stops causing changes, until a version lasts', (_, versionAt) => {
+  const mountsAt = (poll) =>
+    ['a', 'b'].map((uid) => ({ uid, versions: digester.contentOf({ db: versionAt(poll, uid) }) }));
+  let history = baseline('shop', source, digester.keyId, undefined);
+  const record = (poll, age) =>
+    (history = recordMounts(
+      history,
+      withSettledVersions(history, mountsAt(poll), () => age),
+      poll * 2 * MINUTE + age,
+    ));
+  for (let poll = 0; poll < 50; poll++) record(poll, 0);
+  expect(history.changes).toBe(2);
+  expect(record(49, SETTLE).changes).toBe(3);
+});
+
+test.each(['secrets-store.csi.k8s.io', 'secrets-store-gke.csi.k8s.io'])('a volume of %s reads its class', (driver) => {
+  const volumes = [{ name: 'store', csi: { driver, volumeAttributes: { secretProviderClass: 'vault' } } }];
+  expect(aPod('web', { pod: { volumes } }).reads.map((read) => read.source)).toContain(source);
 });

@@ -6,10 +6,11 @@ import type { Pod } from '../../model/kube/pod.js';
 import { splitSource, type SourceId } from '../../model/kube/reference.js';
 import { hasRestarted, repin } from '../../model/config/rereading.js';
 import { isRecorded } from '../../model/config/abridged.js';
+import { withInheritedPins } from '../../model/config/immutable.js';
 import { workQueue, type ControllerContext } from './context.js';
-import { sourceKeys, type Usage } from './usage.js';
+import type { Usage } from './usage.js';
 
-/** Moves the pins of pods whose containers have restarted in place, and so have read their config again. */
+/** Moves the pins of pods whose containers have started since an edit: in place, or on a node that has kept old content. */
 export function followRestarts(context: ControllerContext, usage: Usage): void {
   const { api, cache, sources } = context;
   const queue = workQueue(context, 'repinner', 2, async (key) => {
@@ -22,15 +23,27 @@ export function followRestarts(context: ControllerContext, usage: Usage): void {
     // A history that trails its source is about to be written anyway.
     if (history?.format !== DIGEST_FORMAT || !source || !isRecorded(history, source.content)) return;
     const consumers = await consumersAmong(cache, usage.candidates(namespace, id).filter(hasRestarted), id);
-    const next = repin(history, consumers, source.createdAt);
+    const readers =
+      history.replacedAt === undefined
+        ? []
+        : cache
+            .of(PODS)
+            .list(namespace)
+            .filter(({ reads }) => reads.some((read) => read.source === id));
+    const next = withInheritedPins(repin(history, consumers, source.createdAt), readers);
     if (next !== history) await api.save(HISTORIES, next, historyManifest(next)).catch(ignore(409));
   });
 
   const startsOf = ({ containers }: Pod): string =>
     containers.map(({ restarts, startedAt }) => [restarts, startedAt]).join();
   cache.of(PODS).subscribe((_, { before, after }) => {
-    if (!after || !hasRestarted(after) || (before && startsOf(before) === startsOf(after))) return;
-    for (const key of sourceKeys(after)) queue.add(key);
+    if (!after) return;
+    const hasReread = hasRestarted(after) && (!before || startsOf(before) !== startsOf(after));
+    const isPlaced = after.node !== before?.node;
+    for (const { source } of hasReread || isPlaced ? after.reads : []) {
+      if (hasReread || cache.of(HISTORIES).get(after.namespace, historyName(source))?.replacedAt !== undefined)
+        queue.add(`${after.namespace}/${source}`);
+    }
   });
   cache.of(HISTORIES).observe(({ namespace, source, edits }) => {
     if (edits.size > 0) queue.add(`${namespace}/${source}`);

@@ -1,5 +1,5 @@
 import { hasCode, ignore, KubeError } from '../../kube/errors.js';
-import { HISTORIES, metadataOf, PODS, WORKLOADS } from '../../kube/resources.js';
+import { HISTORIES, metadataOf, PODS } from '../../kube/resources.js';
 import { historyManifest, historyName, pinnedPods, withoutPods } from '../../model/config/history.js';
 import { sameContent } from '../../model/config/source.js';
 import { SECOND } from '../../model/duration.js';
@@ -11,7 +11,7 @@ import { asksFor } from '../../model/policy/selection.js';
 import { workQueue, type ControllerContext } from './context.js';
 import type { WorkQueue } from './queue.js';
 import type { Recorder, SourceRef } from './recorder.js';
-import { asksForExtras, sourceKeys, type Usage } from './usage.js';
+import { sourceKeys, type Usage } from './usage.js';
 
 /** Tidying is in no hurry, and one write then does for many pods. */
 const COLLECT_AFTER = 5 * SECOND;
@@ -73,20 +73,15 @@ export class HistoryController {
       this.edits.add(`${namespace}/${source}`);
       this.garbage.add(`${namespace}/${source}`, COLLECT_AFTER);
     });
-    for (const kind of WORKLOADS) {
-      cache.of(kind).observe((workload, { before }) => {
-        for (const one of [before, workload]) {
-          if (!one || !asksForExtras(one)) continue;
-          const { namespace, settings } = one;
-          const present = Object.values(sources).flatMap((resource) => cache.of(resource).list(namespace));
-          const named = present.map(({ id }) => id).filter((id) => asksFor(settings.selection, id));
-          for (const id of [...settings.selection.extra, ...named]) {
-            this.edits.add(`${namespace}/${id}`);
-            this.garbage.add(`${namespace}/${id}`, COLLECT_AFTER);
-          }
-        }
-      });
-    }
+    this.usage.observe(({ namespace, settings: { selection }, reads }) => {
+      const present =
+        selection.named.length > 0 ? Object.values(sources).flatMap((one) => cache.of(one).list(namespace)) : [];
+      const named = present.map(({ id }) => id).filter((id) => asksFor(selection, id));
+      for (const id of [...reads.map(({ source }) => source), ...selection.extra, ...named]) {
+        this.edits.add(`${namespace}/${id}`);
+        this.garbage.add(`${namespace}/${id}`, COLLECT_AFTER);
+      }
+    });
   }
 
   private async withSource(key: string, work: (ref: SourceRef) => Promise<void> | void): Promise<void> {

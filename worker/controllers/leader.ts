@@ -12,6 +12,7 @@ import { RestartController } from './restart.js';
 import { HistoryController } from './history.js';
 import { triggerRefreshes } from './refresh.js';
 import { followRestarts } from './container-restarts.js';
+import { pollCustomWorkloads } from './custom-workloads.js';
 import { recordRotations } from './rotation.js';
 import { Recorder } from './recorder.js';
 import { Revisions } from './revisions.js';
@@ -37,6 +38,7 @@ export function lead(
   const revisions = new Revisions(context, usage);
   const histories = new HistoryController(context, usage, new Recorder(context, usage, revisions, confirmKey));
   const rotations = context.flags.watchCsiSecrets ? recordRotations(context, usage, digester, confirmKey) : undefined;
+  pollCustomWorkloads(context, usage);
   followRestarts(context, usage);
   validate(context);
   keepOwnObject(context, 'secret', DIGEST_KEY, workQueue(context, 'digest-key', 1, confirmKey));

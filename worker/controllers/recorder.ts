@@ -11,6 +11,7 @@ import {
   pinnedPods,
   type History,
 } from '../../model/config/history.js';
+import { describeReplaced, withReplacement } from '../../model/config/immutable.js';
 import { recordChange, type Change } from '../../model/config/pinning.js';
 import { changedKeys, sameContent, type Content, type Source } from '../../model/config/source.js';
 import { writerOf } from '../../model/config/writer.js';
@@ -82,7 +83,12 @@ export class Recorder {
     const earlier = stored ?? (lost && this.isOurs(lost) ? { ...lost, resourceVersion: undefined } : undefined);
     const known = earlier ?? baseline(namespace, id, digester.keyId, this.firstContent(ref, seen, cached));
     const history = {
-      ...withKeysFollowed(known, cached?.content, () => this.namedKeys(ref)),
+      ...withReplacement(
+        withKeysFollowed(known, cached?.content, () => this.namedKeys(ref)),
+        cached,
+        this.usage.candidates(namespace, id),
+        Date.now(),
+      ),
       sourceVersion: versionOf(cached),
       ...(cached && { operator: cached.operator }),
     };
@@ -104,10 +110,8 @@ export class Recorder {
     await this.save(await this.revisions.append(history, next, source, pods));
     const keys = changedKeys(history.content ?? new Map(), next.content ?? new Map()).slice(0, 20);
     this.context.log.info({ source: key, keys, stalePods: pinnedPods(next).length }, 'Recorded a change');
-    if (source?.immutable && next.pins.length > 0) {
-      const message = `${id} is immutable and has new content. A node that still runs a pod on the old content may serve that to new pods too; a new name is safer.`;
-      this.warn(ref, 'ImmutableSourceReplaced', message);
-    }
+    if (source && next.replacedAt !== undefined && next.pins.length > 0)
+      this.warn(ref, 'ImmutableSourceReplaced', describeReplaced(id));
     return true;
   }
 
@@ -139,7 +143,9 @@ export class Recorder {
   }
 
   private isInForm(ref: SourceRef, history: History, source: Source | undefined): boolean {
-    return history.sourceVersion === versionOf(source) && followsKeys(history, () => this.namedKeys(ref));
+    const isAsSeen =
+      history.sourceVersion === versionOf(source) && Boolean(history.immutable) === Boolean(source?.immutable);
+    return isAsSeen && followsKeys(history, () => this.namedKeys(ref));
   }
 
   private isOurs({ format, keyId }: History): boolean {

@@ -1,19 +1,35 @@
 /** The steps that the history and snapshots controllers take on a source's revision log. */
+import { once } from 'es-toolkit';
 import type { Reader } from '../../kube/api.js';
 import { withListed } from '../../kube/listed-reader.js';
-import { PODS, RECORDS } from '../../kube/resources.js';
+import { HISTORIES, PODS, RECORDS } from '../../kube/resources.js';
 import { consumersAmong, distinctWorkloads } from '../../kube/restart/consumers.js';
 import { archiveOf } from '../../kube/rollback/archive.js';
 import { readFailures, readStates } from '../../kube/rollback/failures.js';
-import { lastEditOf, type History } from '../../model/config/history.js';
+import { historyName, lastEditOf, type History } from '../../model/config/history.js';
 import { changedKeys, type Source } from '../../model/config/source.js';
 import { nameOf } from '../../model/kube/object.js';
 import { isReplaceable, type Pod } from '../../model/kube/pod.js';
-import type { RestartRecord } from '../../model/restart/record.js';
+import { isSourceId } from '../../model/kube/reference.js';
+import { isOpen, workloadOf, type RestartRecord } from '../../model/restart/record.js';
 import type { RolloutState } from '../../model/restart/step.js';
-import { hasRunWell, isRollingOut, podsDownBefore } from '../../model/rollback/health.js';
+import { openCase, withAcquittal } from '../../model/rollback/acquittal.js';
+import {
+  hasRunWell,
+  isRollingOut,
+  podsDownBefore,
+  unprovenBaseline,
+  withProvenBaseline,
+} from '../../model/rollback/health.js';
 import { judgeChange, withJudgement } from '../../model/rollback/judgement.js';
-import { currentOf, firstRevision, withEdit, withVerdict, type RevisionLog } from '../../model/rollback/revisions.js';
+import {
+  currentOf,
+  firstRevision,
+  withEdit,
+  withKnownBad,
+  withVerdict,
+  type RevisionLog,
+} from '../../model/rollback/revisions.js';
 import { digestOfContent, sealedLog, withLog } from '../../model/rollback/seal.js';
 import type { ControllerContext } from './context.js';
 import type { Usage } from './usage.js';
@@ -24,12 +40,11 @@ export class Revisions {
     private readonly usage: Usage,
   ) {}
 
-  /** What a source holds when rollback is switched on is its baseline, unless that is still being rolled out. */
+  /** What a source holds when rollback is switched on has to prove itself like any edit. */
   begin(history: History, source: Source): RevisionLog {
     const digest = digestOfContent(this.context.digester, history, source.content);
     const at = lastEditOf(history) || (source.writtenAt ?? Date.now());
-    const isSettled = history.pins.length === 0 && !isBeingRolledOut(history, this.cachedRecords(history));
-    return firstRevision({ digest, at, writer: history.writer, keys: [] }, isSettled ? 'Good' : 'Pending');
+    return firstRevision({ digest, at, writer: history.writer, keys: [] });
   }
 
   /** In the same write as the change, so that no pod is taken for content that is known to be bad. */
@@ -42,7 +57,9 @@ export class Revisions {
     const records = await api.list(RECORDS, namespace);
     const reader = withListed(withListed(cache, PODS, namespace, pods), RECORDS, namespace, records);
     const consumers = await this.consumers(before, pods, reader);
-    const settled = before.content && !isBeingRolledOut(before, records, log) ? settle(before, log, consumers) : log;
+    const heard = withAcquittal(before, log, await this.accuser(log, records, reader, before));
+    const settled =
+      before.content && !isBeingRolledOut(before, records, log) ? settle(before, heard, consumers) : heard;
     const at = lastEditOf(after) || Date.now();
     const keys = changedKeys(before.content ?? new Map(), after.content ?? new Map());
     const edit = { digest: digestOfContent(digester, after, source.content), at, writer: after.writer, keys };
@@ -50,23 +67,46 @@ export class Revisions {
   }
 
   /** Judges the current revision from the cache. */
-  async judge(history: History, log: RevisionLog): Promise<RevisionLog> {
+  async judge(history: History, stored: RevisionLog): Promise<RevisionLog> {
     const { context } = this;
-    if (currentOf(log).verdict === 'Good') return log;
-    const failures = await readFailures(context, context.cache, history.namespace);
-    const judged = withJudgement(log, judgeChange(history, failures, archiveOf(context)));
-    if (isBeingRolledOut(history, this.cachedRecords(history), log)) return judged;
-    const pods = this.usage.candidates(history.namespace, history.source);
-    return settle(history, judged, await this.consumers(history, pods, context.cache));
+    const { cache } = context;
+    const { namespace, source } = history;
+    const records = cache.of(RECORDS).list(namespace);
+    const heard = withAcquittal(history, stored, await this.accuser(stored, records, cache, history));
+    if (currentOf(heard).verdict === 'Good') return heard;
+    const consumers = once(() => this.consumers(history, this.usage.candidates(namespace, source), cache));
+    const marked = withKnownBad(heard, (other) => this.currentDigest(namespace, other));
+    const log = unprovenBaseline(marked) ? withProvenBaseline(history, marked, await consumers()) : marked;
+    const failures = await readFailures(context, cache, namespace);
+    const judged = withJudgement(history, log, judgeChange(history, failures, archiveOf(context)));
+    return isBeingRolledOut(history, records, log) ? judged : settle(history, judged, await consumers());
   }
 
-  private cachedRecords({ namespace }: History): RestartRecord[] {
-    return this.context.cache.of(RECORDS).list(namespace);
+  /** The workload whose failure a revision was blamed for, while its rollout goes on. */
+  private async accuser(
+    log: RevisionLog,
+    records: RestartRecord[],
+    reader: Reader,
+    history: History,
+  ): Promise<RolloutState | undefined> {
+    const { workload } = openCase(log)?.failure ?? {};
+    const record =
+      workload === undefined ? undefined : records.find((one) => isOpen(one) && nameOf(one.workload) === workload);
+    return record && (await readStates(this.context, reader, [workloadOf(record)], history))[0];
+  }
+
+  private currentDigest(namespace: string, source: string): string | undefined {
+    const log = isSourceId(source) && this.context.cache.of(HISTORIES).get(namespace, historyName(source))?.revisionLog;
+    return log ? currentOf(log).digest : undefined;
   }
 
   private async consumers(history: History, pods: Pod[], reader: Reader): Promise<RolloutState[]> {
     const consumers = await consumersAmong(this.context.cache, pods.filter(isReplaceable), history.source);
-    return readStates(this.context, reader, distinctWorkloads(consumers.map(({ workload }) => workload)), history);
+    const workloads = [
+      ...consumers.map(({ workload }) => workload),
+      ...this.usage.templates(history.namespace, history.source),
+    ];
+    return readStates(this.context, reader, distinctWorkloads(workloads), history);
   }
 }
 

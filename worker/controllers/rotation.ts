@@ -3,8 +3,9 @@ import { ignore } from '../../kube/errors.js';
 import { HISTORIES, MOUNT_STATUSES, PODS } from '../../kube/resources.js';
 import { consumersAmong } from '../../kube/restart/consumers.js';
 import { baseline, DIGEST_FORMAT, historyManifest, historyName, type History } from '../../model/config/history.js';
-import { recordMounts, type Mount } from '../../model/config/rotation.js';
+import { recordMounts, SETTLE, withSettledVersions, type Mount } from '../../model/config/rotation.js';
 import type { Digester } from '../../model/config/source.js';
+import { SECOND } from '../../model/duration.js';
 import { isLive, isReplaceable } from '../../model/kube/pod.js';
 import { splitSource, type SourceId } from '../../model/kube/reference.js';
 import { protectedNamespaces } from '../../model/policy/policy.js';
@@ -20,6 +21,8 @@ export function recordRotations(
   confirmKey: () => Promise<void>,
 ): WorkQueue {
   const { api, cache, log, systemNamespace } = context;
+  /** By source, and then by pod, object and version: when this leader first saw that. */
+  const sightings = new Map<string, Map<string, number>>();
   const queue = workQueue(context, 'rotations', 4, (key) => {
     const namespace = key.slice(0, key.indexOf('/'));
     return retryConflicts(() => reconcile(namespace, key.slice(namespace.length + 1) as SourceId));
@@ -40,14 +43,30 @@ export function recordRotations(
     const mounts = await mountsOf(namespace, source);
     if (!stored && !mounts.some(({ versions }) => versions)) return;
     if (stored && !usage.isUsed(namespace, source)) {
+      sightings.delete(`${namespace}/${source}`);
       await api.delete(HISTORIES, stored, { preconditions: { resourceVersion: stored.resourceVersion } });
       return;
     }
-    const next = recordMounts(await comparable(stored, namespace, source), mounts, Date.now());
+    const history = await comparable(stored, namespace, source);
+    const next = recordMounts(history, settled(history, mounts), Date.now());
     if (stored && JSON.stringify(historyManifest(next)) === JSON.stringify(historyManifest(stored))) return;
     // A namespace that is being deleted takes no new objects, and needs none.
     await api.save(HISTORIES, next, historyManifest(next)).catch(ignore(404));
     if (next.changes > (stored?.changes ?? 0)) log.info({ source: `${namespace}/${source}` }, 'Recorded a rotation');
+  }
+
+  function settled(history: History, mounts: Mount[]): Mount[] {
+    const [id, now] = [`${history.namespace}/${history.source}`, Date.now()];
+    const [before, after] = [sightings.get(id), new Map<string, number>()];
+    const result = withSettledVersions(history, mounts, (uid, key) => {
+      const sighting = [uid, key, mounts.find((mount) => mount.uid === uid)?.versions?.get(key)].join(' ');
+      const since = before?.get(sighting) ?? now;
+      after.set(sighting, since);
+      queue.add(id, Math.max(SECOND, since + SETTLE - now));
+      return now - since;
+    });
+    sightings.set(id, after);
+    return result;
   }
 
   async function mountsOf(namespace: string, source: SourceId): Promise<Mount[]> {

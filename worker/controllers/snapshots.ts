@@ -114,10 +114,8 @@ export class SnapshotController {
     const { digester } = this.context;
     if (mode === 'Off') return this.save(history, undefined);
     const stored = sealedLog(digester, history);
-    if (!stored || currentOf(stored).digest !== digestOfContent(digester, history, source.content))
-      return this.save(history, await this.copy(history, this.revisions.begin(history, source)));
-
-    const judged = await this.revisions.judge(history, stored);
+    const isCurrent = stored && currentOf(stored).digest === digestOfContent(digester, history, source.content);
+    const judged = await this.revisions.judge(history, isCurrent ? stored : this.revisions.begin(history, source));
     // A revision that cannot be copied is judged all the same.
     const log = await this.copy(history, judged).catch(async (error: unknown) => {
       await this.save(history, judged);

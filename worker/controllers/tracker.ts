@@ -1,15 +1,5 @@
 import { KubeError } from '../../kube/errors.js';
-import {
-  ARGO_ROLLOUTS,
-  BUDGETS,
-  CONFIGS,
-  HISTORIES,
-  NAMESPACES,
-  NODES,
-  PODS,
-  RECORDS,
-  WORKLOADS,
-} from '../../kube/resources.js';
+import { BUDGETS, CONFIGS, HISTORIES, NAMESPACES, NODES, PODS, RECORDS } from '../../kube/resources.js';
 import { ownerOf } from '../../kube/restart/owners.js';
 import { readSnapshot } from '../../kube/restart/snapshot.js';
 import { historyName, pinnedPods, type History } from '../../model/config/history.js';
@@ -22,7 +12,7 @@ import type { RolloutState } from '../../model/restart/step.js';
 import { needsRollout } from '../../model/restart/waking.js';
 import { workQueue, type ControllerContext } from './context.js';
 import type { WorkQueue } from './queue.js';
-import type { Usage } from './usage.js';
+import { watchedWorkloads, type Usage } from './usage.js';
 
 /** Acts on a workload's state, which is absent when it is gone. It returns when to be called again at the latest. */
 export type Reconcile = (ref: WorkloadRef, state: RolloutState | undefined) => Promise<number | undefined>;
@@ -69,7 +59,7 @@ export class Tracker {
       this.wake(workloadKey(workloadOf(record)));
     });
     cache.of(PODS).subscribe((pod, { before }) => void this.onPod(pod, before?.uid !== pod.uid));
-    for (const kind of [...WORKLOADS, ARGO_ROLLOUTS].filter((one) => cache.has(one)))
+    for (const kind of watchedWorkloads(cache))
       cache.of(kind).subscribe((workload) => this.wake(workloadKey(workload)));
     cache.of(CONFIGS).subscribe(() => this.wakeAll(undefined));
     cache.of(NAMESPACES).subscribe(({ name }) => this.wakeAll(name));

@@ -1,5 +1,5 @@
 import { ignore } from '../../kube/errors.js';
-import { CONFIGS, NAMESPACES, WORKLOADS, type Endpoint } from '../../kube/resources.js';
+import { CONFIGS, NAMESPACES, type Endpoint } from '../../kube/resources.js';
 import { readChecks } from '../../model/checks/selection.js';
 import { readCanary } from '../../model/policy/canary.js';
 import { readIgnore } from '../../model/kube/annotations.js';
@@ -7,7 +7,7 @@ import { API_VERSION, type Named, type Strings } from '../../model/kube/object.j
 import { formatTime, truncate } from '../../model/text.js';
 import type { Workload } from '../../model/kube/workload.js';
 import { report, workQueue, type ControllerContext } from './context.js';
-import { isTopLevel } from './usage.js';
+import { isTopLevel, watchedWorkloads } from './usage.js';
 import { readRollback } from '../../model/rollback/mode.js';
 
 /** Tells people of mistakes in their policies and annotations when they make them, not when a rollout trips on one. */
@@ -27,7 +27,7 @@ export function validate(context: ControllerContext): void {
       );
     }
   };
-  for (const kind of WORKLOADS) {
+  for (const kind of watchedWorkloads(cache)) {
     cache
       .of(kind)
       .observe((workload, { before, after }) =>

@@ -23,6 +23,7 @@ export class Metrics implements Meter {
   private readonly registers = [this.registry];
   private readonly rollouts = this.counter('rollouts_total', 'Rollouts that ended', ['kind', 'outcome']);
   private readonly evictions = this.counter('evictions_total', 'Requests to take a pod away', ['result']);
+  private readonly undos = this.counter('undos_total', 'Automatic undos of a source', ['result']);
   private readonly watchErrors = this.counter('watch_errors_total', 'Watches that broke or fell silent', ['resource']);
   private readonly durations = new Histogram({
     name: 'rollkeeper_rollout_duration_seconds',
@@ -40,6 +41,7 @@ export class Metrics implements Meter {
       for (const outcome of PHASES.filter(isOver)) this.rollouts.inc({ kind, outcome }, 0);
     }
     for (const result of ['evicted', 'refused', 'deleted']) this.evictions.inc({ result }, 0);
+    for (const result of ['restored', 'refused', 'inDoubt', 'overtaken']) this.undos.inc({ result }, 0);
   }
 
   ended(kind: string, reason: Reason, duration: number): void {
@@ -49,6 +51,10 @@ export class Metrics implements Meter {
 
   evicted(result: string, pods: number): void {
     this.evictions.inc({ result }, pods);
+  }
+
+  undid(result: string): void {
+    this.undos.inc({ result });
   }
 
   watchFailed(resource: string): void {

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { isRecord } from '../../collections.js';
 import { amountSchema, type Amount } from '../amount.js';
-import { listOf, stringsSchema } from '../object.js';
+import { listOf, stringsSchema, type Owner } from '../object.js';
 
 /** What one workload's own fields say of its size, its updates and its limits. */
 export interface Traits {
@@ -17,6 +17,12 @@ export interface Traits {
   updateRevision?: string;
   /** What it is in the middle of, during which no pod may be taken. */
   busy?: string;
+  /** Its last update was given up, and has not been retried or taken back. */
+  aborted?: boolean;
+  /** The object that holds its pod template. */
+  templateRef?: Pick<Owner, 'apiVersion' | 'kind' | 'name'>;
+  /** Why its controller cannot create pods at present, unless that is a quota. */
+  cannotCreate?: string;
   /** How many pods may be down at once by its own word, or by what little is known of it. */
   maxUnavailable?: number;
   /** It creates a pod only when all those before it are ready. */
@@ -91,4 +97,16 @@ export function declaredLimit(
   );
   const lastApplied = annotations['kubectl.kubernetes.io/last-applied-configuration'] ?? '';
   return isApplied || /"rollingUpdate":\{[^}]*"maxUnavailable"/.test(lastApplied) ? value : undefined;
+}
+
+const failuresSchema = z.object({
+  status: z.object({ conditions: listOf(z.object({ type: z.string(), message: z.string().default('') })) }),
+});
+
+/** What a ReplicaSet, and its Deployment, say when the API server refuses their pods. */
+export function creationFailure(raw: unknown): Pick<Traits, 'overQuota' | 'cannotCreate'> {
+  const { message } =
+    failuresSchema.safeParse(raw).data?.status.conditions.find(({ type }) => type === 'ReplicaFailure') ?? {};
+  const overQuota = message?.includes('exceeded quota') ?? false;
+  return { overQuota, cannotCreate: overQuota ? undefined : message };
 }

@@ -20,6 +20,7 @@ const schema = z.object({
   metadata: z.object({ generation: countSchema }),
   spec: z.object({
     replicas: z.number().default(1),
+    workloadRef: z.object({ apiVersion: z.string(), kind: z.string(), name: z.string() }).optional().catch(undefined),
     strategy: z.object({ canary: limitSchema, blueGreen: limitSchema }).prefault({}),
   }),
   status: statusSchema.catch(() => statusSchema.parse({})),
@@ -37,6 +38,8 @@ export const argoRollout: Adapter = {
     const limit = (canary ?? blueGreen)?.maxUnavailable ?? DEFAULT_LIMIT;
     return {
       desired: spec.replicas,
+      templateRef: spec.workloadRef,
+      aborted: status.abort,
       maxUnavailable: podsIn(limit, spec.replicas),
       busy: status.observedGeneration === metadata.generation ? whyBusy(status) : 'has a spec that Argo has yet to see',
     };

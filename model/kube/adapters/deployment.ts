@@ -1,7 +1,13 @@
 import { z } from 'zod';
 import { podsIn } from '../amount.js';
-import { listOf } from '../object.js';
-import { countSchema, declaredLimit, provenanceSchema, strategySchema, type Adapter } from './adapter.js';
+import {
+  countSchema,
+  creationFailure,
+  declaredLimit,
+  provenanceSchema,
+  strategySchema,
+  type Adapter,
+} from './adapter.js';
 
 const schema = z.object({
   metadata: provenanceSchema,
@@ -11,7 +17,6 @@ const schema = z.object({
       observedGeneration: countSchema,
       replicas: countSchema,
       updatedReplicas: countSchema,
-      conditions: listOf(z.object({ type: z.string(), message: z.string().default('') })),
     })
     .prefault({ observedGeneration: 0, replicas: 0, updatedReplicas: 0 }),
 });
@@ -30,9 +35,7 @@ export const deployment: Adapter = {
       observed: status.observedGeneration >= metadata.generation,
       outdated: status.replicas - status.updatedReplicas,
       maxUnavailable: limit && podsIn(limit, spec.replicas),
-      overQuota: status.conditions.some(
-        ({ type, message }) => type === 'ReplicaFailure' && message.includes('exceeded quota'),
-      ),
+      ...creationFailure(raw),
     };
   },
 };

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Adapter } from './adapter.js';
+import { creationFailure, type Adapter } from './adapter.js';
 
 const schema = z.object({ spec: z.object({ replicas: z.number().default(1) }) });
 
@@ -8,7 +8,7 @@ export const replicaSet: Adapter = {
   kind: 'ReplicaSet',
   hasUniquePodNames: true,
   replacesTerminatingPods: true,
-  read: (raw) => ({ desired: schema.parse(raw).spec.replicas }),
+  read: (raw) => ({ desired: schema.parse(raw).spec.replicas, ...creationFailure(raw) }),
 };
 
 export const replicationController: Adapter = { ...replicaSet, apiVersion: 'v1', kind: 'ReplicationController' };

@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import { podsIn } from '../amount.js';
-import { countSchema, declaredLimit, provenanceSchema, strategySchema, type Adapter } from './adapter.js';
+import { countSchema, strategySchema, type Adapter } from './adapter.js';
 
 const schema = z.object({
-  metadata: provenanceSchema,
+  metadata: z.object({ generation: countSchema }),
   spec: z.object({
     replicas: z.number().default(1),
     ordinals: z.object({ start: countSchema }).prefault({ start: 0 }),
@@ -23,17 +23,15 @@ export const statefulSet: Adapter = {
   read(raw) {
     const { metadata, spec, status } = schema.parse(raw);
     const { type, rollingUpdate } = spec.updateStrategy;
-    const limit = declaredLimit(metadata, 'updateStrategy', rollingUpdate.maxUnavailable, {
-      amount: 1,
-      percent: false,
-    });
+    // Its pods may be a quorum, so the limit of its own update counts even where nobody wrote it down.
+    const limit = type === 'OnDelete' ? undefined : rollingUpdate.maxUnavailable;
     return {
       desired: spec.replicas,
       updates: type,
       observed: status.observedGeneration >= metadata.generation,
       // Its status counts a terminating pod as outdated, so its pods are asked instead.
       updateRevision: status.updateRevision,
-      maxUnavailable: limit && Math.max(1, podsIn(limit, spec.replicas)),
+      maxUnavailable: Math.max(1, limit ? podsIn(limit, spec.replicas) : 0),
       ordered: spec.podManagementPolicy !== 'Parallel',
       partition: rollingUpdate.partition,
       firstOrdinal: spec.ordinals.start,

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { configMap, podTemplate } from '../../../deploy/sandbox/objects.js';
+import { configMap, podTemplate, workload } from '../../../deploy/sandbox/objects.js';
 import { App } from '../../support/app.js';
 import { eventually, sleep } from '../../support/process.js';
 import { world } from './world.js';
@@ -8,11 +8,24 @@ const it = test.concurrent;
 const apiVersion = 'argoproj.io/v1alpha1';
 
 /** A stand-in for Argo's controller: real ReplicaSets, and the status that it writes for them. */
-async function deployRollout(strategy, sets, status) {
+async function deployRollout(strategy, sets, status, { annotations, holder } = {}) {
   const space = await world.space();
   const selector = { matchLabels: { app: 'web' } };
-  const spec = { replicas: 8, selector, template: podTemplate('web'), strategy };
-  await space.apply({ apiVersion, kind: 'Rollout', metadata: { name: 'web' }, spec }, configMap('web', { v: '1' }));
+  const workloadRef = { apiVersion: 'apps/v1', kind: 'Deployment', name: 'holder' };
+  const spec = { replicas: 8, strategy, ...(holder ? { workloadRef } : { selector, template: podTemplate('web') }) };
+  if (holder)
+    await space.apply(
+      workload('Deployment', 'holder', {
+        replicas: 0,
+        config: 'web',
+        ...holder,
+        spec: { paused: true, selector, template: podTemplate('web', holder) },
+      }),
+    );
+  await space.apply(
+    { apiVersion, kind: 'Rollout', metadata: { name: 'web', annotations }, spec },
+    configMap('web', { v: '1' }),
+  );
   const { uid } = (await space.get(apiVersion, 'Rollout', 'web')).metadata;
   const app = new App(space, 'Rollout', 'web', { replicas: 8 });
   app.moveTo = async (sets, status) => {
@@ -74,9 +87,30 @@ it.each([
   expect([app.removed.length, app.lowest]).toEqual([stale, 8 - Math.min(stale, limit)]);
 });
 
-it('the stable pods of an aborted Argo Rollout get the config', async () => {
+it('the stable pods of an aborted Argo Rollout keep their config until someone asks', async () => {
   const app = await deployRollout({ canary: {} }, { stable: 8, next: 0 }, { stableRS: 'stable', abort: true });
   await app.edit('2');
+  const [, advice] = /If the config is sound: rollkeeper (.*)$/.exec((await app.reaches('UpdateAborted')).message);
+  expect(app.removed).toEqual([]);
+  expect(await world.cli(advice.split(' '))).toMatchObject({ code: 0 });
   await app.runs('2');
   expect(app.batches).toEqual([2, 2, 2, 2]);
+});
+
+const STEADY = [{ canary: {} }, { stable: 0, next: 8 }, { stableRS: 'next' }];
+
+it.each(['annotations', 'podAnnotations'])('the %s of the Deployment behind a workloadRef count', async (place) => {
+  const app = await deployRollout(...STEADY, { holder: { [place]: { 'autoapply.io/ignore': 'true' } } });
+  await app.edit('2');
+  await app.space.recorded('web', 1);
+  await world.caughtUp();
+  const { pods } = await app.space.client.explain(app.target);
+  expect([app.removed, pods.map(({ state }) => state)]).toEqual([[], Array(8).fill('spared')]);
+});
+
+it('an Argo Rollout restarts for its extra sources', async () => {
+  const app = await deployRollout(...STEADY, { annotations: { 'autoapply.io/extra-sources': 'configmap/extra' } });
+  await app.space.apply(configMap('extra', { v: '1' }));
+  await app.reaches('Restarted');
+  expect(app.removed).toHaveLength(8);
 });

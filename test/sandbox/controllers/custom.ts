@@ -1,4 +1,5 @@
 import { expect, test } from '@jest/globals';
+import { configMap } from '../../../deploy/sandbox/objects.js';
 import { deployCustom } from '../../support/operator.js';
 import { world } from './world.js';
 
@@ -19,4 +20,15 @@ it('a workload that may not be read is held, with the right that is missing, eve
   await world.caughtUp();
   await app.space.event('web', 'RolloutHeld');
   expect(app.removed).toEqual([]);
+});
+
+it('a custom kind restarts for its extra sources, even just after it was annotated', async () => {
+  const space = await world.space();
+  await space.apply(configMap('extra', { v: '1' }));
+  const app = await deployCustom(space, 'Herd', { replicas: 2 });
+  const annotations = { 'autoapply.io/extra-sources': 'configmap/extra' };
+  await space.patch('example.com/v1', 'Herd', 'web', { metadata: { annotations } });
+  await space.apply(configMap('extra', { v: '2' }));
+  await app.reaches('Restarted');
+  expect(app.batches).toEqual([1, 1]);
 });

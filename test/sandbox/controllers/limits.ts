@@ -9,6 +9,7 @@ import { world } from './world.js';
 const it = test.concurrent;
 
 const deploy = async (options) => (await world.space()).deploy('web', { readyAfter: '1s', ...options });
+const PARALLEL = { kind: 'StatefulSet', replicas: 6, spec: { podManagementPolicy: 'Parallel' } };
 const limited = (maxUnavailable) => ({ strategy: { rollingUpdate: { maxUnavailable } } });
 
 it('a Deployment with maxUnavailable 0 surges, and loses no pod to a bad config either', async () => {
@@ -29,6 +30,23 @@ it.each([
     { kind: 'DaemonSet', spec: { updateStrategy: { rollingUpdate: { maxUnavailable: '10%' } } } },
     [1, 1, 1, 1],
   ],
+  ['a Parallel StatefulSet keeps its majority', PARALLEL, [1, 1, 1, 1, 1, 1]],
+  [
+    'unless our annotation says otherwise',
+    { ...PARALLEL, annotations: { 'autoapply.io/max-unavailable': '50%' } },
+    [3, 3],
+  ],
+  [
+    "a DaemonSet on the host's network goes one by one",
+    { kind: 'DaemonSet', pod: { hostNetwork: true } },
+    [1, 1, 1, 1],
+  ],
+  [
+    'so does one that is critical to its node',
+    { kind: 'DaemonSet', pod: { priorityClassName: 'system-node-critical' } },
+    [1, 1, 1, 1],
+  ],
+  ['any other DaemonSet goes in halves', { kind: 'DaemonSet' }, [2, 2]],
   [
     'our annotation has the last word',
     { spec: limited(0), annotations: { 'autoapply.io/max-unavailable': '2' } },

@@ -1,7 +1,8 @@
 import { describe, expect, test } from '@jest/globals';
 import { budget, policy } from '../../../deploy/sandbox/objects.js';
 import { clearPoliciesAfterEach } from '../../support/hooks.js';
-import { deployCustom, withEvictionWebhook } from '../../support/operator.js';
+import { withEvictionWebhook } from '../../support/admission.js';
+import { deployCustom } from '../../support/operator.js';
 import { world } from './world.js';
 
 describe('under an AutoApplyConfig', () => {

@@ -1,6 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { budget } from '../../../deploy/sandbox/objects.js';
-import { deployCustom, withEvictionWebhook } from '../../support/operator.js';
+import { withEvictionWebhook } from '../../support/admission.js';
+import { deployCustom } from '../../support/operator.js';
 import { eventually } from '../../support/process.js';
 import { world } from './world.js';
 

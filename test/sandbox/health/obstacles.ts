@@ -103,9 +103,9 @@ it('where only the leader is Ready, the halt says so, and its advice gives the l
   await eventually(() => expect([app.values(), app.serving.length]).toEqual([['2', '2', '2'], 1]));
 });
 
-it.each(['StatefulSet', 'Deployment'])('a long preStop hook in a %s is waited for, by name', async (kind) => {
+it('a long preStop hook that keeps a StatefulSet from replacing its pod is waited for, by name', async () => {
   const annotations = { ...impatient, 'autoapply.io/strategy': 'evict' };
-  const app = await deploy({ kind, replicas: 1, preStop: 20, annotations });
+  const app = await deploy({ kind: 'StatefulSet', replicas: 1, preStop: 20, annotations });
   const [old] = app.pods;
   await app.edit('2');
   await eventually(async () =>

@@ -138,7 +138,6 @@ it('a deleted source holds the rollout; back with the same content it restarts n
   await app.reaches('MissingSource');
   await space.apply({ ...configMap(name, { v: '2' }), immutable: true });
   await app.runs('2');
-  await space.event(name, 'ImmutableSourceReplaced');
 });
 
 it('a missing required key holds even a yolo, and the rollout goes on when it is back', async () => {

@@ -1,11 +1,11 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
-import { afterAll, beforeAll, expect } from '@jest/globals';
+import { afterAll, beforeAll } from '@jest/globals';
 import { policy } from '../../../deploy/sandbox/objects.js';
 import { SYSTEM } from '../../support/chart.js';
 import { useWorld } from '../../support/hooks.js';
-import { eventually } from '../../support/process.js';
+
 import { Proxy } from '../../support/proxy.js';
 
 export const world = useWorld({ worker: false, flags: ['--watch-secrets', '--snapshot-secrets', '--min-ready', '1s'] });
@@ -38,17 +38,7 @@ export function secret(name, values, metadata = {}) {
   return { apiVersion: 'v1', kind: 'Secret', metadata: { name, ...metadata }, data };
 }
 
-/** Waits until the source's revisions have these verdicts, and the last has its snapshot. */
-export function verdicts(space, target, expected) {
-  return eventually(async () => {
-    const revisions = await space.client.revisions(target);
-    expect(revisions.map(({ verdict }) => verdict)).toEqual(expected);
-    expect(revisions.at(-1).snapshot).toBeDefined();
-    return revisions;
-  });
-}
-
-export const dataOf = async (space, name) => (await space.get('v1', 'ConfigMap', name)).data;
+export { dataOf, verdicts } from '../../support/revisions.js';
 
 export async function snapshotsIn(space, kind = 'ConfigMap') {
   return (await space.get('v1', kind)).items.filter(({ metadata }) => metadata.labels?.['autoapply.io/snapshot']);

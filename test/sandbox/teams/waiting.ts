@@ -67,11 +67,11 @@ test.concurrent('wait gives one result for a workload that several of its target
   expect(JSON.parse(stdout).workloads).toMatchObject([{ target: 'deployment/web', outcome: 'pending' }]);
 });
 
-test.concurrent('wait warns of a manifest that the cluster does not hold', async () => {
+test.concurrent('wait with --allow-drift warns of a manifest that the cluster does not hold', async () => {
   const space = await world.space();
   await space.apply(configMap('web', { v: '1', same: 'a', added: 'by someone else' }));
   const folder = folderOf({ 'config.yaml': configMap('web', { v: '2', same: 'a' }) });
-  expect(await space.cli('wait', '-f', folder)).toMatchObject({
+  expect(await space.cli('wait', '-f', folder, '--allow-drift')).toMatchObject({
     code: 0,
     stdout: expect.stringContaining("warning: the cluster's configmap/web differs from its manifest in v."),
   });
@@ -147,11 +147,10 @@ test.concurrent(
   },
 );
 
-test.concurrent('a wait for restarts goes on past a namespace that the caller may not read', async () => {
+test.concurrent('a wait for restarts fails in a namespace that the caller may not read', async () => {
   const [app, other] = await Promise.all([deploy(), world.space()]);
   const { kubeconfig } = await member(app.space);
   const client = new Rollkeeper({ kubeconfig, namespace: app.space.name, temporal: false });
-  await app.edit('crash');
   const applied = [other, app.space].map(({ name }) => ({
     apiVersion: 'v1',
     kind: 'ConfigMap',
@@ -159,8 +158,7 @@ test.concurrent('a wait for restarts goes on past a namespace that the caller ma
     name: 'web',
     result: 'configured',
   }));
-  const told = [];
-  const { outcome } = await client.waitForRestarts(applied, { onProgress: (message) => told.push(message) });
+  const result = await client.waitForRestarts(applied);
   await client.close();
-  expect([outcome, told[0]]).toEqual(['failed', expect.stringMatching(/^warning: cannot wait .*forbidden/)]);
+  expect(result).toMatchObject({ outcome: 'failed', message: expect.stringMatching(/you may not see .*forbidden/) });
 });

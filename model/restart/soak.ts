@@ -6,9 +6,13 @@ import { availableAt, unprobedContainers, upSince, type Pod } from '../kube/pod.
 import type { Classification } from './classify.js';
 
 /** The terms on which a rollout trusts its pods. */
-export interface Probation {
+export interface Soak {
   /** From `--min-ready`, or the workload's annotation. */
   minReady: number;
+  /** The workload's own `minReadySeconds`. */
+  ownMinReady: number;
+  /** Pods have been taken, so a stale pod may be the replacement for an earlier edit. */
+  hasBegun: boolean;
   /** The first batch has stayed up, so from here on a readiness probe is believed. */
   passed: boolean;
   /** The longest that any container has run on this config before it crashed. */
@@ -22,12 +26,18 @@ const MARGIN = 5 * SECOND;
 const CRASHES_IN_A_LOOP = 3;
 
 /** Tells which config a container ran on. */
-type Dating = Pick<Classification, 'changedAt' | 'stale'>;
+export interface Dating extends Pick<Classification, 'changedAt' | 'stale'> {
+  /** When the rollout began. */
+  beganAt?: number;
+}
 
 /** The containers whose last crash says something about the config that they hold now. */
-function crashedContainers({ changedAt, stale }: Dating, pod: Pod): Container[] {
-  const isOnSameConfig = ({ lastRun }: Container): boolean =>
-    pod.createdAt >= changedAt || (lastRun?.startedAt ?? 0) >= changedAt || stale.includes(pod);
+function crashedContainers({ changedAt, stale, beganAt = Infinity }: Dating, pod: Pod): Container[] {
+  // A replacement that has sat through an edit and its undo is still on the config that it crashed on.
+  const isUnmoved = ({ startedAt = Infinity }: Container): boolean =>
+    pod.createdAt > beganAt - SECOND && startedAt < changedAt;
+  const isOnSameConfig = (one: Container): boolean =>
+    pod.createdAt >= changedAt || (one.lastRun?.startedAt ?? 0) >= changedAt || stale.includes(pod) || isUnmoved(one);
   return pod.containers.filter(
     (one) => crashesOf(one) > 0 && lengthOfLastRun(one) < LONGEST_SUSPECT_RUN && isOnSameConfig(one),
   );
@@ -64,13 +74,12 @@ export function isCrashing(state: Dating, pod: Pod, now: number): boolean {
 }
 
 /** How long a pod must be Ready, with no restart, before it is trusted. */
-export function requiredUptime(state: Classification, probation: Probation, pod: Pod): number {
-  const { minReady, passed } = probation;
+export function requiredUptime(state: Dating, soak: Soak, pod: Pod): number {
+  const { minReady, passed, hasBegun } = soak;
   if (hasCrashed(state, pod))
-    return Math.max(minReady, recoveryTime(Math.max(probation.longestRun, longestRun(state, [pod]))));
+    return Math.max(minReady, recoveryTime(Math.max(soak.longestRun, longestRun(state, [pod]))));
   const isProbeBelieved = passed && unprobedContainers(pod).length === 0 && pod.containers.every(isOnFirstRun);
-  // Once pods have been taken, a stale pod may be the replacement for an earlier edit.
-  const mayBeReplacement = state.record.active || !state.stale.includes(pod);
+  const mayBeReplacement = hasBegun || !state.stale.includes(pod);
   return mayBeReplacement && !isProbeBelieved ? minReady : 0;
 }
 
@@ -79,8 +88,8 @@ function isOnFirstRun(container: Container): boolean {
 }
 
 /** When the pod will count as available, if it stays up. */
-export function trustedAt(state: Classification, probation: Probation, pod: Pod): number {
-  const required = requiredUptime(state, probation, pod);
+export function trustedAt(state: Dating, soak: Soak, pod: Pod): number {
+  const required = requiredUptime(state, soak, pod);
   // Kubernetes rounds its times down to the second.
-  return Math.max(availableAt(pod, state.workload.minReady), required === 0 ? 0 : upSince(pod) + required + SECOND);
+  return Math.max(availableAt(pod, soak.ownMinReady), required === 0 ? 0 : upSince(pod) + required + SECOND);
 }

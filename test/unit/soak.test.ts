@@ -5,7 +5,7 @@ import { recordChange } from '../../model/config/pinning.js';
 import { mergePolicy } from '../../model/policy/policy.js';
 import { blankRecord } from '../../model/restart/record.js';
 import { decide } from '../../model/restart/decide.js';
-import { hasCrashed, keepsCrashing } from '../../model/restart/probation.js';
+import { hasCrashed, keepsCrashing } from '../../model/restart/soak.js';
 import { recordAfter } from '../../model/restart/status.js';
 import { rolloutState } from '../../model/restart/state.js';
 import { DEFAULT_TIMING } from '../../model/restart/step.js';

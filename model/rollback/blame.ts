@@ -3,19 +3,16 @@ import { doubtOfCheck } from '../checks/analysis.js';
 import { describeFailedCheck } from '../checks/steps.js';
 import { sortedUnique } from '../collections.js';
 import { asRecorded } from '../config/abridged.js';
-import { noticed, staleKeys, type History } from '../config/history.js';
+import { noticed, type History } from '../config/history.js';
 import { changedKeys, type Content, type Source } from '../config/source.js';
 import { nameOf } from '../kube/object.js';
-import { isScheduled, type Pod } from '../kube/pod.js';
-import type { SourceId } from '../kube/reference.js';
 import { hasPendingTemplate } from '../kube/workload.js';
 import { readsOfSource } from '../policy/selection.js';
 import { allReads, isServing, whySkipped, type SourceSnapshot } from '../restart/classify.js';
 import { decide } from '../restart/decide.js';
-import { hasCrashed } from '../restart/probation.js';
-import { isDown, type RolloutState } from '../restart/step.js';
+import { healthOf, type RolloutState } from '../restart/step.js';
 import type { Reason } from '../status/status.js';
-import { count } from '../text.js';
+import { count, enumerate } from '../text.js';
 import { sickBefore } from './health.js';
 import { currentOf, lastGoodOf, LONGEST_UNPROVEN, type Revision, type RevisionLog } from './revisions.js';
 
@@ -63,7 +60,9 @@ export function failureOf(state: RolloutState, archive: Archive): Failure | unde
   const witnesses = [...state.available].filter((pod) => reason !== 'CheckFailed' || state.stale.includes(pod));
   const changed = state.sources.flatMap((source) => changeOf(state, source, archive) ?? []);
   const unproven = changed.flatMap((change) => {
-    const keys = change.keys.filter((key) => !witnesses.some((pod) => runsOn(state, pod, change.history, key)));
+    const keys = change.keys.filter(
+      (key) => !witnesses.some((pod) => healthOf(state, pod).hasRead(change.history.source, key)),
+    );
     return keys.length > 0 ? [{ ...change, keys }] : [];
   });
   const check = reason === 'CheckFailed' ? describeFailedCheck(state) : undefined;
@@ -86,7 +85,11 @@ function changeOf(state: RolloutState, snapshot: SourceSnapshot, archive: Archiv
     [...changed].map((key) => [key, before ? (before.get(key) ?? '') : (history.edits.get(key)?.was ?? '')]),
   );
   const isNew = (key: string): boolean => isRolledOut || (history.edits.get(key)?.at ?? Infinity) >= provenUntil(state);
-  const keys = noticed(readsOf(state, allReads(state.workload, state.live), id), then, history.content).filter(isNew);
+  const keys = noticed(
+    readsOfSource(allReads(state.workload, state.live), state.workload.settings.selection, id),
+    then,
+    history.content,
+  ).filter(isNew);
   return keys.length > 0 ? { source, history, log, keys } : undefined;
 }
 
@@ -96,21 +99,14 @@ function provenUntil({ record, checkpoint }: RolloutState): number {
   return Math.max(last ? Date.parse(last.endedAt) : 0, checkpoint.startedAt - LONGEST_UNPROVEN);
 }
 
-function readsOf({ workload }: RolloutState, reads: Pod['reads'], source: SourceId): Pod['reads'] {
-  return readsOfSource(reads, workload.settings.selection, source);
-}
-
-/** Whether the pod started on the value that the key has now. */
-function runsOn(state: RolloutState, pod: Pod, history: History, key: string): boolean {
-  const reads = readsOf(state, pod.reads, history.source).filter(({ keys }) => keys?.includes(key) ?? true);
-  return reads.length > 0 && !staleKeys(history, pod.uid, reads).includes(key);
-}
-
 function doubtOf(state: RolloutState, reason: Reason, suspects: Suspect[]): string | undefined {
   const { workload, record, live, stale, upToDate, analysis } = state;
   const doubt = reason === 'CheckFailed' ? doubtOfCheck(state) : undefined;
   if (doubt) return doubt;
-  const failing = reason === 'CheckFailed' ? analysis.newPods : upToDate.filter((pod) => failsByItself(state, pod));
+  const failing =
+    reason === 'CheckFailed' ? analysis.newPods : upToDate.filter((pod) => healthOf(state, pod).failsByItself);
+  const gates = sortedUnique(upToDate.flatMap(({ closedGate }) => closedGate ?? []));
+  if (failing.length === 0 && gates.length > 0) return `only the readiness gate ${enumerate(gates)} holds them back`;
   if (failing.length === 0) {
     const troubles = sortedUnique(
       upToDate.flatMap(({ trouble }) => trouble?.replace(/^Err(?=ImagePull$)|BackOff$/, '') ?? []),
@@ -124,16 +120,4 @@ function doubtOf(state: RolloutState, reason: Reason, suspects: Suspect[]): stri
   const isOwnUpdate = hasPendingTemplate(workload, live) && record.stamp?.revision !== state.revision;
   const hasNewImage = stale.length > 0 && failing.every((pod) => stale.every(({ images }) => images !== pod.images));
   return isOwnUpdate || hasNewImage ? 'its template or its images have changed too' : undefined;
-}
-
-/** It has run on the config, and nothing else keeps it down: no node, no image and no volume. */
-function failsByItself(state: RolloutState, pod: Pod): boolean {
-  if (!isDown(state, pod) || !isScheduled(pod) || state.onDeadNode.includes(pod)) return false;
-  if (pod.containers.some(({ waiting }) => waiting?.includes('Image'))) return false;
-  const isInitializing = pod.containers.some(
-    ({ longRunning, startedAt, lastRun }) => !longRunning && startedAt !== undefined && !lastRun,
-  );
-  return (
-    hasCrashed(state, pod) || isInitializing || (pod.phase === 'Running' && !pod.trouble && !isServing(state, pod))
-  );
 }

@@ -1,0 +1,53 @@
+/** What the verdicts of one look come to, together. */
+import { sortBy, uniqBy } from 'es-toolkit';
+import type { Verdict } from '../../model/restart/verdict.js';
+import { count } from '../../model/text.js';
+import { targetOf, type Subject } from '../target.js';
+
+export interface Finding extends Verdict {
+  target: string;
+  namespace: string;
+}
+
+const WORST_FIRST: Verdict['outcome'][] = ['failed', 'pending', 'current'];
+
+export function findingOf(subject: Subject, verdict: Verdict): Finding {
+  return { target: targetOf(subject), namespace: subject.namespace, ...verdict };
+}
+
+/** A workload is reached through each source that it reads, and by its own name. */
+export function worstOfEach(findings: Finding[]): Finding[] {
+  const ranked = sortBy(findings, [
+    ({ outcome }) => WORST_FIRST.indexOf(outcome),
+    ({ behind }) => Number(!behind),
+    ({ skipped }) => Number(!!skipped),
+  ]);
+  return uniqBy(ranked, ({ namespace, target }) => `${namespace}/${target}`);
+}
+
+/** Pods that are left on older values fail a wait only when no workload runs what it waits for. */
+export function failuresAmong(findings: Finding[]): Finding[] {
+  const isNowhereRunning = findings.every(({ skipped }) => skipped);
+  return findings.filter(({ outcome, behind }) => outcome === 'failed' || (behind && isNowhereRunning));
+}
+
+export function summarize(findings: Finding[]): string {
+  // Those that merely echo the canary's trouble come after it.
+  const echoes = ({ message }: Finding): number => Number(/\((CanaryFailed|AwaitingCanary|Queued)\)/.test(message));
+  const [first] = findings.toSorted((a, b) => echoes(a) - echoes(b));
+  const others = findings.length - 1;
+  return `${first?.target ?? ''}${others > 0 ? ` (and ${others} more)` : ''}: ${first?.message ?? ''}`;
+}
+
+export function describeSuccess(findings: Finding[]): string[] {
+  const seen = findings.filter(({ skipped }) => !skipped);
+  const what = seen.some(({ behind }) => behind) ? 'The config that is followed' : 'The config';
+  return [
+    seen.length === 0
+      ? 'Nothing needs restarting.'
+      : `${what} is running and healthy in ${count(seen.length, 'workload')}.`,
+    ...findings
+      .filter(({ behind, excused }) => behind ?? excused)
+      .map(({ target, message }) => `warning: ${target}: ${message}`),
+  ];
+}

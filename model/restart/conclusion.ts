@@ -1,0 +1,79 @@
+/** How a rollout ends once no pod is stale. That alone proves nothing. */
+import { awaitChecks, haltForCheck } from '../checks/steps.js';
+import { sortedUnique } from '../collections.js';
+import { nameOf } from '../kube/object.js';
+import { namesOf, type Pod } from '../kube/pod.js';
+import { isSourceId } from '../kube/reference.js';
+import { hasPendingTemplate } from '../kube/workload.js';
+import { count, enumerate } from '../text.js';
+import { whyProtected, type Classification } from './classify.js';
+import { unprovenKeys } from './evidence.js';
+import { awaitHealth, isSettled } from './health.js';
+import { finish, isDown, type NextStep, type RolloutState } from './step.js';
+import { usesNativeUpdate } from './strategy.js';
+
+export function conclude(state: RolloutState): NextStep {
+  const { record, checkpoint, workload, live, skipped } = state;
+  const again = lastEnding(state);
+  if (again) return again;
+  if (!record.active && !checkpoint.halted) return untouched(state);
+  if (state.yolo || state.policy.yolo) return finish('Rushed', 'No pod is stale. Yolo skipped the health check.');
+
+  const blind = whyNothingToWatch(state);
+  if (blind)
+    return finish(
+      'Unproven',
+      `${blind}, so the rollout ends before its pods were seen healthy. Any new pod will read the config as it is.`,
+    );
+  const checking = haltForCheck(state) ?? awaitChecks(state);
+  if (checking) return checking;
+  const isUpdating = usesNativeUpdate(state) && hasPendingTemplate(workload, live);
+  if (isUpdating || !isSettled(state) || healthyPods(state).length === 0) return awaitHealth(state);
+  if (!record.active) return untouched(state);
+  if (hasRunOnCauses(state)) return finish('Restarted', describeSuccess(state));
+  return skipped.size > 0 ? untouched(state) : awaitHealth(state);
+}
+
+/** A workflow that looks again at a rollout which has just ended finds the same ending. */
+function lastEnding({ record: { status, active }, revision, checkpoint, run }: RolloutState): NextStep | undefined {
+  if (active || status?.revision !== revision) return undefined;
+  const isSame =
+    status.reason === 'Unproven' ? status.run === run : status.phase === 'Completed' && checkpoint.total > 0;
+  return isSame ? finish(status.reason, status.message) : undefined;
+}
+
+function untouched(state: RolloutState): NextStep {
+  return state.skipped.size > 0 ? finish('Excluded', describeSpared(state)) : finish('UpToDate', 'No pod is stale.');
+}
+
+function whyNothingToWatch(state: RolloutState): string | undefined {
+  const { workload, live, upToDate } = state;
+  if (workload.desired === 0) return `${nameOf(workload)} is scaled to 0`;
+  const [pod] = upToDate.length === 0 ? live : [];
+  return pod && `Its pods may no longer be restarted (${whyProtected(state, pod)})`;
+}
+
+function healthyPods(state: RolloutState): Pod[] {
+  return state.upToDate.filter((pod) => !isDown(state, pod));
+}
+
+function hasRunOnCauses(state: RolloutState): boolean {
+  const causes = state.record.status?.causes ?? [];
+  return causes.every(({ source, keys }) => !isSourceId(source) || unprovenKeys([state], source, keys).length === 0);
+}
+
+function describeSuccess(state: RolloutState): string {
+  const { checkpoint, skipped, onDeadNode, draining } = state;
+  const healthy = `${healthyPods(state).length} of ${count(checkpoint.desired, 'pod')} ${checkpoint.desired === 1 ? 'is' : 'are'} healthy on the config.`;
+  const notes = [
+    checkpoint.total > 0 ? `The stale pods were replaced, and ${healthy}` : `No pod is stale, and ${healthy}`,
+    skipped.size > 0 && describeSpared(state),
+    draining.length > 0 && `Still shutting down: ${namesOf(draining)}.`,
+    onDeadNode.length > 0 && `Still down on a dead node: ${namesOf(onDeadNode)}.`,
+  ];
+  return notes.filter(Boolean).join(' ');
+}
+
+export function describeSpared({ skipped }: Classification): string {
+  return `${count(skipped.size, 'pod')} left alone: ${enumerate(sortedUnique(skipped.values()), 3, '; ')}.`;
+}

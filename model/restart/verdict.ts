@@ -1,0 +1,199 @@
+/** What `wait` makes of one workload: whether the config that the cluster holds has been seen to run in it. */
+import { sortedUnique } from '../collections.js';
+import { staleKeys } from '../config/history.js';
+import { nameOf } from '../kube/object.js';
+import { describePod, namesOf, type Pod } from '../kube/pod.js';
+import { splitSource, type SourceId } from '../kube/reference.js';
+import { hasPendingTemplate, type Workload } from '../kube/workload.js';
+import { whyReloaded } from '../policy/following.js';
+import { knownBad } from '../rollback/known-bad.js';
+import { command } from '../status/status.js';
+import { count, enumerate } from '../text.js';
+import { describeUnknown, followedSources, whyNotBegun, whyUnrecorded, whyUnwatched } from './backlog.js';
+import { readingOf, type SourceSnapshot } from './classify.js';
+import { podsWith, unprovenPods } from './health.js';
+import { wasLeftHalted } from './past-rollouts.js';
+import { isOpen, type RestartRecord } from './record.js';
+import type { RolloutState } from './step.js';
+
+export interface Verdict {
+  outcome: 'current' | 'pending' | 'failed';
+  message: string;
+  /** It is not waited for, and so shows nothing of the config. */
+  skipped?: boolean;
+  /** Its pods hold older values, and no rollout will change that. */
+  behind?: boolean;
+  /** It is unwell, and was so without the config that is waited for. */
+  excused?: boolean;
+}
+
+/** Of one workload, for the source that is waited for or else for all that it follows. */
+export function judgeWorkload(state: RolloutState, awaited?: string): Verdict {
+  const followed = followedSources(state).filter(({ id }) => id === (awaited ?? id));
+  if (awaited && followed.length === 0)
+    return judgeSpared(state, awaited) ?? passOver(`It does not follow ${awaited}.`);
+  if (state.workload.desired === 0 && state.live.length === 0) return judgeIdle(state);
+  const unseen =
+    followed.map((source) => judgeSource(source, awaited !== undefined)).find(Boolean) ??
+    judgeRollout(state, awaited) ??
+    judgeTemplate(state, followed) ??
+    judgePods(state) ??
+    followed.map((source) => judgeUnwatched(state, source)).find(Boolean);
+  if (unseen) return unseen;
+  const spared = judgeSpared(state, awaited);
+  // Where it follows something else, that much has been seen to run.
+  if (spared) return { ...spared, skipped: awaited !== undefined || followed.length === 0 };
+  return { outcome: 'current', message: 'Its pods are current and healthy.' };
+}
+
+function passOver(message: string): Verdict {
+  return { outcome: 'current', message, skipped: true };
+}
+
+function describeStatus({ status }: RestartRecord): string {
+  return status ? `${status.phase} (${status.reason}). ${status.message}` : '';
+}
+
+/** With no pod, there is nothing to wait for. But taking the pods away does not mend what they failed on. */
+function judgeIdle({ stored, revision }: RolloutState): Verdict {
+  if (isOpen(stored)) return { outcome: 'pending', message: describeStatus(stored) };
+  const hasFailed = wasLeftHalted(stored) && stored.status?.revision === revision;
+  return hasFailed ? { outcome: 'failed', message: describeStatus(stored) } : passOver('It has no pods.');
+}
+
+/** Pods that are left alone on purpose. The kubelet renews their mounted files, and nothing else. */
+function judgeSpared(state: RolloutState, awaited: string | undefined): Verdict | undefined {
+  const behind = state.sources.flatMap(({ id, history }) => {
+    const isBehind = ({ uid, reads }: Pod): boolean =>
+      history !== undefined &&
+      staleKeys(
+        history,
+        uid,
+        reads.filter(({ inPlace }) => !inPlace),
+      ).length > 0;
+    return id === (awaited ?? id) ? [...state.skipped.keys()].filter(isBehind).map((pod) => ({ id, pod })) : [];
+  });
+  if (behind.length === 0) return undefined;
+  const pods = [...new Set(behind.map(({ pod }) => pod))];
+  const sources = enumerate(sortedUnique(behind.map(({ id }) => id)));
+  const why = enumerate(sortedUnique(pods.flatMap((pod) => state.skipped.get(pod) ?? [])), 3, '; ');
+  return {
+    ...passOver(
+      `${count(pods.length, 'pod')} ${pods.length > 1 ? 'keep' : 'keeps'} older values of ${sources}: ${why}.`,
+    ),
+    behind: true,
+  };
+}
+
+/** A paused or OnDelete workload can be pointed at a source, and go on running without it. */
+function judgeTemplate({ workload, live }: RolloutState, followed: SourceSnapshot[]): Verdict | undefined {
+  if (updatesItself(workload)) return undefined;
+  const reads = (reader: Pod | Workload, id: string): boolean => reader.reads.some(({ source }) => source === id);
+  const unread = followed.find(({ id }) => reads(workload, id) && !live.every((pod) => reads(pod, id)));
+  const cause = workload.paused ? 'it is paused' : 'its update strategy is OnDelete';
+  return (
+    unread && {
+      outcome: 'pending',
+      message: `Its template reads ${unread.id}, but not all its pods do, since ${cause}.`,
+    }
+  );
+}
+
+function updatesItself({ updates, paused }: Workload): boolean {
+  return updates !== 'OnDelete' && !paused;
+}
+
+function judgeSource(snapshot: SourceSnapshot, isAwaited: boolean): Verdict | undefined {
+  const { id, source, history, unwatched } = snapshot;
+  const isDated = source !== 'unreadable' && splitSource(id).kind === 'secret';
+  if (unwatched === 'never' && (isDated || !isAwaited)) return undefined;
+  if (unwatched) return { outcome: 'failed', message: whyUnwatched(snapshot) ?? '' };
+  if (source === 'unreadable')
+    return { outcome: 'failed', message: `You may not read ${id}, so there is no telling whether it has changed.` };
+  if (source && history?.sourceVersion === undefined && !history?.mounts)
+    return { outcome: 'pending', message: describeUnknown(snapshot) };
+  const unrecorded = whyUnrecorded(snapshot);
+  return unrecorded && { outcome: 'pending', message: unrecorded.message };
+}
+
+/** With no history of a Secret, only a pod that started after its last write is known to have read it. */
+function judgeUnwatched(state: RolloutState, snapshot: SourceSnapshot): Verdict | undefined {
+  const older = podsOlderThanWrite(state, snapshot);
+  if (older.length === 0) return undefined;
+  const { workload } = state;
+  const restart = command('restart', nameOf(workload), workload.namespace);
+  const message = `${whyUnwatched(snapshot)} It was written after the start of ${namesOf(older)}. To have it read: ${restart}`;
+  return { outcome: 'failed', message };
+}
+
+function podsOlderThanWrite(state: RolloutState, snapshot: SourceSnapshot): Pod[] {
+  const { id, source, unwatched } = snapshot;
+  if (!unwatched || source === 'unreadable') return [];
+  const writtenAt = source?.valuesWrittenAt ?? 0;
+  const reading = readingOf(state, snapshot);
+  const isOlder = ({ reads, containers }: Pod): boolean =>
+    reads.some(
+      (read) =>
+        read.source === id &&
+        !whyReloaded(reading, read) &&
+        containers.some(
+          ({ name, startedAt = Infinity }) => (read.containers?.includes(name) ?? true) && startedAt < writtenAt,
+        ),
+    );
+  return state.live.filter(isOlder);
+}
+
+function judgeRollout(state: RolloutState, awaited: string | undefined): Verdict | undefined {
+  const { stored, record, revision, stale, causes } = state;
+  const { status } = stored;
+  const message = describeStatus(stored);
+  // Unlike the other holds, this one says that the content has failed.
+  const bad = knownBad(state);
+  if (bad) return { outcome: 'failed', message: `Held (KnownBad). ${bad.message}` };
+  if (isOpen(stored)) {
+    const hasHalted = status?.phase === 'Halted' && status.revision === revision;
+    return { outcome: hasHalted ? 'failed' : 'pending', message };
+  }
+  const isBehind = awaited ? causes.some(({ history }) => history.source === awaited) : stale.length > 0;
+  const isUnproven = status?.phase === 'Cancelled' && status.revision === revision && downPods(state).length > 0;
+  if (record.cancelled === revision && (isBehind || isUnproven)) return { outcome: 'failed', message };
+  const due = whyNotBegun(state);
+  return due && { outcome: 'pending', message: due.message };
+}
+
+/** No rollout vouches for pods that were started by a yolo, by their own controller or by a first install. */
+function judgePods(state: RolloutState): Verdict | undefined {
+  const { workload, live, available, stored, checkpoint } = state;
+  const crashing = podsWith(state, 'CrashLoop');
+  if (crashing.length > 0)
+    return { outcome: 'failed', message: `Pods keep crashing: ${enumerate(crashing.map(describePod))}.` };
+  const excused = available.size > 0 ? (stored.status?.checkpoint?.shortfall ?? 0) : 0;
+  const uncreated = Math.max(1, checkpoint.desired) - live.length - excused;
+  const awaited = available.size > 0 ? downPods(state) : live;
+  if (awaited.length > 0) return { outcome: 'pending', message: `Waiting for ${enumerate(awaited.map(describePod))}.` };
+  if (uncreated > 0) return { outcome: 'pending', message: `Waiting for ${count(uncreated, 'pod')} to be created.` };
+  if (updatesItself(workload) && hasPendingTemplate(workload, live))
+    return { outcome: 'pending', message: `${nameOf(workload)} is in a rolling update of its own.` };
+  return undefined;
+}
+
+/** A pod for which the scheduler has found no room says nothing of the config. */
+function downPods(state: RolloutState): Pod[] {
+  return [...unprovenPods(state), ...state.upToDate.filter(({ node, unschedulable }) => !node && !unschedulable)];
+}
+
+/** No pod of it worked before this source's edit was rolled out to it, so it cannot speak against the edit. */
+export function wasDownBefore({ stored: { status } }: RolloutState, source: SourceId): boolean {
+  return status?.checkpoint?.wasDown === true && status.sources?.includes(source) === true;
+}
+
+/** It is neither behind this source, nor was its latest rollout one of this source that went unproven. */
+export function isUntouchedBy(state: RolloutState, source: SourceSnapshot): boolean {
+  const {
+    stored: { status },
+    causes,
+  } = state;
+  const isRolledOut = status?.sources?.includes(source.id) === true && status.reason !== 'Restarted';
+  const isBehind = causes.some(({ history }) => history.source === source.id);
+  return !isRolledOut && !isBehind && podsOlderThanWrite(state, source).length === 0;
+}

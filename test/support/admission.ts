@@ -1,0 +1,79 @@
+import { once } from 'node:events';
+import { createServer } from 'node:https';
+import { json } from 'node:stream/consumers';
+import { expect } from 'expect';
+import { issue } from './certificates.js';
+import { eventually } from './process.js';
+
+/** Runs `body` under a real admission webhook for creates in these spaces, once `probe` shows it to be in force. */
+async function withWebhook(spaces, { kind, resource, failurePolicy, answer, probe }, body) {
+  const { ca, cert, key } = await issue('IP:127.0.0.1');
+  const server = createServer({ cert, key }, async (incoming, reply) => {
+    const { request } = await json(incoming);
+    const response = answer(request);
+    if (!response) return reply.destroy();
+    reply.setHeader('content-type', 'application/json');
+    reply.end(
+      JSON.stringify({
+        apiVersion: 'admission.k8s.io/v1',
+        kind: 'AdmissionReview',
+        response: { uid: request.uid, ...response },
+      }),
+    );
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const [space] = spaces;
+  const apiVersion = 'admissionregistration.k8s.io/v1';
+  const names = { key: 'kubernetes.io/metadata.name', operator: 'In', values: spaces.map(({ name }) => name) };
+  const webhook = {
+    name: 'drain.example.com',
+    clientConfig: { url: `https://127.0.0.1:${server.address().port}`, caBundle: Buffer.from(ca).toString('base64') },
+    rules: [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: [resource] }],
+    namespaceSelector: { matchExpressions: [names] },
+    admissionReviewVersions: ['v1'],
+    sideEffects: 'NoneOnDryRun',
+    failurePolicy,
+  };
+  try {
+    await space.apply({ apiVersion, kind, metadata: { name: space.name }, webhooks: [webhook] });
+    await eventually(probe);
+    await body();
+  } finally {
+    await space.delete(apiVersion, kind, space.name);
+    server.close().closeAllConnections();
+  }
+}
+
+/** `review` gets the request for an eviction, and denies it by returning a code. */
+export function withEvictionWebhook(spaces, review, body) {
+  const [{ name, api }] = spaces;
+  const answer = (request) => {
+    const code = request.name === 'probe' ? 418 : review(request);
+    return { allowed: !code, status: code && { code, message: 'the operator will move it' } };
+  };
+  const path = `/api/v1/namespaces/${name}/pods/probe/eviction`;
+  const eviction = { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name: 'probe' } };
+  const probe = () =>
+    api.transport.json({ method: 'POST', path, body: eviction }).catch((error) => {
+      if (error.code !== 418) throw error;
+    });
+  return withWebhook(
+    spaces,
+    { kind: 'ValidatingWebhookConfiguration', resource: 'pods/eviction', answer, probe },
+    body,
+  );
+}
+
+/** An injector that adds this container to every pod, and fails open. `body` can take it down and bring it back. */
+export function withInjector(space, container, body) {
+  const injector = { isUp: true };
+  const patch = btoa(JSON.stringify([{ op: 'add', path: '/spec/containers/-', value: container }]));
+  const answer = () => injector.isUp && { allowed: true, patchType: 'JSONPatch', patch };
+  const pod = { metadata: { name: 'probe' }, spec: { containers: [{ name: 'app', image: 'app:1' }] } };
+  const probe = async () => {
+    const { spec } = await space.request('POST', 'v1', 'Pod', undefined, { body: pod, query: { dryRun: 'All' } });
+    expect(spec.containers).toHaveLength(2);
+  };
+  const webhook = { kind: 'MutatingWebhookConfiguration', resource: 'pods', failurePolicy: 'Ignore', answer, probe };
+  return withWebhook([space], webhook, () => body(injector));
+}
