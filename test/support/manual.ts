@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { escapeRegExp } from 'es-toolkit';
 
 export const PAGES = [
+  'CHANGELOG.md',
   'README.md',
   ...readdirSync('docs')
     .filter((name) => name.endsWith('.md'))
