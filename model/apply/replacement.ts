@@ -7,7 +7,7 @@ import type { Value } from '../manifest/scalars.js';
 import { stringsSchema } from '../kube/object.js';
 import { builtInKind } from './order.js';
 import type { Identity } from './result.js';
-import { fieldsAt, SERVER_FIELDS } from './set.js';
+import { annotated, fieldsAt, LAST_APPLIED, SERVER_FIELDS } from './set.js';
 
 const TEMPLATE_LABELS = ['spec', 'template', 'metadata', 'labels'];
 
@@ -94,9 +94,19 @@ export function restorable(identity: Identity, snapshot: Fields): Fields {
     ['metadata', 'labels', label],
     [...TEMPLATE_LABELS, label],
   ]);
-  return removing(snapshot, [
+  return removing(isCompletedJob(identity, snapshot) ? suspended(snapshot) : snapshot, [
     ['status'],
     ...SERVER_FIELDS.map((field) => ['metadata', field]),
     ...(isGenerated ? [['spec', 'selector'], ...ofJob] : []),
   ]);
+}
+
+function isCompletedJob(identity: Identity, live: Fields): boolean {
+  return builtInKind(identity) === 'Job' && valueAt(live, ['status', 'completionTime']) !== undefined;
+}
+
+/** A status cannot be restored, so the Job would run again. Recorded as declared, the field goes with the next apply. */
+function suspended(job: Fields): Fields {
+  const declared = goJson({ kind: 'Job', spec: { suspend: true } });
+  return annotated({ ...job, spec: { ...fieldsAt(job, 'spec'), suspend: true } }, LAST_APPLIED, declared);
 }

@@ -200,6 +200,10 @@ test.concurrent.each([
   });
   const restored = await set.live(before);
   expect([restored.data, restored.spec?.template.spec]).toEqual([data, spec?.template.spec]);
+  // The Job had completed, and must not run again.
+  expect(restored.spec?.suspend).toBe(spec && true);
+  expect((await set.apply([before])).reason).toBe('Applied');
+  expect((await set.live(before)).spec?.suspend).toBe(spec && false);
 });
 
 async function holdBetweenDeleteAndCreate() {
