@@ -4,14 +4,16 @@ import type { ApplyPlan } from '../activities/apply/index.js';
 import { Stage } from '../kube/apply/stage.js';
 import type { Api } from '../kube/api.js';
 import { hasCode } from '../kube/errors.js';
-import type { ObjectResult } from '../model/apply/result.js';
-import { membersOf, setNameSchema } from '../model/apply/set.js';
+import { definitionOf } from '../model/apply/definition.js';
+import { describeObject, type ObjectResult } from '../model/apply/result.js';
+import { membersOf, setNameSchema, type SetMember } from '../model/apply/set.js';
 import { MINUTE } from '../model/duration.js';
 import { describeIssues, messageOf, PlainError, UsageError } from '../model/errors.js';
 import { knownKind } from '../model/kube/kinds.js';
 import type { Manifest } from '../model/manifest/objects.js';
 import type { RequestOptions } from '../model/status/control.js';
 import type { State } from '../model/status/status.js';
+import { enumerate } from '../model/text.js';
 import { APPLY, CHECK_APPLY, PREVIEW_APPLY, type ApplyInput } from '../workflows/contract.js';
 import type { Rollouts } from './rollouts.js';
 import { splitTarget } from './target.js';
@@ -30,6 +32,8 @@ export interface ApplyOptions extends RequestOptions {
   immutableWording?: string[];
   /** Kinds, as `Kind` or `Kind.group`, that count as ready as soon as they are written. */
   skipWait?: string[];
+  /** Refuse objects that name another namespace than the client's, as `kubectl -n` does. */
+  enforceNamespace?: boolean;
 }
 
 export type DeleteOptions = Pick<ApplyOptions, 'timeout' | 'serviceAccount'> & RequestOptions;
@@ -118,6 +122,7 @@ export class Applier {
     const [namespace = this.namespaces.system, serviceAccount] = parseAccount(options.serviceAccount);
     const stage = new Stage(this.api, { set: name, namespace, id: randomBytes(6).toString('hex') });
     const members = isDeletion ? [] : membersOf(manifests, this.namespaces.current, stage.owner);
+    if (options.enforceNamespace) await this.refuseStrays(members);
 
     await this.rollouts.requireWorker();
     try {
@@ -142,6 +147,21 @@ export class Applier {
         : error;
     }
     return stage;
+  }
+
+  /** The namespace of an object whose kind has none is passed over, as the server does. */
+  private async refuseStrays(members: readonly SetMember[]): Promise<void> {
+    const { current } = this.namespaces;
+    const strays: string[] = [];
+    for (const member of members.filter(({ namespace }) => namespace !== current)) {
+      const scope = (await this.api.discovery.find(member.apiVersion, member.kind)) ?? definitionOf(member, members);
+      if (scope?.namespaced ?? true) strays.push(describeObject(member));
+    }
+    if (strays.length > 0)
+      throw new PlainError(
+        `The set has ${enumerate(strays)}, outside -n ${current}. Change the manifests, or leave out -n: each ` +
+          "object then goes to the namespace that it names, or else to the context's.",
+      );
   }
 }
 

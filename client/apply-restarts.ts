@@ -40,13 +40,14 @@ export async function forecastRestarts(
   const going = objects.filter(({ result, rollsPods }) => rollsPods === true || result === 'pruned');
   const stays = (forecast: Pick<Forecast, 'namespace' | 'workload'>): boolean =>
     !going.some((one) => one.namespace === forecast.namespace && nameOf(one) === forecast.workload);
+  // A source that a workload needs is not pruned, so these read it as optional.
   const stillRead = await pMap(
     objects.filter((object) => object.result === 'pruned' && declaresSource(object)),
     async (source) => {
       const readers = await inspector.workloadsReading(source.namespace, nameOf(source) as SourceId);
       const left = readers.map(nameOf).filter((workload) => stays({ namespace: source.namespace, workload }));
       return left.length > 0
-        ? `warning: ${describeObject(source)} would be pruned, and is read by ${enumerate(left)}.`
+        ? `warning: ${describeObject(source)} would be pruned, and is optional for ${enumerate(left)}.`
         : [];
     },
     { concurrency: 8 },

@@ -1,7 +1,6 @@
 import { Option, type Command } from 'commander';
 import { hasCode } from '../../kube/errors.js';
 import { describeObject, type ObjectResult } from '../../model/apply/result.js';
-import { sortedUnique } from '../../model/collections.js';
 import { PlainError } from '../../model/errors.js';
 import { nameOf } from '../../model/kube/object.js';
 import type { Manifest } from '../../model/manifest/objects.js';
@@ -59,9 +58,9 @@ export function register(program: Command): void {
         'rollkeeper apply -k overlays/prod --name shop --dry-run',
       ),
     )
-    .action(async (flags: ApplyFlags) => {
+    .action(async (given: ApplyFlags) => {
+      const flags = { ...given, enforceNamespace: given.namespace !== undefined };
       const manifests = await readSet(flags);
-      warnOfOtherNamespaces(manifests, flags);
       await withClient(flags, async (rollkeeper) => {
         if (flags.dryRun) return preview(rollkeeper, manifests, flags);
         const objects = await apply(rollkeeper, manifests, flags);
@@ -70,15 +69,6 @@ export function register(program: Command): void {
       });
     });
   for (const option of kustomizeOptions()) command.addOption(option);
-}
-
-/** kubectl refuses these, so its users do not expect them to land elsewhere. */
-function warnOfOtherNamespaces(manifests: Manifest[], { namespace }: ApplyFlags): void {
-  const others = sortedUnique(manifests.map((one) => one.namespace).filter((one) => one && one !== namespace));
-  if (namespace && others.length > 0)
-    tell(
-      `warning: -n ${namespace} is only for objects that name no namespace. Some name ${enumerate(others)}, and go there.`,
-    );
 }
 
 /** With `-o`, an object's `restarts` are the workloads that it would restart. */
@@ -123,13 +113,21 @@ async function apply(rollkeeper: Rollkeeper, manifests: Manifest[], flags: Apply
 async function followRestarts(rollkeeper: Rollkeeper, objects: ObjectResult[], { timeout }: ApplyFlags): Promise<void> {
   try {
     const { outcome, message, workloads } = await rollkeeper.waitForRestarts(objects, { timeout, onProgress: tell });
-    if (outcome !== 'current') process.exitCode = 1;
-    if (workloads.length > 0) tell(outcome === 'current' ? message : `error: ${message}`);
+    if (outcome !== 'current') fail(message);
+    else if (workloads.length > 0) tell(message);
   } catch (error) {
     // These are the user's own rights, which need not reach as far as the account that applies.
     if (!hasCode(error, 403)) throw error;
-    tell(`warning: cannot wait for the restarts: ${error.message}`);
+    fail(
+      `The set is applied, but you may not wait for its restarts: ${error.message}. Get that right, or drop --wait.`,
+    );
   }
+}
+
+/** Unlike a thrown error, this lets the results be printed. */
+function fail(message: string): void {
+  tell(`error: ${message}`);
+  process.exitCode = 1;
 }
 
 /** As kubectl does, stays for the writes, but not for anything that may take long. */

@@ -2,7 +2,7 @@ import { expect, test } from '@jest/globals';
 import { configMap, workload } from '../../../deploy/sandbox/objects.js';
 import { compare } from '../../support/differential/compare.js';
 import { EDITS } from '../../support/differential/edits.js';
-import { ManifestSet, yamlOf } from '../../support/sets.js';
+import { ManifestSet, object, yamlOf } from '../../support/sets.js';
 import { world } from './world.js';
 
 /** One of each way in which server-side apply alone falls short. `npm run test:release` has all the edits. */
@@ -36,19 +36,51 @@ test.concurrent(
   },
 );
 
-test.concurrent('a dry run warns of a pruned source that is still read, and of objects outside -n', async () => {
+test.concurrent('a dry run says who would do without an optional source that it prunes', async () => {
   const set = new ManifestSet(await world.space());
-  const placed = (one) => ({ ...one, metadata: { ...one.metadata, namespace: set.name } });
-  const reader = (name, config) => placed(workload('Deployment', name, { replicas: 0, config }));
+  const reader = (name, config) =>
+    workload('Deployment', name, {
+      replicas: 0,
+      container: { envFrom: [{ configMapRef: { name: config, optional: true } }] },
+    });
   const apply = (objects, ...flags) =>
-    world.cli(['apply', '-f', '-', '--name', set.name, '-n', 'default', ...flags], { input: yamlOf(objects) });
-  const sources = ['needed', 'spare'].map((name) => placed(configMap(name, { v: '1' })));
-  expect(await apply([...sources, reader('stays', 'needed'), reader('goes', 'spare')])).toMatchObject({ code: 0 });
-  const { stderr } = await apply([reader('stays', 'needed')], '--prune', '--dry-run');
+    world.cli(['apply', '-f', '-', '--name', set.name, '-n', set.name, ...flags], { input: yamlOf(objects) });
+  const sources = ['extras', 'spare'].map((name) => configMap(name, { v: '1' }));
+  expect(await apply([...sources, reader('stays', 'extras'), reader('goes', 'spare')])).toMatchObject({ code: 0 });
+  const { stderr } = await apply([reader('stays', 'extras')], '--prune', '--dry-run');
   expect(stderr.split('\n').filter((line) => line.startsWith('warning'))).toEqual([
-    `warning: -n default is only for objects that name no namespace. Some name ${set.name}, and go there.`,
-    `warning: configmap/needed in ${set.name} would be pruned, and is read by deployment/stays.`,
+    `warning: configmap/extras in ${set.name} would be pruned, and is optional for deployment/stays.`,
   ]);
+});
+
+test.concurrent('--wait fails when its caller may not see the restarts through', async () => {
+  const set = new ManifestSet(await world.space());
+  await set.space.deploy('web', { replicas: 1 });
+  const rbac = 'rbac.authorization.k8s.io';
+  const name = `${set.name}-pipeline`;
+  const rules = [
+    { apiGroups: [''], resources: ['secrets', 'configmaps'], verbs: ['*'] },
+    { apiGroups: ['autoapply.io'], resources: ['*'], verbs: ['get', 'list'] },
+  ];
+  await set.space.apply(
+    object('v1', 'ServiceAccount', 'pipeline'),
+    object(`${rbac}/v1`, 'ClusterRole', name, { rules }),
+    object(`${rbac}/v1`, 'ClusterRoleBinding', name, {
+      roleRef: { apiGroup: rbac, kind: 'ClusterRole', name },
+      subjects: [{ kind: 'ServiceAccount', name: 'pipeline', namespace: set.name }],
+    }),
+  );
+  const path = `/api/v1/namespaces/${set.name}/serviceaccounts/pipeline/token`;
+  const { status } = await set.space.api.transport.json({ method: 'POST', path, body: {} });
+  const env = { KUBECONFIG: await world.sandbox.controlPlane.writeKubeconfig(name, status.token) };
+  const input = yamlOf([configMap('web', { v: '2' })]);
+  expect(
+    await world.cli(['apply', '-f', '-', '--name', set.name, '-n', set.name, '--wait'], { env, input }),
+  ).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining('configured'),
+    stderr: expect.stringMatching(/error: .*cannot list resource/),
+  });
 });
 
 test.concurrent('a dry run names the pods that new config or a new template would restart', async () => {
