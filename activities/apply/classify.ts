@@ -1,10 +1,12 @@
 import { isEqual } from 'es-toolkit/predicate/isEqual';
 import { canI } from '../../kube/access.js';
+import { Census } from '../../kube/apply/census.js';
 import { KubeError } from '../../kube/errors.js';
 import { PODS } from '../../kube/resources.js';
 import { whyNotReplace } from '../../model/apply/consent.js';
 import { changedFields, rollsPods } from '../../model/apply/diff.js';
 import { isTtlHeldBy } from '../../model/apply/job.js';
+import { isAmong } from '../../model/apply/needs.js';
 import { builtInKind } from '../../model/apply/order.js';
 import { Ownership } from '../../model/apply/ownership.js';
 import { isImmutability, refusedFields, wordsOf } from '../../model/apply/refusal.js';
@@ -13,7 +15,8 @@ import { resultOf, type ObjectResult } from '../../model/apply/result.js';
 import { fieldsAt, SET_ANNOTATION } from '../../model/apply/set.js';
 import { goJson, parseExactly } from '../../model/manifest/json.js';
 import type { Fields } from '../../model/manifest/objects.js';
-import { metadataSchema } from '../../model/kube/object.js';
+import { metadataSchema, nameOf } from '../../model/kube/object.js';
+import { enumerate } from '../../model/text.js';
 import { converge } from './converge.js';
 import type { Run } from './run.js';
 import type { ClusterObject } from './cluster-object.js';
@@ -83,7 +86,8 @@ async function judgeRefusal(
 }
 
 /** Tries the create and the delete as dry runs, which also tries our rights and the cluster's admission rules. */
-async function whyUnsafe({ api }: Run, target: ClusterObject, live: Fields, next: Fields): Promise<string | undefined> {
+async function whyUnsafe(run: Run, target: ClusterObject, live: Fields, next: Fields): Promise<string | undefined> {
+  const { api } = run;
   const kind = builtInKind(target);
   const created = await target.create(goJson(kind === 'Service' ? withoutOwnAllocations(live, next) : next), true);
   if (created instanceof KubeError && created.reason !== 'AlreadyExists' && !isOwnCount(created))
@@ -92,7 +96,15 @@ async function whyUnsafe({ api }: Run, target: ClusterObject, live: Fields, next
   if (deleted) return `It could not be deleted: ${wordsOf(deleted, live, next)}`;
   if (kind === 'StatefulSet' && !podsStillFit(live, next) && !(await canI(api, 'delete', PODS, target.namespace)))
     return 'Its pods no longer fit, and we may not delete them.';
-  return undefined;
+  return kind === 'PersistentVolumeClaim' ? whyMounted(run, target) : undefined;
+}
+
+/** A mounted claim outlives its deletion, and then goes with its data at whatever moment its last pod does. */
+async function whyMounted({ api, worker }: Run, claim: ClusterObject): Promise<string | undefined> {
+  const users = await new Census(api, worker.api).usersOfKind(PODS, claim.namespace);
+  const pods = users.filter(({ isDeleted, needs }) => !isDeleted && isAmong(needs, claim)).map(nameOf);
+  if (pods.length === 0) return undefined;
+  return `It is mounted by ${enumerate(pods)}. Give the new claim a new name, or stop those pods first.`;
 }
 
 /** Quota is checked last, so the object is valid, and the live one holds the place in the count that it needs. */

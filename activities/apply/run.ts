@@ -1,5 +1,6 @@
 import type { Api } from '../../kube/api.js';
 import { Stage, type StageRef } from '../../kube/apply/stage.js';
+import type { ClusterContext } from '../../kube/restart/context.js';
 import type { SetMember, StagedSet } from '../../model/apply/set.js';
 import { MINUTE } from '../../model/duration.js';
 import { PlainError } from '../../model/errors.js';
@@ -8,9 +9,7 @@ import { ClusterObject } from './cluster-object.js';
 import type { Meter } from '../meter.js';
 
 /** What the apply activities are built from. */
-export interface ApplyDependencies {
-  api: Api;
-  systemNamespace: string;
+export interface ApplyDependencies extends ClusterContext {
   meter: Meter;
   flags: { manifestApply: boolean };
 }
@@ -21,10 +20,13 @@ export interface Run {
   api: Api;
   stage: Stage;
   inventory: Inventory;
+  /** Only to read what surrounds the set's objects. */
+  worker: ClusterContext;
 }
 
 /** Opens stages. A set is kept in memory for a minute, as each step of an apply needs it. */
-export function opener({ api, systemNamespace, flags }: ApplyDependencies): (ref: StageRef) => Promise<Run> {
+export function opener(worker: ApplyDependencies): (ref: StageRef) => Promise<Run> {
+  const { api, systemNamespace, flags } = worker;
   const loaded = new Map<string, StagedSet>();
   return async (ref) => {
     if (!flags.manifestApply) throw new PlainError('the worker runs without --manifest-apply');
@@ -38,7 +40,7 @@ export function opener({ api, systemNamespace, flags }: ApplyDependencies): (ref
       throw new PlainError(`a set that names no service account must be staged in ${systemNamespace}`);
     const user = `system:serviceaccount:${ref.namespace}:${serviceAccount ?? ''}`;
     const acting = serviceAccount === undefined ? api : api.with({ headers: { 'impersonate-user': user } });
-    return { set, api: acting, stage, inventory: new Inventory(api, ref) };
+    return { set, api: acting, stage, inventory: new Inventory(api, ref), worker };
   };
 }
 

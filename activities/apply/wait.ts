@@ -7,16 +7,18 @@ import { isWaitDisabled } from '../../model/apply/consent.js';
 import { isTtlHeldBy } from '../../model/apply/job.js';
 import { builtInKind } from '../../model/apply/order.js';
 import { declaresStatus, whyUnready, whyUnreported, type Unready } from '../../model/apply/readiness.js';
-import { describeObject, resultOf, type Identity } from '../../model/apply/result.js';
+import { describeObject, identityOf, resultOf, type Identity } from '../../model/apply/result.js';
 import type { SetMember } from '../../model/apply/set.js';
 import { groupOf } from '../../model/kube/object.js';
 import { parseExactly } from '../../model/manifest/json.js';
 import { ClusterObject } from './cluster-object.js';
 import { converge } from './converge.js';
+import { findPrunable } from './leftovers.js';
+import { whyUndone, whyUnrestarted } from './restarts.js';
 import type { Run } from './run.js';
 
 const POLL = 400;
-const NEVER_UNREADY = /^(ConfigMap|Secret|Service|ServiceAccount|(Cluster)?Role(Binding)?)$/;
+const NEVER_UNREADY = /^(Service|ServiceAccount|(Cluster)?Role(Binding)?)$/;
 
 /** Watches the first `members` until they are ready, one has failed, or it is time to report. Returns those not ready. */
 export async function awaitReady(
@@ -25,6 +27,9 @@ export async function awaitReady(
   until: number,
   signal: AbortSignal,
 ): Promise<(Identity & Unready)[]> {
+  const awaited = run.set.members.slice(0, members).filter((member) => isAwaited(run, member));
+  const prunable = run.set.prune && awaited.some(isSource) ? await findPrunable(run) : [];
+  const leaving = new Set(prunable.map(({ target }) => identityOf(target)));
   const expectsStatus = memoize(getsStatus, { getCacheKey: ({ apiVersion, kind }) => `${apiVersion} ${kind}` });
   const check = async (member: SetMember): Promise<(Identity & Unready) | undefined> => {
     const target = await ClusterObject.find(run.api, member);
@@ -32,20 +37,33 @@ export async function awaitReady(
     const obstacle = (why?: Unready): (Identity & Unready) | undefined =>
       why && { ...resultOf(target ?? member, { result: 'failed' }), ...why };
     if (!target || !live) return obstacle({ message: 'It does not exist.', isFinal: builtInKind(member) === 'Job' });
+    if (isSource(member))
+      return obstacle(whyUndone(parseExactly(member.json), live) ?? (await whyUnrestarted(run, target, leaving)));
     const silence = whyUnreported(member, live);
     return obstacle(silence && (await expectsStatus(target)) ? silence : whyUnready(member, live));
   };
 
-  let pending = run.set.members.slice(0, members).filter((member) => isAwaited(run, member));
+  // The restarts for a source are waited for only to make pruning safe.
+  const all = awaited.filter((member) => leaving.size > 0 || !isSource(member));
+  let pending = all;
   for (let first = true; ; first = false) {
     const obstacles = await pMap(pending, check, { concurrency: 8 });
     const unready = obstacles.filter((obstacle) => obstacle !== undefined);
+    if (unready.length === 0 && pending.length < all.length) {
+      // What was ready at an earlier look may not be now.
+      pending = all;
+      continue;
+    }
     const hasNews =
       unready.length === 0 || (!first && unready.length < pending.length) || unready.some(({ isFinal }) => isFinal);
     if (hasNews || Date.now() >= until) return unready;
     pending = pending.filter((_, index) => obstacles[index]);
     await sleep(POLL, undefined, { signal });
   }
+}
+
+function isSource(member: SetMember): boolean {
+  return /^(ConfigMap|Secret)$/.test(builtInKind(member) ?? '');
 }
 
 function isAwaited({ set }: Run, member: SetMember): boolean {

@@ -1,6 +1,7 @@
 import type { Fields } from '../manifest/objects.js';
 import { valueAt } from '../manifest/patch.js';
-import { GROUP } from '../kube/object.js';
+import { GROUP, metadataSchema, type Strings } from '../kube/object.js';
+import { commaList } from '../text.js';
 import { builtInKind } from './order.js';
 import { identityOf, type Identity } from './result.js';
 import { SET_ANNOTATION } from './set.js';
@@ -36,7 +37,25 @@ export function whyNotPrune(live: Fields, owner: string): string | undefined {
     return typeof actual === 'string'
       ? `It belongs to the set ${actual} now.`
       : 'It is not marked as part of this set.';
-  return switches('prune', live).includes(false) ? 'It is marked prune: disabled.' : undefined;
+  const mark = keepMarkOf(metadataSchema.parse(live.metadata));
+  return mark && `It is marked ${mark}.`;
+}
+
+/** How Helm, Argo CD, kapp, kpt and Config Sync are told to leave an object in place. Nobody is here to `confirm`. */
+const KEEP_MARKS: Record<string, RegExp> = {
+  'helm.sh/resource-policy': /^keep$/i,
+  'argocd.argoproj.io/sync-options': /^(Prune|Delete)=(false|confirm)$/i,
+  'kapp.k14s.io/delete-strategy': /^orphan$/i,
+  'cli-utils.sigs.k8s.io/on-remove': /^keep$/i,
+  'client.lifecycle.config.k8s.io/deletion': /^detach$/i,
+};
+
+/** The mark that says not to delete an object, as `key: value`. */
+export function keepMarkOf({ labels, annotations }: { labels: Strings; annotations: Strings }): string | undefined {
+  if (switches('prune', { metadata: { labels, annotations } }).includes(false)) return 'prune: disabled';
+  return Object.entries(KEEP_MARKS).flatMap(([key, keeps]) =>
+    commaList(annotations[key]).flatMap((value) => (keeps.test(value) ? `${key}: ${value}` : [])),
+  )[0];
 }
 
 export function isWaitDisabled(object: Fields): boolean {

@@ -3,6 +3,7 @@ import fc from 'fast-check';
 import { rollsPods } from '../../model/apply/diff.js';
 import { mayExpire } from '../../model/apply/job.js';
 import { merge } from '../../model/apply/merge.js';
+import { isAmong, needsOf } from '../../model/apply/needs.js';
 import { declaresStatus, whyUnready, whyUnreported } from '../../model/apply/readiness.js';
 import { withoutRefusedNulls } from '../../model/apply/refusal.js';
 import { LAST_APPLIED } from '../../model/apply/set.js';
@@ -128,4 +129,31 @@ test.each([
   ['ReplicaSet', {}, 'spec.template.spec.nodeName', false],
 ])('a %s with %j gets new pods for a change of %s: %s', (kind, spec, field, expected) => {
   expect(rollsPods({ apiVersion: 'apps/v1', kind }, { spec }, [field])).toBe(expected);
+});
+
+test('a StatefulSet needs the claims of its templates at every ordinal, and no others', () => {
+  const name = fc.stringMatching(/^[ab1][-ab1]{0,3}$/);
+  fc.assert(
+    fc.property(name, name, fc.nat(), (set, template, ordinal) => {
+      const spec = { volumeClaimTemplates: [{ metadata: { name: template } }] };
+      const needs = needsOf({ apiVersion: 'apps/v1', kind: 'StatefulSet', name: set }, { metadata: {}, spec });
+      const own = `${template}-${set}-${ordinal}`;
+      const claims = [own, `${own}-0`, `${template}-${set}-`, `x${own}`];
+      expect(claims.filter((name) => isAmong(needs, { kind: 'PersistentVolumeClaim', name }))).toEqual([own]);
+      expect(isAmong(needs, { kind: 'Secret', name: own })).toBe(false);
+    }),
+    SEEDED,
+  );
+});
+
+test("a pod needs the Secrets of its volumes' drivers, until it has finished", () => {
+  const volumes = [
+    { name: 'a', csi: { driver: 'any', nodePublishSecretRef: { name: 'csi' } } },
+    { name: 'b', rbd: { secretRef: { name: 'rbd' } } },
+    { name: 'c', azureFile: { secretName: 'azure' } },
+    { name: 'd', secret: { secretName: 'optional', optional: true } },
+  ];
+  const needs = (phase) =>
+    needsOf({ apiVersion: 'v1', kind: 'Pod' }, { metadata: {}, spec: { volumes }, status: { phase } });
+  expect([needs('Pending').names, needs('Failed').names]).toEqual([['secret/csi', 'secret/rbd', 'secret/azure'], []]);
 });

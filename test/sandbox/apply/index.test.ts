@@ -1,6 +1,7 @@
 import './sets.js';
 import './updating.js';
 import './waiting.js';
+import './pruning.js';
 import './deleting.js';
 import './replacing.js';
 import './visibility.js';
