@@ -1,12 +1,15 @@
 import pMap from 'p-map';
-import { z } from 'zod';
 import { KubeError } from '../../kube/errors.js';
-import { builtInKind, isFoundation } from '../../model/apply/order.js';
+import { definitionOf } from '../../model/apply/definition.js';
+import { describeEffects } from '../../model/apply/effect.js';
+import { isFoundation } from '../../model/apply/order.js';
 import { fitPayload, identityOf, resultOf, type ObjectResult } from '../../model/apply/result.js';
 import type { SetMember, StagedSet } from '../../model/apply/set.js';
 import { parseExactly } from '../../model/manifest/json.js';
-import { groupOf, listOf } from '../../model/kube/object.js';
+import { Admission, isWebhookOutage } from './admission.js';
+import { refuseTakenAllocations } from './allocations.js';
 import { classify } from './classify.js';
+import { effectsOf } from './effects.js';
 import { planPruning } from './prune.js';
 import type { Run } from './run.js';
 import { ClusterObject } from './cluster-object.js';
@@ -19,15 +22,6 @@ export interface ApplyPlan extends Pick<StagedSet, 'wait' | 'prune' | 'timeout'>
   foundations: number;
 }
 
-const crdSchema = z.object({
-  spec: z.object({
-    group: z.string(),
-    scope: z.string(),
-    names: z.object({ kind: z.string() }),
-    versions: listOf(z.object({ name: z.string() })),
-  }),
-});
-
 /** Dry-runs the whole set. Unless `strict`, an object passes as unverified if it rests on one that is yet to be written. */
 export async function planApply(run: Run, strict: boolean): Promise<ApplyPlan> {
   const { members, wait, prune, timeout } = run.set;
@@ -35,17 +29,17 @@ export async function planApply(run: Run, strict: boolean): Promise<ApplyPlan> {
   const coming = members.filter(
     (member, index) => isFoundation(member) && /^(created|configured)$/.test(judged[index]?.result ?? ''),
   );
-  const results = await pMap(
-    judged,
-    async (result, index) => {
-      const member = members[index];
-      return (
-        (member && result.result === 'failed' && !strict ? await excuse(run, member, result, coming) : undefined) ??
-        result
-      );
-    },
-    { concurrency: 4 },
-  );
+  const effects = effectsOf(run, judged);
+  const taken = await refuseTakenAllocations(run, judged, effects);
+  const admission = new Admission(run, effects);
+  const reconsider = async (result: ObjectResult, member: SetMember | undefined): Promise<ObjectResult> => {
+    if (!member || result.result !== 'failed') return result;
+    const traced = await trace(admission, result);
+    return traced ?? (strict ? undefined : await excuse(run, member, result, coming)) ?? result;
+  };
+  const results = await pMap(judged, (result, index) => taken.get(index) ?? reconsider(result, members[index]), {
+    concurrency: 4,
+  });
 
   const seen = new Set<string>();
   const distinct = results.map((one) =>
@@ -65,11 +59,26 @@ export async function planApply(run: Run, strict: boolean): Promise<ApplyPlan> {
 
 async function judge(run: Run, member: SetMember): Promise<ObjectResult> {
   const target = await ClusterObject.find(run.api, member);
-  if (target) return (await classify(run, target, member.json)).result;
-  return resultOf(member, {
-    result: 'failed',
-    message: `The cluster has no kind ${member.kind} in ${member.apiVersion}.`,
-  });
+  if (!target)
+    return resultOf(member, {
+      result: 'failed',
+      message: `The cluster has no kind ${member.kind} in ${member.apiVersion}.`,
+    });
+  try {
+    return (await classify(run, target, member.json)).result;
+  } catch (error) {
+    if (error instanceof KubeError && isWebhookOutage(error.message)) return target.failure(error, []);
+    throw error;
+  }
+}
+
+/** The failure with its way out, if the set's own effects may end it. Any other outage of a webhook is waited out. */
+async function trace(admission: Admission, failure: ObjectResult): Promise<ObjectResult | undefined> {
+  const { message = '' } = failure;
+  const effects = await admission.effectsOn(failure);
+  if (effects.length > 0) return { ...failure, message: `${message} ${describeEffects(effects)}` };
+  if (isWebhookOutage(message)) throw new KubeError(500, message.replace(/\.$/, ''));
+  return undefined;
 }
 
 /** A result in place of a failure that the set's own foundations may fix. */
@@ -85,12 +94,14 @@ async function excuse(
       { result, unverified: true, message: `It is checked in full once ${on.kind} ${on.name} is in place.` },
     );
   const target = await ClusterObject.find(run.api, member);
-  for (const one of coming.filter((other) => builtInKind(other) === 'CustomResourceDefinition')) {
-    const spec = crdSchema.safeParse(parseExactly(one.json)).data?.spec;
-    const isServed = spec?.versions.some(({ name }) => member.apiVersion.endsWith(`/${name}`));
-    if (spec?.group !== groupOf(member.apiVersion) || spec.names.kind !== member.kind || !isServed) continue;
+  const defined = definitionOf(member, coming);
+  if (defined) {
     const exists = await target?.get().catch(() => undefined);
-    return unverified(one, exists ? 'configured' : 'created', spec.scope === 'Namespaced' ? member.namespace : '');
+    return unverified(
+      defined.definition,
+      exists ? 'configured' : 'created',
+      defined.namespaced ? member.namespace : '',
+    );
   }
 
   const words = failure.message ?? '';
