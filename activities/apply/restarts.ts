@@ -10,7 +10,7 @@ import { nameOf } from '../../model/kube/object.js';
 import { isSourceId, splitSource, type SourceId } from '../../model/kube/reference.js';
 import type { Fields } from '../../model/manifest/objects.js';
 import { valueAt } from '../../model/manifest/patch.js';
-import { whyUnrecorded } from '../../model/restart/convergence.js';
+import { whyUnrecorded } from '../../model/restart/backlog.js';
 import { isOpen } from '../../model/restart/record.js';
 import { rolloutState } from '../../model/restart/state.js';
 import type { RolloutState } from '../../model/restart/step.js';
