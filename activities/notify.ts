@@ -8,6 +8,7 @@ import { webhookBody, workflowPath, type Notification } from '../model/status/no
 import { stringsSchema } from '../model/kube/object.js';
 import { webhooksFor, type Webhook } from '../model/policy/policy.js';
 import { readPolicy } from '../kube/restart/snapshot.js';
+import { post } from './post.js';
 
 export interface NotifyDependencies {
   api: Api;
@@ -45,16 +46,14 @@ export function notifyActivities({ api, cache, systemNamespace, temporalUi }: No
 
       const { workflowId, runId } = notification;
       const link = `${temporalUi.replace(/\/$/, '')}${workflowPath(Context.current().info.namespace, workflowId)}/${runId}`;
-      const response = await fetch(url, {
-        method: 'POST',
+      const response = await post(new URL(url), {
         headers: { 'content-type': 'application/json' },
         body: JSON.stringify(webhookBody(format, notification, link)),
-        redirect: 'manual',
         signal: AbortSignal.timeout(10 * SECOND),
       }).catch(() => undefined);
-      await response?.body?.cancel();
-      if (response?.ok) return;
-      const { status } = response ?? {};
+      response?.destroy();
+      const status = response?.statusCode;
+      if (status !== undefined && status >= 200 && status < 300) return;
       const nonRetryable = status !== undefined && status < 500 && status !== 408 && status !== 429;
       throw ApplicationFailure.create({
         message: `The webhook in ${source} ${status ? `answered ${status}` : 'did not answer'}.`,

@@ -15,6 +15,7 @@ import { formatDuration, SECOND } from '../../model/duration.js';
 import { listOf, type Strings } from '../../model/kube/object.js';
 import type { Group } from '../../model/refresh/group.js';
 import type { Preferences, Refresh } from '../../model/refresh/rules.js';
+import { requestHandler } from '../aws-http.js';
 import { AwsError } from './aws-error.js';
 
 /** -1 is how a setting is cleared. */
@@ -88,8 +89,6 @@ const credentialsSchema = z
     sessionToken: raw.SessionToken,
     expiration: raw.Expiration,
   }));
-
-const requestHandler = { connectionTimeout: 3 * SECOND, requestTimeout: 10 * SECOND, throwOnRequestTimeout: true };
 
 /** Shorter than the heartbeat timeout, after which Temporal gives the step of a frozen worker to another. */
 const LOOK_LASTS = 5 * SECOND;

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { createServer as createHttpServer } from 'node:http';
+import { createServer as createHttpServer, request as httpRequest } from 'node:http';
 import { connect, createServer } from 'node:net';
 
 /** Proxies on loopback. Whatever host they are asked for, they note it and lead to the one port. */
@@ -13,9 +13,20 @@ export async function startTunnels(port) {
     socket.write(greeting);
     socket.pipe(upstream).pipe(socket);
   };
-  const http = createHttpServer().on('connect', ({ url }, socket) =>
-    join(socket, url.split(':')[0], 'HTTP/1.1 200 OK\r\n\r\n'),
-  );
+  const forward = (request, response) => {
+    const { method, headers } = request;
+    const { hostname, pathname: path } = new URL(request.url);
+    asked.push(hostname);
+    const upstream = httpRequest({ host: '127.0.0.1', port, method, path, headers, agent: false }, (reply) =>
+      reply.pipe(response.writeHead(reply.statusCode, reply.headers)),
+    );
+    request.pipe(upstream.on('error', () => response.writeHead(502).end()));
+  };
+  const http = createHttpServer(forward).on('connect', ({ url }, socket) => {
+    // Like Squid at its defaults, it opens no tunnel for plain HTTP.
+    if (url.endsWith(':80')) socket.end('HTTP/1.1 403 Forbidden\r\n\r\n');
+    else join(socket, url.split(':')[0], 'HTTP/1.1 200 OK\r\n\r\n');
+  });
   const socks = createServer(async (socket) => {
     await once(socket, 'data');
     socket.write(Buffer.from([5, 0]));

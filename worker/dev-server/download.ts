@@ -1,8 +1,13 @@
 import { createHash } from 'node:crypto';
+import { once } from 'node:events';
 import { createWriteStream } from 'node:fs';
 import { chmod, rename } from 'node:fs/promises';
+import type { IncomingMessage } from 'node:http';
 import { basename, join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
+import redirecting from 'follow-redirects';
+import { EGRESS } from '../../kube/kubeconfig/egress.js';
 import { MINUTE } from '../../model/duration.js';
 import { messageOf, PlainError } from '../../model/errors.js';
 
@@ -15,11 +20,11 @@ export interface Release {
 
 /** Leaves the program `name` in `folder`. Nothing is unpacked or made executable before its checksum matches. */
 export async function download({ url, checksums }: Release, name: string, folder: string): Promise<void> {
-  const expected = checksumFor(basename(url), await (await get(checksums)).text());
+  const expected = checksumFor(basename(url), await text(await get(checksums)));
   if (!expected) throw new PlainError(`${checksums} lists no checksum for ${basename(url)}`);
   const file = join(folder, 'download');
   const hash = createHash('sha256');
-  const body = ((await get(url)).body ?? []) as AsyncIterable<Uint8Array>;
+  const body = (await get(url)) as AsyncIterable<Buffer>;
   await pipeline(async function* () {
     for await (const chunk of body) {
       hash.update(chunk);
@@ -33,14 +38,19 @@ export async function download({ url, checksums }: Release, name: string, folder
   await chmod(join(folder, name), 0o755);
 }
 
-async function get(url: string): Promise<Response> {
-  const response = await fetch(url, { signal: AbortSignal.timeout(10 * MINUTE) }).catch((error: unknown) => {
+async function get(url: string): Promise<IncomingMessage> {
+  const signal = AbortSignal.timeout(10 * MINUTE);
+  const request = redirecting[url.startsWith('https:') ? 'https' : 'http'].get(url, { agents: EGRESS, signal });
+  const [response] = (await once(request, 'response').catch((error: unknown) => {
     throw new PlainError(
-      `cannot download ${url}: ${messageOf(error instanceof Error ? (error.cause ?? error) : error)}`,
+      `cannot download ${url}: ${messageOf(error instanceof AggregateError ? error.errors[0] : error)}`,
     );
-  });
-  if (!response.ok) throw new PlainError(`cannot download ${url}: HTTP ${response.status}`);
-  return response;
+  })) as [IncomingMessage];
+  // Whoever reads the body hears of a later failure from the response.
+  request.on('error', () => undefined);
+  if (response.statusCode === 200) return response;
+  response.destroy();
+  throw new PlainError(`cannot download ${url}: HTTP ${response.statusCode}`);
 }
 
 /** The list is in `sha256sum`'s format, or is a lone digest. */
