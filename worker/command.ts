@@ -20,6 +20,8 @@ export function register(program: Command): void {
         throw new UsageError(
           '--drain-tag needs --node-refresh and --drain-hook, and cannot be set beside --namespaces.',
         );
+      if (!flags.prometheusUsernameFile !== !flags.prometheusPasswordFile)
+        throw new UsageError('--prometheus-username-file and --prometheus-password-file need each other.');
       const { runWorker } = await import('./run.js');
       await runWorker(flags);
     });

@@ -44,6 +44,8 @@ export interface WorkerFlags extends Timing, RefreshFlags, PrometheusFlags {
   temporalRetention?: number;
 }
 
+const BASIC_AUTH: (keyof WorkerFlags)[] = ['prometheusUsernameFile', 'prometheusPasswordFile'];
+
 /** Those of the worker alone. The flags that find the cluster are the same for every command. */
 export function workerOptions(): Option[] {
   return [
@@ -66,8 +68,14 @@ export function workerOptions(): Option[] {
     ),
     duration('--flap-window', 'the period in which a fifth rollout of a workload is damped', DEFAULT_TIMING.flapWindow),
     envOption('--prometheus-url <url>', 'the Prometheus that checks are read from').argParser(parsed(parseHttpUrl)),
-    envOption('--prometheus-token-file <file>', 'holds a bearer token for it').argParser(parsed(readable)),
-    envOption('--prometheus-ca-file <file>', "holds its CA, in place of the system's").argParser(parsed(readable)),
+    envOption('--prometheus-tenant <id>', 'the tenant in Mimir or Cortex, which is sent as X-Scope-OrgID'),
+    file('--prometheus-token-file', 'holds a bearer token for it').conflicts(BASIC_AUTH),
+    file('--prometheus-username-file', 'holds a user for basic auth'),
+    file('--prometheus-password-file', "holds that user's password"),
+    envOption('--prometheus-sigv4-region <region>', "sign queries for Amazon's Prometheus in this region")
+      .argParser(parsed(parseLabel))
+      .conflicts(['prometheusTokenFile', ...BASIC_AUTH]),
+    file('--prometheus-ca-file', "holds its CA, in place of the system's"),
     toggle('--watch-secrets', 'restart for changes to Secrets too'),
     toggle('--snapshot-secrets', 'keep snapshots of the watched Secrets too, where rollback is on'),
     toggle('--watch-csi-secrets', 'restart for rotations by the Secrets Store CSI driver'),
@@ -121,6 +129,10 @@ function duration(flag: string, description: string, fallback: number, parse = p
     .default(fallback, formatDuration(fallback));
 }
 
+function file(flag: string, description: string): Option {
+  return envOption(`${flag} <file>`, description).argParser(parsed(readable));
+}
+
 /** Takes a value, so that `ROLLKEEPER_X=false` and `--x=false` mean off. */
 function toggle(flag: string, description: string): Option {
   return envOption(`${flag} [bool]`, description)
@@ -153,9 +165,9 @@ function parseHttpUrl(text: string): string {
   throw new PlainError('Write it as http://HOST:PORT or https://HOST:PORT, with a path if it is served under one.');
 }
 
-function readable(file: string): string {
-  readFileSync(file);
-  return file;
+function readable(path: string): string {
+  readFileSync(path);
+  return path;
 }
 
 function parseUid(text: string): string {

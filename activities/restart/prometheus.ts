@@ -1,22 +1,21 @@
 /** Instant queries to Prometheus, or to anything that serves its HTTP API. */
-import { once } from 'node:events';
-import { readFile } from 'node:fs/promises';
-import http, { type IncomingMessage } from 'node:http';
-import https from 'node:https';
+import type { IncomingMessage } from 'node:http';
 import { z } from 'zod';
+import { egressProxyFor } from '../../kube/kubeconfig/egress.js';
 import type { Answer } from '../../model/checks/readings.js';
 import { formatDuration, SECOND } from '../../model/duration.js';
 import { messageOf, PlainError } from '../../model/errors.js';
 import { truncate } from '../../model/text.js';
+import { post } from '../post.js';
+import { withAccess, type AccessFlags } from './prometheus-access.js';
 
-export interface PrometheusFlags {
+export interface PrometheusFlags extends AccessFlags {
   prometheusUrl?: string;
-  prometheusTokenFile?: string;
-  prometheusCaFile?: string;
 }
 
 const TIMEOUT = 10 * SECOND;
 const LARGEST_ANSWER = 4 * 2 ** 20;
+const LONGEST_PROBLEM = 300;
 
 const sampleSchema = z.tuple([z.number(), z.string()]).transform(([, text]) => Number(text.replace('Inf', 'Infinity')));
 const resultSchema = z.discriminatedUnion('resultType', [
@@ -24,45 +23,57 @@ const resultSchema = z.discriminatedUnion('resultType', [
   z.object({ resultType: z.literal('scalar'), result: sampleSchema }),
   z.object({ resultType: z.enum(['matrix', 'string']) }),
 ]);
-const bodySchema = z.union([z.object({ data: resultSchema }), z.object({ error: z.string() })]);
+const successSchema = z.object({
+  data: resultSchema,
+  warnings: z.array(z.string()).nullish(),
+  /** What a cluster of VictoriaMetrics says in place of a warning. */
+  isPartial: z.boolean().optional(),
+});
+const bodySchema = z.union([successSchema, z.object({ error: z.string() })]);
 
 /** Asks about now, or about `time`. Whatever goes wrong is an answer too, and an inconclusive one. */
 export async function queryPrometheus(flags: PrometheusFlags, query: string, time?: number): Promise<Answer> {
-  const { prometheusUrl } = flags;
-  if (prometheusUrl === undefined) return { problem: 'the worker has no --prometheus-url' };
+  if (flags.prometheusUrl === undefined) return { problem: 'the worker has no --prometheus-url' };
+  const url = new URL(flags.prometheusUrl);
+  url.pathname = `${url.pathname.replace(/\/$/, '')}/api/v1/query`;
   const signal = AbortSignal.timeout(TIMEOUT);
+  let route = '';
   try {
-    const form = new URLSearchParams({ query, ...(time !== undefined && { time: String(time / SECOND) }) });
-    const response = await post(prometheusUrl, flags, form, signal);
-    return answerOf(response, await readBody(response));
+    route = describeRoute(url);
+    const form = { query, ...(time !== undefined && { time: String(time / SECOND) }) };
+    const response = await askUncached(flags, url, form, signal);
+    return answerOf(response, await readBody(response), route);
   } catch (error) {
-    if (signal.aborted) return { problem: `Prometheus did not answer within ${formatDuration(TIMEOUT)}` };
+    if (signal.aborted) return { problem: `Prometheus did not answer within ${formatDuration(TIMEOUT)}${route}` };
     // Node gives the failure to reach a name with several addresses a code, and no message.
     const cause = messageOf(error) || (error as NodeJS.ErrnoException).code;
-    return { problem: truncate(`Prometheus cannot be queried (${cause})`, 300) };
+    return { problem: truncate(`Prometheus cannot be queried (${cause})`, LONGEST_PROBLEM) + route };
   }
 }
 
-/** The files are read each time, since tokens are rotated. No redirect is followed, so the token goes nowhere else. */
-async function post(
-  base: string,
-  flags: PrometheusFlags,
-  form: URLSearchParams,
+/** `prometheus.monitoring` looks like any outside name, and a proxy that cannot find it does not say so. */
+function describeRoute(url: URL): string {
+  return egressProxyFor(url) ? `, through a proxy (to go direct, add ${url.hostname} to NO_PROXY)` : '';
+}
+
+/**
+ * Without `nocache`, VictoriaMetrics answers for 30 s ago, when the new pods may not have run. Prometheus passes over
+ * a parameter that it does not know, but Google's refuses it.
+ */
+async function askUncached(
+  flags: AccessFlags,
+  url: URL,
+  form: Record<string, string>,
   signal: AbortSignal,
 ): Promise<IncomingMessage> {
-  const { prometheusTokenFile, prometheusCaFile } = flags;
-  const token = prometheusTokenFile && (await readFile(prometheusTokenFile, 'utf8')).trim();
-  const ca = prometheusCaFile && (await readFile(prometheusCaFile));
-  const url = new URL(base);
-  url.pathname = `${url.pathname.replace(/\/$/, '')}/api/v1/query`;
-  const headers = {
-    'content-type': 'application/x-www-form-urlencoded',
-    ...(token && { authorization: `Bearer ${token}` }),
+  const ask = async (fields: Record<string, string>): Promise<IncomingMessage> => {
+    const headers = { 'content-type': 'application/x-www-form-urlencoded' };
+    return post(url, await withAccess(flags, url, { headers, body: new URLSearchParams(fields).toString(), signal }));
   };
-  const request = (url.protocol === 'https:' ? https : http).request(url, { method: 'POST', headers, ca, signal });
-  request.end(form.toString());
-  const [response] = (await once(request, 'response')) as [IncomingMessage];
-  return response;
+  const response = await ask({ ...form, nocache: '1' });
+  if (response.statusCode !== 400) return response;
+  response.destroy();
+  return ask(form);
 }
 
 async function readBody(response: IncomingMessage): Promise<string> {
@@ -74,14 +85,25 @@ async function readBody(response: IncomingMessage): Promise<string> {
   return body;
 }
 
-function answerOf({ statusCode, headers }: IncomingMessage, text: string): Answer {
-  const body = headers['content-type']?.includes('json') ? bodySchema.safeParse(JSON.parse(text)).data : undefined;
-  if (body && 'error' in body) return { problem: truncate(`Prometheus answered ${statusCode} (${body.error})`, 300) };
-  if (statusCode !== 200) return { problem: `Prometheus answered ${statusCode}` };
-  if (!body) return { problem: '--prometheus-url does not lead to the API of Prometheus' };
+function answerOf({ statusCode, headers }: IncomingMessage, text: string, route: string): Answer {
+  // The body of a refusal may quote the credentials.
+  const isReadable = statusCode !== 401 && statusCode !== 403 && headers['content-type']?.includes('json');
+  const body = isReadable ? bodySchema.safeParse(JSON.parse(text)).data : undefined;
+  if (body && 'error' in body)
+    return { problem: truncate(`Prometheus answered ${statusCode} (${body.error})`, LONGEST_PROBLEM) };
+  if (statusCode !== 200) return { problem: `Prometheus answered ${statusCode}${route}` };
+  if (!body) return { problem: `--prometheus-url does not lead to the API of Prometheus${route}` };
+  const gap = whyPartial(body);
+  if (gap !== undefined) return { problem: truncate(`Prometheus gave a partial answer (${gap})`, LONGEST_PROBLEM) };
   const { data } = body;
   if (data.resultType === 'scalar') return { values: [data.result] };
   // A native histogram has no value.
   if (data.resultType === 'vector') return { values: data.result.map(({ value }) => value ?? NaN) };
   return { problem: `the query gives a ${data.resultType}, not a number` };
+}
+
+/** The series that are missing may be the failing ones. Thanos lists advice on style among its warnings too. */
+function whyPartial({ warnings, isPartial }: z.output<typeof successSchema>): string | undefined {
+  if (isPartial) return 'a storage node did not answer';
+  return warnings?.find((warning) => !warning.startsWith('PromQL info:'));
 }

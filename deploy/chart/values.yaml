@@ -81,10 +81,18 @@ temporal:
       limits: { memory: 1536Mi }
 
 prometheus:
-  # Where checks are read from, such as http://prometheus-operated.monitoring:9090.
+  # Where checks are read from, such as http://prometheus-operated.monitoring.svc:9090.
   url: ''
-  # A Secret with a bearer token in the key `token`, and one with ca.crt. A change to either needs no restart.
+  # The tenant in Mimir or Cortex, which is sent as X-Scope-OrgID.
+  tenant: ''
+  # Set at most one of the next three. A change to a Secret needs no restart.
+  # A Secret with a bearer token in the key `token`.
   tokenSecret: ''
+  # A Secret with the keys `username` and `password`.
+  basicAuthSecret: ''
+  # The region of an Amazon Managed Service for Prometheus. Queries are signed as the worker's AWS identity.
+  sigv4Region: ''
+  # A Secret with ca.crt.
   caSecret: ''
 
 # docs/performance.md has the figures behind these.
@@ -99,6 +107,7 @@ serviceAccountAnnotations: {}
 # More rules for the worker's ClusterRole, such as the right to get a custom controller's resources.
 extraRules: []
 extraArgs: []
+# Such as HTTPS_PROXY and NO_PROXY.
 extraEnv: []
 nodeSelector: {}
 tolerations: []

@@ -11,6 +11,9 @@
 {{- if and .Values.rollback.secrets (not (and .Values.rollback.enabled .Values.watchSecrets)) }}
 {{- fail "rollback.secrets needs rollback.enabled and watchSecrets" }}
 {{- end }}
+{{- if gt (len (compact (list .Values.prometheus.tokenSecret .Values.prometheus.basicAuthSecret .Values.prometheus.sigv4Region))) 1 }}
+{{- fail "set only one of prometheus.tokenSecret, prometheus.basicAuthSecret and prometheus.sigv4Region" }}
+{{- end }}
 {{- $credentials := list }}
 {{- range list
   (dict "variable" "API_KEY" "secret" $temporal.apiKeySecret "key" "key")
@@ -24,6 +27,8 @@
 {{- $prometheus := list }}
 {{- range list
   (dict "flag" "token" "secret" .Values.prometheus.tokenSecret "key" "token")
+  (dict "flag" "username" "secret" .Values.prometheus.basicAuthSecret "key" "username")
+  (dict "flag" "password" "secret" .Values.prometheus.basicAuthSecret "key" "password")
   (dict "flag" "ca" "secret" .Values.prometheus.caSecret "key" "ca.crt") }}
 {{- if .secret }}
 {{- $prometheus = append $prometheus . }}
@@ -111,6 +116,12 @@ spec:
             {{- end }}
             {{- with .Values.prometheus.url }}
             - {{ quote (print "--prometheus-url=" .) }}
+            {{- end }}
+            {{- with .Values.prometheus.tenant }}
+            - {{ quote (print "--prometheus-tenant=" .) }}
+            {{- end }}
+            {{- with .Values.prometheus.sigv4Region }}
+            - {{ quote (print "--prometheus-sigv4-region=" .) }}
             {{- end }}
             {{- range $prometheus }}
             - --prometheus-{{ .flag }}-file=/etc/rollkeeper/prometheus/{{ .key }}
