@@ -1,5 +1,6 @@
 /** The way to every server but the API server: webhooks, Prometheus, AWS and downloads. */
 import type http from 'node:http';
+import type https from 'node:https';
 import { isIP, isIPv6 } from 'node:net';
 import { Agent, type AgentConnectOpts } from 'agent-base';
 import { agentTo } from './agent.js';
@@ -26,7 +27,7 @@ class EgressAgent extends Agent {
   }
 }
 
-export const EGRESS: Record<'http' | 'https', http.Agent> = {
+export const EGRESS: { http: http.Agent; https: https.Agent } = {
   http: new EgressAgent('http:'),
   https: new EgressAgent('https:'),
 };
