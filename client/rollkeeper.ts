@@ -1,7 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { isEqual } from 'es-toolkit';
 import type { ObjectResult } from '../model/apply/result.js';
-import { MINUTE, SECOND } from '../model/duration.js';
+import { MINUTE } from '../model/duration.js';
 import { PlainError } from '../model/errors.js';
 import type { Manifest } from '../model/manifest/objects.js';
 import { nameOf } from '../model/kube/object.js';
@@ -9,7 +7,7 @@ import type { RefreshPlan } from '../model/refresh/plan.js';
 import type { Explanation } from '../model/restart/explanation.js';
 import type { Forecast } from '../model/restart/forecast.js';
 import type { Gate, RequestOptions } from '../model/status/control.js';
-import { command, isOver, type State } from '../model/status/status.js';
+import { command, type State } from '../model/status/status.js';
 import { objectsQuery, PREVIEW_REFRESH, type Control } from '../workflows/contract.js';
 import { Applier, DELETION, deletionOf, type ApplyOptions, type DeleteOptions } from './applier.js';
 import { forecastRestarts } from './apply-restarts.js';
@@ -34,12 +32,9 @@ import {
 } from './rollback/revisions.js';
 import { Steering } from './steering.js';
 import { Release } from './restart/release.js';
+import { watchRollout } from './watch.js';
 
 export type { RollkeeperOptions };
-
-const POLL = 250;
-/** A rollout outlives its worker, so a watch sits out a restart of the worker or of Temporal. */
-const OUTAGE = 30 * SECOND;
 
 /**
  * Starts, watches and steers rollouts. A target is written as on the command line, `deployment/web`, or is a
@@ -158,17 +153,10 @@ export class Rollkeeper {
 
   /** Yields the status now and at every change, until the rollout ends. */
   async *watch(target: string): AsyncGenerator<Rollout> {
-    let last = await this.status(target);
-    yield last;
-    for (let heardAt = Date.now(); !isOver(last.phase);) {
-      await sleep(POLL);
-      const next = await this.status(last.id).catch((error: unknown) => {
-        if (Date.now() - heardAt > OUTAGE) throw error;
-      });
-      if (!next) continue;
-      heardAt = Date.now();
-      if (!isEqual({ ...next, startedAt: last.startedAt }, last)) yield (last = next);
-    }
+    yield* watchRollout(await this.status(target), {
+      status: (id) => this.status(id),
+      version: async (id) => (await this.to.channel()).version?.(id),
+    });
   }
 
   /**

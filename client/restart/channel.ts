@@ -8,6 +8,8 @@ export interface Channel {
   /** The namespace '' stands for all. */
   list(namespace: string): Promise<Rollout[]>;
   status(id: string): Promise<Rollout | undefined>;
+  /** Where a status is dear: something cheap that changes whenever a running rollout's status may have. */
+  version?(id: string): Promise<string | undefined>;
   restart(workloads: WorkloadRef[], request: Omit<RestartRequest, 'control'>): Promise<void>;
   /** False when no such rollout is running. */
   signal(id: string, request: ControlRequest): Promise<boolean>;

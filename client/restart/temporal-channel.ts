@@ -15,6 +15,10 @@ export function temporalChannel(rollouts: Rollouts, records: () => Channel): Cha
   return {
     list: (namespace) => list(rollouts, namespace, async () => records().list(namespace)),
     status: (id) => rollouts.status(id).catch(ifBusy(async () => records().status(id))),
+    async version(id) {
+      const info = await rollouts.describe(id);
+      return info?.status.name === 'RUNNING' ? `${info.runId}/${info.historyLength}` : undefined;
+    },
     async restart(workloads, request) {
       await rollouts.requireWorker();
       for (const workload of workloads) await rollouts.startRestart(workload, { request });
