@@ -52,7 +52,7 @@ export class Connections {
   }
 
   readers(api = this.api): Promise<ClientReaders> {
-    return clientReaders(api, this.systemNamespace);
+    return clientReaders(api, this.systemNamespace, this.namespace);
   }
 
   async inspector(): Promise<Inspector> {

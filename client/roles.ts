@@ -28,7 +28,8 @@ export function userRoles(systemNamespace: string): RoleObject[] {
     }),
     object('RoleBinding', info, {
       roleRef: { apiGroup: RBAC, kind: 'Role', name: info.name },
-      subjects: [{ apiGroup: RBAC, kind: 'Group', name: 'system:authenticated' }],
+      // Not `system:authenticated`, which on GKE is anyone with a Google account.
+      subjects: [{ apiGroup: RBAC, kind: 'Group', name: 'system:serviceaccounts' }],
     }),
   ];
 }

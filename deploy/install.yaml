@@ -799,7 +799,7 @@ metadata:
   namespace: "rollkeeper-system"
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: rollkeeper-info }
 subjects:
-  - { apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated" }
+  - { apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:serviceaccounts" }
 ---
 # Source: rollkeeper/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

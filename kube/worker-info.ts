@@ -1,10 +1,10 @@
-/** What the leader tells everyone of how it works, so that a namespace's rights are enough to apply its rules. */
+/** What the leader tells teams of how it works, so that a namespace's rights are enough to apply its rules. */
 import { z } from 'zod';
 import { metadataSchema, parsedBy } from '../model/kube/object.js';
 import { SOURCE_KINDS } from '../model/kube/reference.js';
 import { configSchema } from '../model/policy/policy.js';
 import type { Api } from './api.js';
-import { ignore } from './errors.js';
+import { hasCode, ignore } from './errors.js';
 import { CONFIG_MAPS, resource } from './resources.js';
 
 export const WORKER_INFO = 'rollkeeper-info';
@@ -23,9 +23,24 @@ const dataSchema = z.object({ 'info.json': parsedBy((text): unknown => JSON.pars
 const INFO = resource(CONFIG_MAPS, z.object({ data: dataSchema.optional().catch(undefined) }));
 const STORED = resource(CONFIG_MAPS, z.object({ metadata: metadataSchema, data: z.unknown().optional() }));
 
-/** Nothing comes back when no leader has written it, or the caller may not read it. */
-export async function readWorkerInfo(api: Api, systemNamespace: string): Promise<WorkerInfo | undefined> {
-  return (await api.get(INFO, systemNamespace, WORKER_INFO).catch(ignore(403)))?.data?.['info.json'];
+/**
+ * Nothing comes back when no leader has written it, or the caller may not read it. RBAC has no group for "whoever edits
+ * somewhere", so it is shown to service accounts, which the role `edit` may impersonate in its own namespace.
+ */
+export async function readWorkerInfo(
+  api: Api,
+  systemNamespace: string,
+  ownNamespace: string,
+): Promise<WorkerInfo | undefined> {
+  const read = async (as: Api): Promise<WorkerInfo | undefined> =>
+    (await as.get(INFO, systemNamespace, WORKER_INFO))?.data?.['info.json'];
+  try {
+    return await read(api);
+  } catch (error) {
+    if (!hasCode(error, 403)) throw error;
+    const headers = { 'impersonate-user': `system:serviceaccount:${ownNamespace}:default` };
+    return read(api.with({ headers })).catch(ignore(403));
+  }
 }
 
 export async function saveWorkerInfo(api: Api, namespace: string, info: z.input<typeof infoSchema>): Promise<void> {

@@ -25,14 +25,15 @@ export interface ClientReaders extends Readers {
 export const digester = new Digester(randomBytes(32));
 
 /** Reads the cluster as the worker does, with no more than a namespace's rights. */
-export async function clientReaders(api: Api, systemNamespace: string): Promise<ClientReaders> {
-  const info = await readWorkerInfo(api, systemNamespace);
+export async function clientReaders(api: Api, systemNamespace: string, ownNamespace: string): Promise<ClientReaders> {
+  const info = await readWorkerInfo(api, systemNamespace, ownNamespace);
   const published = (error: unknown): unknown[] => {
     if (!hasCode(error, 403)) throw error;
     if (info) return info.configs;
     throw new PlainError(
       `You may not list AutoApplyConfigs, and there is no copy that you may read in configmap/${WORKER_INFO} in ` +
-        `${systemNamespace}. A worker writes it, and the chart or rollkeeper setup lets everyone read it.`,
+        `${systemNamespace}. A worker writes it. To read it, you need the role edit in ${ownNamespace} (name another ` +
+        `namespace with -n), or a group in the chart's userRoles.policyReaders.`,
     );
   };
   const reader: Reader = {

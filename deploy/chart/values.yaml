@@ -33,8 +33,11 @@ rollback:
 userRoles:
   # Adds to the roles view, edit and admin, so that teams can follow and steer their rollouts with a kubeconfig alone.
   enabled: true
-  # The groups that may read the policy, without its webhooks. plan, explain and wait need that.
-  policyReaders: ['system:authenticated']
+  # The groups that may read the policy, without its webhooks. plan, explain and wait need that. Whoever has the role
+  # edit or admin in a namespace reads it as a service account there.
+  policyReaders: ['system:serviceaccounts']
+  # Lets system:authenticated read it, which policyReaders cannot. On GKE, that is anyone with a Google account.
+  publicPolicy: false
 
 nodeRefresh:
   # Grants the right to cordon nodes, and to read and annotate Giant Swarm's AWS resources.
@@ -94,6 +97,8 @@ prometheus:
   sigv4Region: ''
   # A Secret with ca.crt.
   caSecret: ''
+  # Lets a check in an annotation read other namespaces with that tenant or those credentials.
+  trustAnnotations: false
 
 # docs/performance.md has the figures behind these.
 resources:

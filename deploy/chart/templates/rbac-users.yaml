@@ -46,8 +46,15 @@ metadata:
   name: {{ .Release.Name }}-info
   namespace: {{ quote .Release.Namespace }}
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ .Release.Name }}-info }
+{{- $readers := .Values.userRoles.policyReaders }}
+{{- if .Values.userRoles.publicPolicy }}
+{{- $readers = list "system:authenticated" }}
+{{- else if has "system:authenticated" $readers }}
+{{- /* It was the default of 0.2.0, which `helm upgrade --reuse-values` keeps. */}}
+{{- $readers = append (without $readers "system:authenticated") "system:serviceaccounts" | uniq }}
+{{- end }}
 subjects:
-  {{- range .Values.userRoles.policyReaders }}
+  {{- range $readers }}
   - { apiGroup: rbac.authorization.k8s.io, kind: Group, name: {{ quote . }} }
   {{- end }}
 {{- end }}
