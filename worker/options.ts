@@ -76,6 +76,10 @@ export function workerOptions(): Option[] {
       .argParser(parsed(parseLabel))
       .conflicts(['prometheusTokenFile', ...BASIC_AUTH]),
     file('--prometheus-ca-file', "holds its CA, in place of the system's"),
+    toggle(
+      '--prometheus-trust-annotations',
+      'let a check in an annotation read other namespaces with those credentials',
+    ),
     toggle('--watch-secrets', 'restart for changes to Secrets too'),
     toggle('--snapshot-secrets', 'keep snapshots of the watched Secrets too, where rollback is on'),
     toggle('--watch-csi-secrets', 'restart for rotations by the Secrets Store CSI driver'),

@@ -11,6 +11,7 @@ import { withAccess, type AccessFlags } from './prometheus-access.js';
 
 export interface PrometheusFlags extends AccessFlags {
   prometheusUrl?: string;
+  prometheusTrustAnnotations?: boolean;
 }
 
 const TIMEOUT = 10 * SECOND;

@@ -3,9 +3,11 @@ import { recordWithReading } from '../../model/checks/analysis.js';
 import type { Check } from '../../model/checks/check.js';
 import { fillQuery, variablesIn } from '../../model/checks/query.js';
 import { describeTally, readingOf, withReading, type Baseline, type Reading } from '../../model/checks/readings.js';
-import type { Pod } from '../../model/kube/pod.js';
+import { SECOND } from '../../model/duration.js';
+import { upSince, type Pod } from '../../model/kube/pod.js';
 import { isServing } from '../../model/restart/classify.js';
 import type { RolloutState } from '../../model/restart/step.js';
+import { whyOutOfScope } from './check-scope.js';
 import { queryPrometheus } from './prometheus.js';
 import type { Dependencies } from './dependencies.js';
 import type { RestartPlan } from './plan.js';
@@ -18,7 +20,10 @@ export async function readCheck(deps: Dependencies, ref: RestartRef, id: string)
   const { check, tally } = state?.analysis.open.find((one) => one.check.id === id) ?? {};
   if (!state?.analysis.newPods.length || !check) return { next: 'replan', title: 'Nothing to check' };
 
-  const reading = await read(deps, state, check, state.analysis.newPods);
+  const { newPods } = state.analysis;
+  // Kubernetes rounds its times down.
+  const age = Date.now() - Math.max(...newPods.map(upSince)) - SECOND;
+  const reading = await read(deps, state, check, { pods: newPods, age });
   if (reading.outcome === 'outside') reading.baseline = await readBaseline(deps, state, check);
   await retryConflicts(async () => {
     const latest = await readRollout(deps, ref, 'live');
@@ -35,8 +40,8 @@ async function readBaseline(deps: Dependencies, state: RolloutState, check: Chec
   const disruptedAt = Math.min(checkpoint.batch?.at ?? Infinity, ...analysis.newPods.map(({ createdAt }) => createdAt));
   const { outcome, text } =
     oldPods.length > 0
-      ? await read(deps, state, check, oldPods)
-      : await read(deps, state, check, analysis.newPods, disruptedAt);
+      ? await read(deps, state, check, { pods: oldPods })
+      : await read(deps, state, check, { pods: analysis.newPods, time: disruptedAt });
   return { of: oldPods.length > 0 ? 'oldPods' : 'before', outcome, text };
 }
 
@@ -44,10 +49,11 @@ async function read(
   { flags }: Dependencies,
   state: RolloutState,
   check: Check,
-  pods: Pod[],
-  time?: number,
+  { pods, age, time }: { pods: Pod[]; age?: number; time?: number },
 ): Promise<Reading> {
   const { namespace, name: workload } = state.workload;
-  const query = fillQuery(check.query, { namespace, workload, pods: pods.map(({ name }) => name) });
-  return readingOf(check, await queryPrometheus(flags, query, time), Date.now());
+  const query = fillQuery(check.query, { namespace, workload, pods: pods.map(({ name }) => name), age });
+  const isOfPolicy = state.policy.checks.some(({ id }) => id === check.id);
+  const problem = isOfPolicy ? undefined : whyOutOfScope(flags, query, namespace);
+  return readingOf(check, problem ? { problem } : await queryPrometheus(flags, query, time), Date.now());
 }

@@ -46,7 +46,8 @@ export class PodMetrics {
 
   private metrics(uid: string): string {
     const config = this.kubelet.configs.get(uid);
-    if (!config) return '';
+    // Prometheus takes seconds to drop a target, and a pod that has gone answers no scrape.
+    if (!config || !this.kubelet.pods.list().some((pod) => pod.uid === uid)) return '';
     const values = Object.values(config);
     return `app_error_ratio ${values.includes('errors') ? 0.5 : values.includes('idle') ? NaN : 0.01}\n`;
   }

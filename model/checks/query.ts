@@ -1,6 +1,9 @@
 /** The variables of a check's query. What they stand for stays text, in any of PromQL's kinds of string. */
+import { MINUTE, SECOND } from '../duration.js';
 
-const VARIABLES = ['namespace', 'workload', 'pods'];
+const VARIABLES = ['namespace', 'workload', 'pods', 'range'];
+/** Two scrapes fit even at the longest interval in common use, and a fault late in a soak is not averaged away. */
+const LONGEST_RANGE = 5 * MINUTE;
 /** `$1` is left to `label_replace`. */
 const VARIABLE = /\$(?:\{([a-zA-Z_]\w*)\}|([a-zA-Z_]\w*))/g;
 /** A string, with the operator before it if that makes it a regex. Or a comment, in which a quote opens none. */
@@ -10,6 +13,8 @@ export interface Subject {
   namespace: string;
   workload: string;
   pods: string[];
+  /** How long all of those pods have served. A baseline has no such limit. */
+  age?: number;
 }
 
 export function variablesIn(query: string): string[] {
@@ -19,14 +24,14 @@ export function variablesIn(query: string): string[] {
 /** Such a query would find no data, or the wrong data, in the midst of a rollout. */
 export function mistakeIn(query: string): string | undefined {
   const unknown = variablesIn(query).find((name) => !VARIABLES.includes(name));
-  if (unknown) return `$${unknown} is not one of $namespace, $workload and $pods`;
-  const [bare] = variablesIn(query.replace(STRING, ''));
+  if (unknown) return `$${unknown} is not one of $namespace, $workload, $pods and $range`;
+  const bare = variablesIn(query.replace(STRING, '')).find((name) => name !== 'range');
   if (bare) return `$${bare} must stand within quotes`;
   return /(=|!=)\s*["'`]\$\{?pods\b/.test(query) ? '$pods is a regex, so match it with =~' : undefined;
 }
 
-export function fillQuery(query: string, { namespace, workload, pods }: Subject): string {
-  return query.replace(STRING, (text: string, regexOperator: string | undefined) => {
+export function fillQuery(query: string, { namespace, workload, pods, age }: Subject): string {
+  return fillRange(query, age).replace(STRING, (text: string, regexOperator: string | undefined) => {
     const escape = regexOperator ? escapeRegex : escapeString;
     const values = new Map([
       ['namespace', escape(namespace)],
@@ -38,6 +43,12 @@ export function fillQuery(query: string, { namespace, workload, pods }: Subject)
       (variable: string, braced?: string, bare?: string) => values.get(braced ?? bare ?? '') ?? variable,
     );
   });
+}
+
+/** A fixed range is either too short for two scrapes, or holds the samples of an earlier pod of the same name. */
+function fillRange(query: string, age = Infinity): string {
+  const seconds = Math.max(1, Math.floor(Math.min(age, LONGEST_RANGE) / SECOND));
+  return query.replace(/\$(?:range\b|\{range\})/g, `${seconds}s`);
 }
 
 /** Kubernetes allows none of these in a workload's name, but an owner reference can say anything. */

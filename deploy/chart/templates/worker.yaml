@@ -123,6 +123,9 @@ spec:
             {{- with .Values.prometheus.sigv4Region }}
             - {{ quote (print "--prometheus-sigv4-region=" .) }}
             {{- end }}
+            {{- if .Values.prometheus.trustAnnotations }}
+            - --prometheus-trust-annotations
+            {{- end }}
             {{- range $prometheus }}
             - --prometheus-{{ .flag }}-file=/etc/rollkeeper/prometheus/{{ .key }}
             {{- end }}

@@ -1,0 +1,3 @@
+import './policy-readers.js';
+import './checks.js';
+import './watching.js';
