@@ -2,6 +2,7 @@ import { ApplicationFailure, Context } from '@temporalio/activity';
 import { z } from 'zod';
 import type { Api } from '../kube/api.js';
 import type { Cache } from '../kube/cache.js';
+import { egressProxyFor } from '../kube/kubeconfig/egress.js';
 import { resource, SECRETS } from '../kube/resources.js';
 import { SECOND } from '../model/duration.js';
 import { webhookBody, workflowPath, type Notification } from '../model/status/notification.js';
@@ -55,8 +56,9 @@ export function notifyActivities({ api, cache, systemNamespace, temporalUi }: No
       const status = response?.statusCode;
       if (status !== undefined && status >= 200 && status < 300) return;
       const nonRetryable = status !== undefined && status < 500 && status !== 408 && status !== 429;
+      const route = egressProxyFor(new URL(url)) ? ', through a proxy (to go direct, add its host to NO_PROXY)' : '';
       throw ApplicationFailure.create({
-        message: `The webhook in ${source} ${status ? `answered ${status}` : 'did not answer'}.`,
+        message: `The webhook in ${source} ${status ? `answered ${status}` : 'did not answer'}${route}.`,
         nonRetryable,
       });
     },

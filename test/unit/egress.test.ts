@@ -53,6 +53,14 @@ describe('a webhook', () => {
     expect(requests).toHaveLength(1);
   });
 
+  test('that the proxy cannot reach is reported with the way out', async () => {
+    const { url } = await serve(() => ({ status: 503 }));
+    process.env.HTTP_PROXY = url;
+    await expect(postWebhook('http://hooks.tools/hook')).rejects.toThrow(
+      'The webhook in key url of Secret system/team answered 503, through a proxy (to go direct, add its host to NO_PROXY).',
+    );
+  });
+
   test('goes through a proxy that opens no tunnel for plain HTTP', async () => {
     const { port, requests } = await serve();
     const { asked } = await proxyTo(port, 'HTTP_PROXY');
