@@ -634,6 +634,8 @@ kind: PersistentVolumeClaim
 metadata:
   name: rollkeeper-temporal
   namespace: "rollkeeper-system"
+  # It holds the only record of applies and node refreshes.
+  annotations: { helm.sh/resource-policy: keep }
 spec:
   accessModes: [ReadWriteOnce]
   resources:
@@ -942,6 +944,7 @@ spec:
             # Even a single replica overlaps with its successor during an update.
             - --leader-elect
             - --temporal-retention=30d
+            - --temporal-storage=2Gi
           # As variables, these also reach a command that is run with kubectl exec.
           env:
             - { name: ROLLKEEPER_CLUSTER, value: "default" }

@@ -42,6 +42,8 @@ export interface WorkerFlags extends Timing, RefreshFlags, PrometheusFlags {
   logLevel: string;
   temporalUiUrl?: string;
   temporalRetention?: number;
+  /** In bytes. */
+  temporalStorage?: number;
 }
 
 const BASIC_AUTH: (keyof WorkerFlags)[] = ['prometheusUsernameFile', 'prometheusPasswordFile'];
@@ -110,6 +112,10 @@ export function workerOptions(): Option[] {
       'how long Temporal keeps ended workflows (default: 30d when it is embedded, and else as it is)',
     ).argParser(parsed(parseRetention)),
     envOption(
+      '--temporal-storage <size>',
+      "the size of Temporal's volume, such as 2Gi; the oldest ended workflows are deleted before it fills",
+    ).argParser(parsed(parseSize)),
+    envOption(
       '--take-over-from <uid>',
       'take the name in --cluster over from the cluster that this one replaces',
     ).argParser(parsed(parseUid)),
@@ -162,6 +168,13 @@ function parseRetention(text: string): number {
   const retention = parseLongDuration(text);
   if (retention < HOUR) throw new PlainError('Temporal keeps workflows for at least 1h.');
   return retention;
+}
+
+/** As a claim's size is written. A bare number is refused, since `2` would leave room for nothing. */
+function parseSize(text: string): number {
+  const [, amount, unit = '', isBinary] = /^(\d+(?:\.\d+)?)([MGT])(i?)$/.exec(text) ?? [];
+  if (!Number(amount)) throw new PlainError('Write it as 500Mi, 2Gi or 10G.');
+  return Number(amount) * (isBinary ? 1024 : 1000) ** ('MGT'.indexOf(unit) + 2);
 }
 
 function parseHttpUrl(text: string): string {

@@ -33,7 +33,7 @@ import { serve } from './runtime/http.js';
 import { prepareHandover } from './controllers/handover.js';
 import { lead, type Leadership } from './controllers/leader.js';
 import { Metrics } from './runtime/metrics.js';
-import { DEFAULT_RETENTION } from './runtime/retention.js';
+import { DEFAULT_RETENTION, keepWithin } from './runtime/retention.js';
 import { canWatch, checkRights } from './runtime/rights.js';
 import { onStopSignal } from './runtime/stop-signals.js';
 import { TemporalLink } from './runtime/temporal-link.js';
@@ -141,6 +141,9 @@ class WorkerProcess {
         ? new Election(api, flags.systemNamespace, flags.cluster, log, onLate).run(signal, takeLead)
         : undefined,
       temporal?.link.run({ activities: allActivities(context, temporal.ui), claimant, retention }, signal),
+      temporal && flags.temporalStorage
+        ? keepWithin(flags.temporalStorage, temporal.link.rollouts, log, signal)
+        : undefined,
       signal.aborted ? undefined : once(signal, 'abort'),
     ];
     await Promise.all(tasks.map(async (task) => task?.catch((error: unknown) => this.stop(error as Error))));
@@ -183,7 +186,7 @@ class WorkerProcess {
   }
 
   private async embeddedTemporal(): Promise<Temporal> {
-    const { embedTemporal } = await import('./dev-server/server.js');
+    const { embedTemporal } = await import('./dev-server/embed.js');
     const server = await embedTemporal({ onInstall: (message) => this.log.info(message) });
     this.cleanups.push(() => server.stop());
     const { address, ui } = server;

@@ -73,9 +73,11 @@ temporal:
   # Where people reach the Temporal UI, for the links in notifications.
   uiUrl: ''
   bundled:
+    # With another tag, the pod first moves its database to that version's schema.
     image: temporalio/temporal:1.7.0
     # How long it keeps the workflows that have ended.
     retention: 30d
+    # The oldest of those go sooner, once they take three quarters of this.
     storage: 2Gi
     # The cluster's default if empty. With neither, the bundled Temporal stays Pending.
     storageClassName: ''

@@ -3,6 +3,10 @@ app.kubernetes.io/name: rollkeeper
 app.kubernetes.io/component: {{ . }}
 {{- end }}
 
+{{- define "rollkeeper.image" -}}
+{{ quote (print .Values.image.repository ":" (.Values.image.tag | default .Chart.AppVersion)) }}
+{{- end }}
+
 {{/* What the restricted Pod Security level asks of a pod, and of a container. */}}
 {{- define "rollkeeper.podSecurity" -}}
 runAsNonRoot: true

@@ -5,6 +5,8 @@ kind: PersistentVolumeClaim
 metadata:
   name: rollkeeper-temporal
   namespace: {{ quote .Release.Namespace }}
+  # It holds the only record of applies and node refreshes.
+  annotations: { helm.sh/resource-policy: keep }
 spec:
   accessModes: [ReadWriteOnce]
   {{- with $bundled.storageClassName }}
@@ -31,6 +33,37 @@ spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
       securityContext: {{- include "rollkeeper.podSecurity" . | nindent 8 }}
+      {{- /* Every release so far has made its database with this version. */}}
+      {{- if not (regexMatch ":1\\.7\\.0(@|$)" $bundled.image) }}
+      {{- with .Values.image.pullSecrets }}
+      imagePullSecrets:
+        {{- range . }}
+        - name: {{ quote . }}
+        {{- end }}
+      {{- end }}
+      # The server never changes the schema of its file. The worker's image does, and needs the server to learn it.
+      initContainers:
+        - name: copy-server
+          image: {{ quote $bundled.image }}
+          command: [cp, /usr/local/bin/temporal, /tmp/temporal]
+          resources: {{- toYaml $bundled.resources | nindent 12 }}
+          securityContext: {{- include "rollkeeper.containerSecurity" . | nindent 12 }}
+          volumeMounts:
+            - { name: tmp, mountPath: /tmp }
+        - name: upgrade-database
+          image: {{ include "rollkeeper.image" . }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          command: [/usr/local/bin/node, /app/dist/worker/dev-server/upgrade-main.js, /data]
+          env:
+            - { name: PATH, value: /tmp }
+            - { name: HOME, value: /tmp }
+            - { name: USER, value: temporal }
+          resources: {{- toYaml $bundled.resources | nindent 12 }}
+          securityContext: {{- include "rollkeeper.containerSecurity" . | nindent 12 }}
+          volumeMounts:
+            - { name: data, mountPath: /data }
+            - { name: tmp, mountPath: /tmp }
+      {{- end }}
       containers:
         - name: temporal
           image: {{ quote $bundled.image }}

@@ -78,7 +78,7 @@ spec:
             matchLabels: {{- include "rollkeeper.labels" "worker" | nindent 14 }}
       containers:
         - name: worker
-          image: {{ quote (print .Values.image.repository ":" (.Values.image.tag | default .Chart.AppVersion)) }}
+          image: {{ include "rollkeeper.image" . }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - worker
@@ -110,6 +110,7 @@ spec:
             {{- end }}
             {{- if not $temporal.address }}
             - --temporal-retention={{ $temporal.bundled.retention }}
+            - --temporal-storage={{ $temporal.bundled.storage }}
             {{- end }}
             {{- with $temporal.uiUrl }}
             - {{ quote (print "--temporal-ui-url=" .) }}
