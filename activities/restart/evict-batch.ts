@@ -5,6 +5,7 @@ import { hasCode } from '../../kube/errors.js';
 import { prerequisitesIn } from '../../kube/restart/prerequisites.js';
 import { saveHistory } from '../../kube/restart/store.js';
 import { canaryStatusOf } from '../../model/config/canary.js';
+import { adapterFor } from '../../model/kube/adapters/index.js';
 import type { Pod } from '../../model/kube/pod.js';
 import { decide } from '../../model/restart/decide.js';
 import { ownCanaries } from '../../model/restart/gates.js';
@@ -125,6 +126,8 @@ async function act(deps: Dependencies, state: RolloutState, step: NextStep): Pro
   const { api, meter } = deps;
   const { action } = step;
   const pods = podsOf(action);
+  const stranded = await findStranded(deps, state, podsAtRisk(state, action));
+  if (action.do === 'annotate' && stranded.length > 0) return { taken: 0, refusals: stranded };
   const pace = paceFor(state, step);
   if (pace) await setPace(api, state.workload, pace);
   if (action.do === 'delete') {
@@ -137,12 +140,17 @@ async function act(deps: Dependencies, state: RolloutState, step: NextStep): Pro
     return annotateTemplate(api, state.workload, action.value).then(() => ({ taken: 0, refusals: [] }));
 
   const pastBudgets = isSkipped(state, 'budget');
-  const stranded = await findStranded(deps, state, pods);
   const free = pods.filter((pod) => stranded.every((refusal) => refusal.pod !== pod));
   const { evicted, refusals } = await evictPods(api, free, { stopAtRefusal: true, pastBudgets });
   meter.evicted('evicted', evicted.length);
   meter.evicted('refused', refusals.length);
   return { taken: evicted.length, refusals: [...refusals, ...stranded] };
+}
+
+/** Those that go before their replacements exist. Yolo asks nothing, and a Deployment's own update surges. */
+function podsAtRisk({ workload, stale }: RolloutState, action: Action): Pod[] {
+  if (action.do === 'annotate') return adapterFor(workload).updatesByReplicaSet ? [] : stale;
+  return action.do === 'evict' ? action.pods : [];
 }
 
 /** The API server would let these go, and nothing would take their place. */

@@ -25,10 +25,10 @@ export function worstOfEach(findings: Finding[]): Finding[] {
   return uniqBy(ranked, ({ namespace, target }) => `${namespace}/${target}`);
 }
 
-/** Pods that are left on older values fail a wait only when no workload runs what it waits for. */
-export function failuresAmong(findings: Finding[]): Finding[] {
-  const isNowhereRunning = findings.every(({ skipped }) => skipped);
-  return findings.filter(({ outcome, behind }) => outcome === 'failed' || (behind && isNowhereRunning));
+/** Pods that are left on older values fail a wait when none of these workloads runs the new ones. */
+export function failIfNowhereRunning(findings: Finding[]): Finding[] {
+  if (!findings.every(({ skipped }) => skipped)) return findings;
+  return findings.map((finding) => (finding.behind ? { ...finding, outcome: 'failed' } : finding));
 }
 
 export function summarize(findings: Finding[]): string {

@@ -1,7 +1,16 @@
 import { randomBytes } from 'node:crypto';
 import type { Api, Reader } from '../../kube/api.js';
 import { hasCode, ignore } from '../../kube/errors.js';
-import { CONFIGS, NAMESPACES, PODS, RECORDS, sourcesOf, WORKLOADS, type Resource } from '../../kube/resources.js';
+import {
+  ARGO_ROLLOUTS,
+  CONFIGS,
+  NAMESPACES,
+  PODS,
+  RECORDS,
+  sourcesOf,
+  WORKLOADS,
+  type Resource,
+} from '../../kube/resources.js';
 import { consumersAmong, distinctWorkloads } from '../../kube/restart/consumers.js';
 import type { Readers } from '../../kube/restart/snapshot.js';
 import { readWorkerInfo, WORKER_INFO } from '../../kube/worker-info.js';
@@ -87,7 +96,9 @@ export function readingOnce(readers: ClientReaders): ClientReaders {
 /** A workload may have no pod for a moment, so its template and its record are asked too. */
 export async function consumersOf({ reader }: ClientReaders, namespace: string, id: SourceId): Promise<WorkloadRef[]> {
   const pods = (await reader.list(PODS, namespace)).filter(isReplaceable);
-  const workloads = (await Promise.all(WORKLOADS.map((kind) => reader.list(kind, namespace)))).flat();
+  const builtIn = await Promise.all(WORKLOADS.map((kind) => reader.list(kind, namespace)));
+  const rollouts = await reader.list(ARGO_ROLLOUTS, namespace).catch(ignore(403, 404));
+  const workloads = [...builtIn.flat(), ...(rollouts ?? [])];
   const records = await reader.list(RECORDS, namespace);
   return distinctWorkloads([
     ...(await consumersAmong(reader, pods, id)).map(({ workload }) => workload),

@@ -8,14 +8,14 @@ import type { SourceId } from '../../model/kube/reference.js';
 import { workloadKey, type WorkloadRef } from '../../model/kube/workload.js';
 import { followedSources, whyUnrecorded } from '../../model/restart/backlog.js';
 import type { SourceSnapshot } from '../../model/restart/classify.js';
-import { isProven } from '../../model/restart/evidence.js';
+import { isProven, wasDownBefore } from '../../model/restart/evidence.js';
 import { rolloutState } from '../../model/restart/state.js';
 import type { RolloutState } from '../../model/restart/step.js';
-import { isUntouchedBy, judgeWorkload, wasDownBefore, type Verdict } from '../../model/restart/verdict.js';
+import { isUntouchedBy, judgeWorkload, type Verdict } from '../../model/restart/verdict.js';
 import { describeCauses } from '../../model/status/cause.js';
 import { UndoWatch } from '../rollback/undo-watch.js';
 import type { Subject } from '../target.js';
-import { describeSuccess, failuresAmong, findingOf, summarize, worstOfEach, type Finding } from './findings.js';
+import { describeSuccess, failIfNowhereRunning, findingOf, summarize, worstOfEach, type Finding } from './findings.js';
 import { consumersOf, readingOnce, whyOutOfSight, type ClientReaders } from './readers.js';
 import type { Release } from './release.js';
 
@@ -62,7 +62,7 @@ export class Waiter {
       const began = Date.now();
       const workloads = await this.look().catch(asOutage);
       const pending = workloads.filter(({ outcome }) => outcome === 'pending');
-      const failed = failuresAmong(workloads);
+      const failed = workloads.filter(({ outcome }) => outcome === 'failed');
       if (failed.length > 0) return { outcome: 'failed', message: summarize(failed), workloads };
       if (pending.length === 0) {
         const lines = [...describeSuccess(workloads), ...this.undos.notes, ...(this.deploy?.release?.warnings ?? [])];
@@ -95,7 +95,7 @@ export class Waiter {
       (one) => ('source' in one ? this.lookAtConsumers(readers, one) : this.lookAtWorkload(readers, one)),
       { concurrency: 4 },
     );
-    return worstOfEach(findings.flat());
+    return worstOfEach(findings.flatMap(failIfNowhereRunning));
   }
 
   /** Finds something only if the source does not hold what is waited for. */

@@ -52,7 +52,7 @@ export function withInheritedPins(history: History, readers: readonly Pod[]): Hi
 export function describeReplaced(source: SourceId): string {
   return (
     `${source} was immutable, and has been made again with other content. A node gives new pods the old content while ` +
-    'any pod there still refers to that name, so a restart would change nothing. Give the new content a new name, ' +
+    'any pod there still refers to that name, so a restart may change nothing. Give the new content a new name, ' +
     'or stop all the pods that read it before you start any.'
   );
 }

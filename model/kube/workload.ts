@@ -69,7 +69,7 @@ const specSchema = z.object({
   selector: z.union([selectorSchema, stringsSchema.transform(equalTo)]).catch([]),
   template: z
     .object({
-      metadata: z.object({ labels: z.unknown().optional(), annotations: stringsSchema.default({}) }).prefault({}),
+      metadata: z.object({ annotations: stringsSchema.default({}) }).prefault({}),
       spec: templateSpecSchema,
     })
     .optional()
@@ -81,10 +81,18 @@ const rawSchema = z.object({
   spec: specSchema.catch(() => specSchema.parse({})),
 });
 
+/** All of a pod template but its annotations. */
+const wholeTemplateSchema = z.object({
+  spec: z.object({
+    template: z.object({ metadata: z.object({ labels: z.unknown().optional() }).prefault({}), spec: z.unknown() }),
+  }),
+});
+
 /** The items of a list name neither their kind nor their version, so the caller does. */
 export function parseWorkload(apiVersion: string, kind: string, raw: unknown): Workload {
   // A PodTemplate has no spec, and its template where that would be.
-  const { metadata, spec } = rawSchema.parse(kind === 'PodTemplate' && isRecord(raw) ? { ...raw, spec: raw } : raw);
+  const object = kind === 'PodTemplate' && isRecord(raw) ? { ...raw, spec: raw } : raw;
+  const { metadata, spec } = rawSchema.parse(object);
   const traits = { ...NO_TRAITS, ...adapterFor({ apiVersion, kind }).read(raw) };
   const template = spec.template?.metadata.annotations ?? {};
   const annotations = { own: ourAnnotations(metadata.annotations), template: ourAnnotations(template) };
@@ -110,9 +118,7 @@ export function parseWorkload(apiVersion: string, kind: string, raw: unknown): W
     reads: spec.template ? readsOf(spec.template.spec) : [],
     hasTemplate: spec.template !== undefined,
     template: fingerprint(
-      spec.template
-        ? [omit(template, [TEMPLATE_ANNOTATION]), spec.template.metadata.labels, spec.template.spec]
-        : metadata.generation,
+      spec.template ? [omit(template, [TEMPLATE_ANNOTATION]), wholeTemplateSchema.parse(object)] : metadata.generation,
     ),
     templateAnnotation: template[TEMPLATE_ANNOTATION],
     annotations,

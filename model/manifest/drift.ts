@@ -24,14 +24,14 @@ export function declaredSpec(manifest: Fields, live: Fields): Fields {
 }
 
 export function driftedFields(wanted: Value | undefined, live: Value | undefined, path: string): string[] {
-  // The API server drops what is empty, or fills it in.
-  if (wanted === undefined || wanted === null || wanted === '') return [];
+  if (wanted === undefined || wanted === null) return [];
   if (isFields(wanted))
     return Object.entries(wanted).flatMap(([key, value]) =>
       driftedFields(value, isFields(live) ? child(live, key) : undefined, `${path}.${key}`),
     );
   if (Array.isArray(wanted)) return driftedItems(wanted, Array.isArray(live) ? live : [], path);
   if (typeof live === 'object') return [path];
+  // The API server drops what is empty.
   if (live === undefined) return wanted ? [path] : [];
   const isAmount = /\.(resources\.\w+\..+|sizeLimit|divisor)$/.test(path);
   const [was, is] = [String(wanted), String(live)];

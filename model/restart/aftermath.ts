@@ -33,6 +33,7 @@ export function failingPods(record: RestartRecord, pods: readonly Pod[], now: nu
       checkpoint?.halted === true && createdAt > checkpoint.startedAt - SECOND && createdAt <= endedAt,
     injected: isOver(phase) ? undefined : checkpoint?.injected,
     histories: [],
+    reloads: () => false,
   };
   return pods.filter((pod) => podHealth(standard, pod).is === 'Failing');
 }

@@ -84,7 +84,7 @@ function roll(state: RolloutState): NextStep {
 
   const batch = nextBatch(state);
   if (batch.length > 0) return evict(state, batch);
-  if (!stale.every((pod) => isBehindDeadNode(state, pod))) return awaitHealth(state);
+  if (!stale.some((pod) => isBehindDeadNode(state, pod))) return awaitHealth(state);
   return wait(
     'DeadNode',
     `The StatefulSet would not re-create later pods while ${namesOf(state.onDeadNode)} is on a dead node. ` +

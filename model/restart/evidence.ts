@@ -23,3 +23,8 @@ export function unprovenKeys(consumers: readonly RolloutState[], source: SourceI
 export function isProven(consumers: readonly RolloutState[], source: SourceId, keys: Iterable<string>): boolean {
   return consumers.some((state) => hasRunOn(state, source)) && unprovenKeys(consumers, source, keys).length === 0;
 }
+
+/** Its pods were broken before this source's edit was rolled out to them, so they cannot speak against the edit. */
+export function wasDownBefore({ stored: { status } }: RolloutState, source: SourceId): boolean {
+  return status?.checkpoint?.wasDown === true && status.sources?.includes(source) === true;
+}

@@ -8,8 +8,9 @@ import { readsOfSource } from '../policy/selection.js';
 import { phaseOf, type Phase, type State } from '../status/status.js';
 import { followedSources, isUnrecorded, lacksHistory, whyNotBegun, whyUnwatched } from './backlog.js';
 import { decide } from './decide.js';
-import { allReads, isServing, readingOf, whyProtected, whySkipped, type SourceSnapshot } from './classify.js';
-import type { RolloutState } from './step.js';
+import { allReads, readingOf, whyProtected, whySkipped, type SourceSnapshot } from './classify.js';
+import { works } from './pod-health.js';
+import { healthOf, type RolloutState } from './step.js';
 import { warningsFor } from './warnings.js';
 
 /** Why a workload is, or is not, being restarted. */
@@ -47,7 +48,7 @@ export function explain(state: RolloutState): Explanation {
     pods: live.map((pod) => ({
       name: pod.name,
       state: stale.includes(pod) ? 'stale' : skipped.has(pod) ? 'spared' : doubtful.length > 0 ? 'unknown' : 'current',
-      available: isServing(state, pod) && availableAt(pod, workload.minReady) <= state.now,
+      available: works(healthOf(state, pod)) && availableAt(pod, workload.minReady) <= state.now,
       note: skipped.get(pod) ?? whyProtected(state, pod),
     })),
     warnings: [

@@ -3,8 +3,11 @@ import { sortedUnique } from '../collections.js';
 import { nameOf } from '../kube/object.js';
 import { whyInvalid } from '../policy/policy.js';
 import { asRecorded } from '../config/abridged.js';
+import type { History } from '../config/history.js';
 import { describeReplaced } from '../config/immutable.js';
 import { changedKeys, lacking } from '../config/source.js';
+import { SECOND } from '../duration.js';
+import { adapterFor } from '../kube/adapters/index.js';
 import { command } from '../status/status.js';
 import { enumerate } from '../text.js';
 import { hasPendingTemplate } from '../kube/workload.js';
@@ -116,8 +119,12 @@ function missingSource({ workload, live, sources }: RolloutState): NextStep | un
   return wait('MissingSource', `New pods could not start without ${names}. The rollout goes on when that is back.`);
 }
 
-function replacedSource({ causes }: RolloutState): NextStep | undefined {
-  const { history } = causes.find((cause) => cause.history.replacedAt !== undefined) ?? {};
+/** A replacement that waits for the old pod to go may find its node rid of the old content. One that did not ends that hope. */
+function replacedSource({ causes, stale }: RolloutState): NextStep | undefined {
+  const wouldInherit = ({ replacedAt }: History): boolean =>
+    replacedAt !== undefined &&
+    stale.some(({ owner, createdAt }) => adapterFor(owner).replacesTerminatingPods || createdAt + SECOND > replacedAt);
+  const { history } = causes.find((cause) => wouldInherit(cause.history)) ?? {};
   return history && wait('SourceReplaced', describeReplaced(history.source));
 }
 

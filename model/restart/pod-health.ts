@@ -2,7 +2,7 @@
 import { staleKeys, type History } from '../config/history.js';
 import { VOLUME_LAG } from '../config/rereading.js';
 import { isLive, isScheduled, type Pod } from '../kube/pod.js';
-import { readsKey, type SourceId } from '../kube/reference.js';
+import { readsKey, type Read, type SourceId } from '../kube/reference.js';
 import { readsOfSource, type Selection } from '../policy/selection.js';
 import type { Injected } from './checkpoint.js';
 import { missingContainers } from './injected.js';
@@ -34,6 +34,8 @@ export interface Standard extends Dating {
   injected?: Injected;
   histories: readonly History[];
   selection?: Selection;
+  /** Whether the app is known to take up new files through this read. */
+  reloads(read: Read): boolean;
 }
 
 export function podHealth(standard: Standard, pod: Pod): PodHealth {
@@ -49,6 +51,12 @@ export function podHealth(standard: Standard, pod: Pod): PodHealth {
 /** It serves, and nothing is known against it. */
 export function works({ is }: PodHealth): boolean {
   return is === 'Soaking' || is === 'Healthy';
+}
+
+/** It is not merely starting: it has failed, or something stands in the way of its start. */
+export function isBroken({ is }: PodHealth, { trouble }: Pod): boolean {
+  const isHeldUp = trouble !== undefined && trouble !== 'ContainerCreating' && trouble !== 'PodInitializing';
+  return is === 'Failing' || is === 'Lost' || (is === 'Starting' && isHeldUp);
 }
 
 function faultOf(standard: Standard, pod: Pod, hasStayedUp: boolean): Fault | undefined {
@@ -68,12 +76,13 @@ function isOwnFault(pod: Pod, fault: Fault): boolean {
   return isInitializing || (pod.phase === 'Running' && !pod.trouble && pod.closedGate === undefined);
 }
 
-function holds({ histories, selection, stale, now }: Standard, pod: Pod, source: SourceId, key?: string): boolean {
+function holds(standard: Standard, pod: Pod, source: SourceId, key?: string): boolean {
+  const { histories, selection, now } = standard;
   const reads = readsOfSource(pod.reads, selection, source).filter((read) => key === undefined || readsKey(read, key));
   if (reads.length === 0 || !isScheduled(pod)) return false;
   const history = histories.find((one) => one.source === source);
   if (!history || key === undefined || !staleKeys(history, pod.uid, reads).includes(key)) return true;
   // A pod that is left to reload its files has them once the kubelet has renewed them.
   const renewedAt = (history.edits.get(key)?.at ?? Infinity) + VOLUME_LAG;
-  return !stale.includes(pod) && reads.every(({ inPlace }) => inPlace) && now >= renewedAt;
+  return reads.every((read) => standard.reloads(read)) && now >= renewedAt;
 }

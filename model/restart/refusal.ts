@@ -28,7 +28,7 @@ export function describeRefusal(state: RolloutState, { pod, reason, detail }: Re
   const skip = howToSkip(state, 'budget');
   if (reason === 'Refused') return { reason, message: detail };
   if (reason === 'NoReplacement') {
-    const message = `${pod.name} is not evicted, since it could not come back: ${detail}.`;
+    const message = `${pod.name} is kept, since it could not come back: ${detail}.`;
     return {
       reason,
       message: `${message} The rollout goes on within a minute when that is mended, or when you delete the pod yourself.`,

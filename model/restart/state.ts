@@ -1,12 +1,13 @@
 import { analyse } from '../checks/analysis.js';
 import type { Pod } from '../kube/pod.js';
+import { whyReloaded } from '../policy/following.js';
 import { undosSince } from '../rollback/undo.js';
 import { missingPods } from './health.js';
 import { longestRun, type Soak } from './soak.js';
-import { classifyPods, type Classification, type Snapshot } from './classify.js';
+import { classifyPods, readingOf, type Classification, type Snapshot } from './classify.js';
 import type { Checkpoint } from './checkpoint.js';
 import { stillInjected } from './injected.js';
-import { podHealth, works, type Standard } from './pod-health.js';
+import { isBroken, podHealth, type Standard } from './pod-health.js';
 import { isOpen, queuedAtOf } from './record.js';
 import { withRequests } from './requests.js';
 import { healthTimeout, type RolloutState, type Timing } from './step.js';
@@ -50,6 +51,8 @@ export function rolloutState(snapshot: Snapshot, { now, timing, run, inherited }
     injected: stillInjected(state, checkpoint?.injected),
     histories: sources.flatMap(({ history }) => history ?? []),
     selection: workload.settings.selection,
+    reloads: (read) =>
+      sources.some((one) => one.id === read.source && whyReloaded(readingOf(state, one), read) !== undefined),
   };
   const available = new Set(state.live.filter((pod) => podHealth(standard, pod).is === 'Healthy'));
   return {
@@ -100,7 +103,9 @@ function remember(
     health: same?.health && same.health.best >= proven ? same.health : { best: proven, at: now },
     drainedAt: same?.drainedAt,
     halted: last?.halted ?? false,
-    wasDown: last ? last.wasDown : !live.some((pod) => works(podHealth(standard, pod))) || undefined,
+    wasDown: last
+      ? last.wasDown
+      : (live.length > 0 && live.every((pod) => isBroken(podHealth(standard, pod), pod))) || undefined,
     injected,
     undos: undosSince(state.sources, last?.startedAt ?? now),
     denied: last?.denied?.filter(({ uid }) => stale.some((pod) => pod.uid === uid)),

@@ -1,9 +1,10 @@
 /** What `wait` makes of one workload: whether the config that the cluster holds has been seen to run in it. */
 import { sortedUnique } from '../collections.js';
+import { namedKeys } from '../config/abridged.js';
 import { staleKeys } from '../config/history.js';
 import { nameOf } from '../kube/object.js';
 import { describePod, namesOf, type Pod } from '../kube/pod.js';
-import { splitSource, type SourceId } from '../kube/reference.js';
+import { splitSource } from '../kube/reference.js';
 import { hasPendingTemplate, type Workload } from '../kube/workload.js';
 import { whyReloaded } from '../policy/following.js';
 import { knownBad } from '../rollback/known-bad.js';
@@ -11,6 +12,7 @@ import { command } from '../status/status.js';
 import { count, enumerate } from '../text.js';
 import { describeUnknown, followedSources, whyNotBegun, whyUnrecorded, whyUnwatched } from './backlog.js';
 import { readingOf, type SourceSnapshot } from './classify.js';
+import { isProven } from './evidence.js';
 import { podsWith, unprovenPods } from './health.js';
 import { wasLeftHalted } from './past-rollouts.js';
 import { isOpen, type RestartRecord } from './record.js';
@@ -31,19 +33,41 @@ export interface Verdict {
 export function judgeWorkload(state: RolloutState, awaited?: string): Verdict {
   const followed = followedSources(state).filter(({ id }) => id === (awaited ?? id));
   if (awaited && followed.length === 0)
-    return judgeSpared(state, awaited) ?? passOver(`It does not follow ${awaited}.`);
+    return judgeLeftBehind(state, awaited) ?? judgeSpared(state, awaited) ?? passOver(`It does not follow ${awaited}.`);
   if (state.workload.desired === 0 && state.live.length === 0) return judgeIdle(state);
   const unseen =
     followed.map((source) => judgeSource(source, awaited !== undefined)).find(Boolean) ??
     judgeRollout(state, awaited) ??
     judgeTemplate(state, followed) ??
     judgePods(state) ??
-    followed.map((source) => judgeUnwatched(state, source)).find(Boolean);
+    followed.map((source) => judgeUnwatched(state, source, awaited !== undefined)).find(Boolean);
   if (unseen) return unseen;
-  const spared = judgeSpared(state, awaited);
   // Where it follows something else, that much has been seen to run.
-  if (spared) return { ...spared, skipped: awaited !== undefined || followed.length === 0 };
-  return { outcome: 'current', message: 'Its pods are current and healthy.' };
+  const skipped = awaited !== undefined || followed.length === 0;
+  const spared = judgeSpared(state, awaited);
+  if (spared) return { ...spared, skipped };
+  if (followed.length === 0 && state.sources.length > 0) return passOver('It follows none of its sources.');
+  const unread = followed.map((source) => judgeEvidence(state, source)).find(Boolean);
+  return unread ?? { outcome: 'current', message: 'Its pods are current and healthy.' };
+}
+
+/** Healthy pods may all be of an older template, or may have yet to be given the new files. */
+function judgeEvidence(state: RolloutState, { id, history }: SourceSnapshot): Verdict | undefined {
+  const named = namedKeys(id, [state.workload]);
+  if (isProven([state], id, [...named, ...(history?.edits.keys() ?? [])])) return undefined;
+  // What only pods that have gone read is of no concern.
+  if (![state.workload, ...state.live].some(({ reads }) => reads.some(({ source }) => source === id))) return undefined;
+  return { outcome: 'pending', message: `No healthy pod has read ${id} as it is now.` };
+}
+
+/** Its pods may have stopped reading the source, or been excluded, after a rollout of it failed. */
+function judgeLeftBehind({ stored }: RolloutState, awaited: string): Verdict | undefined {
+  const { status } = stored;
+  if (!status?.sources?.includes(awaited)) return undefined;
+  const hasFailed = status.phase === 'Halted' || (status.reason === 'Unproven' && wasLeftHalted(stored));
+  return hasFailed || isOpen(stored)
+    ? { outcome: hasFailed ? 'failed' : 'pending', message: describeStatus(stored) }
+    : undefined;
 }
 
 function passOver(message: string): Verdict {
@@ -55,7 +79,8 @@ function describeStatus({ status }: RestartRecord): string {
 }
 
 /** With no pod, there is nothing to wait for. But taking the pods away does not mend what they failed on. */
-function judgeIdle({ stored, revision }: RolloutState): Verdict {
+function judgeIdle({ workload, stored, revision }: RolloutState): Verdict {
+  if (!workload.observed) return { outcome: 'pending', message: 'Its controller has yet to see it.' };
   if (isOpen(stored)) return { outcome: 'pending', message: describeStatus(stored) };
   const hasFailed = wasLeftHalted(stored) && stored.status?.revision === revision;
   return hasFailed ? { outcome: 'failed', message: describeStatus(stored) } : passOver('It has no pods.');
@@ -116,9 +141,12 @@ function judgeSource(snapshot: SourceSnapshot, isAwaited: boolean): Verdict | un
   return unrecorded && { outcome: 'pending', message: unrecorded.message };
 }
 
-/** With no history of a Secret, only a pod that started after its last write is known to have read it. */
-function judgeUnwatched(state: RolloutState, snapshot: SourceSnapshot): Verdict | undefined {
-  const older = podsOlderThanWrite(state, snapshot);
+/**
+ * With no history of a Secret, only a pod that started after its last write is known to have read it. Mounted files
+ * are renewed, as a certificate's often are, so those count only for one who waits for that very Secret.
+ */
+function judgeUnwatched(state: RolloutState, snapshot: SourceSnapshot, isAwaited: boolean): Verdict | undefined {
+  const older = podsOlderThanWrite(state, snapshot, isAwaited);
   if (older.length === 0) return undefined;
   const { workload } = state;
   const restart = command('restart', nameOf(workload), workload.namespace);
@@ -126,7 +154,7 @@ function judgeUnwatched(state: RolloutState, snapshot: SourceSnapshot): Verdict 
   return { outcome: 'failed', message };
 }
 
-function podsOlderThanWrite(state: RolloutState, snapshot: SourceSnapshot): Pod[] {
+function podsOlderThanWrite(state: RolloutState, snapshot: SourceSnapshot, countsMounts = true): Pod[] {
   const { id, source, unwatched } = snapshot;
   if (!unwatched || source === 'unreadable') return [];
   const writtenAt = source?.valuesWrittenAt ?? 0;
@@ -135,6 +163,7 @@ function podsOlderThanWrite(state: RolloutState, snapshot: SourceSnapshot): Pod[
     reads.some(
       (read) =>
         read.source === id &&
+        (countsMounts || !read.inPlace) &&
         !whyReloaded(reading, read) &&
         containers.some(
           ({ name, startedAt = Infinity }) => (read.containers?.includes(name) ?? true) && startedAt < writtenAt,
@@ -172,6 +201,7 @@ function judgePods(state: RolloutState): Verdict | undefined {
   const awaited = available.size > 0 ? downPods(state) : live;
   if (awaited.length > 0) return { outcome: 'pending', message: `Waiting for ${enumerate(awaited.map(describePod))}.` };
   if (uncreated > 0) return { outcome: 'pending', message: `Waiting for ${count(uncreated, 'pod')} to be created.` };
+  if (workload.busy) return { outcome: 'pending', message: `${nameOf(workload)} ${workload.busy}.` };
   if (updatesItself(workload) && hasPendingTemplate(workload, live))
     return { outcome: 'pending', message: `${nameOf(workload)} is in a rolling update of its own.` };
   return undefined;
@@ -180,11 +210,6 @@ function judgePods(state: RolloutState): Verdict | undefined {
 /** A pod for which the scheduler has found no room says nothing of the config. */
 function downPods(state: RolloutState): Pod[] {
   return [...unprovenPods(state), ...state.upToDate.filter(({ node, unschedulable }) => !node && !unschedulable)];
-}
-
-/** No pod of it worked before this source's edit was rolled out to it, so it cannot speak against the edit. */
-export function wasDownBefore({ stored: { status } }: RolloutState, source: SourceId): boolean {
-  return status?.checkpoint?.wasDown === true && status.sources?.includes(source) === true;
 }
 
 /** It is neither behind this source, nor was its latest rollout one of this source that went unproven. */

@@ -42,8 +42,8 @@ function failsWithoutIt(state: RolloutState, restored: Revision): boolean {
   const hasTimedOut = stored.status?.reason === 'HealthTimeout' && stored.status.revision === revision;
   return upToDate.some((pod) => {
     const { fault, failsByItself } = healthOf(state, pod);
-    const isReplacement = pod.createdAt >= restored.at;
-    return failsByItself && (fault === 'CrashLoop' || (isReplacement && (fault !== 'NotReady' || hasTimedOut)));
+    const hasFailedToo = fault === 'CheckFailed' || (fault === 'NotReady' && hasTimedOut);
+    return failsByItself && (fault === 'CrashLoop' || (hasFailedToo && pod.createdAt >= restored.at));
   });
 }
 

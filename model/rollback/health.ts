@@ -3,12 +3,13 @@ import { staleKeys, type History } from '../config/history.js';
 import { VOLUME_LAG } from '../config/rereading.js';
 import { nameOf } from '../kube/object.js';
 import type { Pod } from '../kube/pod.js';
+import { followedSources } from '../restart/backlog.js';
 import { isServing, whySkipped, type Classification } from '../restart/classify.js';
-import { isProven } from '../restart/evidence.js';
+import { isProven, unprovenKeys, wasDownBefore } from '../restart/evidence.js';
 import { works } from '../restart/pod-health.js';
 import { isOpen } from '../restart/record.js';
 import { healthOf, isDown, type RolloutState } from '../restart/step.js';
-import { currentOf, withVerdict, type RevisionLog } from './revisions.js';
+import { currentOf, isBad, withVerdict, type RevisionLog } from './revisions.js';
 
 export function isRollingOut({ record }: Pick<Classification, 'record'>, source: string): boolean {
   return isOpen(record) && record.status?.sources?.includes(source) === true;
@@ -43,19 +44,35 @@ export function sickBefore(log: RevisionLog, state: RolloutState): number {
  * before has no say.
  */
 export function hasRunWell(history: History, log: RevisionLog, consumers: readonly RolloutState[]): boolean {
+  const { source } = history;
   const isBeyondHelp = (state: RolloutState): boolean =>
-    state.available.size === 0 && sickBefore(log, state) >= Math.max(1, state.live.length);
+    state.available.size === 0 &&
+    sickBefore(log, state) >= Math.max(1, state.live.length) &&
+    // Its pods may only have been starting.
+    (wasDownBefore(state, source) || !isRollingOut(state, source));
+  const running = consumers.filter(
+    (state) => state.live.length > 0 && followedSources(state).some(({ id }) => id === source),
+  );
+  const { own, inherited } = keysInQuestion(history, log);
   return (
-    isProven(consumers, history.source, keysInQuestion(history, log)) &&
+    isProven(consumers, source, own) &&
+    // A workload that is scaled to 0 or has opted out may never run them, and must not hold up every later revision.
+    unprovenKeys(running, source, inherited).length === 0 &&
     consumers.every((state) => isBeyondHelp(state) || runsWell(history, log, state))
   );
 }
 
-/** Those that have been edited since the last good revision. */
-function keysInQuestion({ edits }: History, { revisions, unprovenSince = 0 }: RevisionLog): string[] {
+/** The keys edited since the last good revision: by this one or one that failed, and by any other. */
+function keysInQuestion({ edits }: History, log: RevisionLog): { own: string[]; inherited: string[] } {
+  const { revisions, unprovenSince = 0 } = log;
   const good = revisions.findLastIndex(({ verdict }) => verdict === 'Good');
-  const edited = [...edits].filter(([, { at }]) => good < 0 || at >= unprovenSince).map(([key]) => key);
-  return [...edited, ...revisions.slice(good + 1).flatMap(({ keys }) => keys)];
+  const since = revisions.slice(good + 1);
+  const editedSince = (time: number): string[] => [...edits].filter(([, { at }]) => at >= time).map(([key]) => key);
+  const suspects = since.filter((one) => isBad(one) || one === currentOf(log));
+  return {
+    own: [...editedSince(currentOf(log).at), ...suspects.flatMap(({ keys }) => keys)],
+    inherited: [...editedSince(good < 0 ? 0 : unprovenSince), ...since.flatMap(({ keys }) => keys)],
+  };
 }
 
 /** A first revision that was edited before its pods had stayed up, and that those pods can still prove. */

@@ -124,7 +124,7 @@ export function withEdit(log: RevisionLog, edit: Edit, downBefore: RevisionLog['
   };
   const { revisions } = withKnownBad({ ...log, revisions: [...log.revisions, revision] }, () => undefined);
   // The oldest goes, unless there would be nothing left to go back to.
-  if (revisions.length > MOST_REVISIONS) revisions.splice(revisions[0] === good && !isGood ? 1 : 0, 1);
+  if (revisions.length > MOST_REVISIONS) revisions.splice(revisions[0].number === good?.number && !isGood ? 1 : 0, 1);
   const unprovenSince = isGood ? undefined : (log.unprovenSince ?? edit.at);
   const next = { ...log, revisions, unprovenSince, downBefore: isGood ? [] : downBefore, undoDue: false };
   return { ...next, linkedKeys: isGood || isOutdated(next) ? [] : link(log.linkedKeys, edit.keys) };

@@ -69,7 +69,13 @@ test.concurrent('a pod that was unschedulable before the edit counts against the
   for (const ordinal of [0, 1, 2, 3]) await world.claim(`data-stuck-${ordinal}`, accessModes, ordinal !== 1);
   const claim = { metadata: { name: 'data' }, spec: { accessModes, resources: { requests: { storage: '1Mi' } } } };
   const spec = { podManagementPolicy: 'Parallel', volumeClaimTemplates: [claim] };
-  const app = await world.deploy('stuck', { kind: 'StatefulSet', replicas: 4, serving: 3, spec });
+  const app = await world.deploy('stuck', {
+    kind: 'StatefulSet',
+    replicas: 4,
+    serving: 3,
+    spec,
+    annotations: { 'autoapply.io/max-unavailable': '50%' },
+  });
   expect(names(app.pods.filter(isUnschedulable))).toEqual(['stuck-1']);
   await app.edit('two');
   await leisurely(async () => {

@@ -111,7 +111,9 @@ export class HistoryController {
     const { key, namespace, id } = ref;
     const history = this.context.cache.of(HISTORIES).get(namespace, historyName(id));
     if (!history && !this.usage.isUsed(namespace, id)) return this.garbage.add(key, COLLECT_AFTER);
-    if (this.resting.has(key)) return;
+    // A template may be applied before its source, which is then no edit.
+    const isAwaited = !history && !this.context.cache.of(ref.resource).get(namespace, ref.name);
+    if (this.resting.has(key) || (isAwaited && this.usage.candidates(namespace, id).length === 0)) return;
     const isEdit = this.recorder.pendingEdits.get(key) !== undefined;
     if ((await this.recorder.record(ref)) && isEdit) this.rest(key);
   }

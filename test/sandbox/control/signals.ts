@@ -148,6 +148,7 @@ it('restart --wait shows progress, and list and status tell of it afterwards', a
     kind: 'StatefulSet',
     readyAfter: '2s',
     spec: { podManagementPolicy: 'Parallel' },
+    annotations: { 'autoapply.io/max-unavailable': '50%' },
   });
   const preview = await space.cli('restart', 'sts/web', '--dry-run');
   expect([preview.stdout, app.removed]).toEqual([expect.stringMatching(/4 pods would restart.*2 \+ 2/s), []]);

@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { configMap } from '../../../deploy/sandbox/objects.js';
 import { withInjector } from '../../support/admission.js';
-import { eventually } from '../../support/process.js';
+import { eventually, sleep } from '../../support/process.js';
 import { deploy, IMPATIENT, world } from './world.js';
 
 const it = test.concurrent;
@@ -31,14 +31,15 @@ it('a halted workload that is scaled to 0 ends unproven, and fails a wait', asyn
 });
 
 it.each([
-  ['halts after one batch', 4, 2],
-  ['keeps the only old pod', 1, 0],
-])('while an injector is down, an edit that its sidecar reads %s', async (_, replicas, lost) => {
+  ['halts after one batch', 'Deployment', 4, 2],
+  ['keeps the only old pod', 'Deployment', 1, 0],
+  ['halts when no old pod is left', 'StatefulSet', 1, 1],
+])('while an injector is down, an edit that its sidecar reads %s', async (_, kind, replicas, lost) => {
   const space = await world.space();
   await space.apply(configMap('mesh', { v: '1' }));
   const sidecar = { name: 'proxy', image: 'proxy:1', envFrom: [{ configMapRef: { name: 'mesh' } }] };
   await withInjector(space, sidecar, async (injector) => {
-    const app = await deploy({ replicas, annotations: { 'autoapply.io/min-ready': '5s' } }, space);
+    const app = await deploy({ kind, replicas, annotations: { 'autoapply.io/min-ready': '5s' } }, space);
     await space.recorded('mesh');
     injector.isUp = false;
     await space.apply(configMap('mesh', { v: '2' }));
@@ -46,6 +47,7 @@ it.each([
     expect(message).toContain('New pods lack the container proxy, which read configmap/mesh');
     await world.caughtUp();
     expect(app.removed).toHaveLength(lost);
+    expect(await space.client.wait('configmap/mesh')).toMatchObject({ outcome: 'failed' });
 
     injector.isUp = true;
     await world.cli(/run: rollkeeper (.*)$/.exec(message)[1].split(' '));
@@ -81,6 +83,18 @@ it('an immutable source that is made again holds the rollout, and a pod that inh
 
   await space.apply(frozen('web-2', '2'));
   await app.apply({ config: 'web-2' });
+  await app.runs('2');
+});
+
+it("a StatefulSet's only pod gets an immutable source that is made again, as it leaves its node first", async () => {
+  const space = await world.space();
+  const frozen = (v) => ({ ...configMap('web', { v }), immutable: true });
+  await space.apply(frozen('1'));
+  const pod = { nodeSelector: { 'kubernetes.io/hostname': 'node-1' } };
+  const app = await deploy({ kind: 'StatefulSet', replicas: 1, data: null, pod }, space);
+  await sleep(1000);
+  await space.delete('v1', 'ConfigMap', 'web');
+  await space.apply(frozen('2'));
   await app.runs('2');
 });
 

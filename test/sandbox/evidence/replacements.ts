@@ -75,3 +75,16 @@ test.concurrent.each(Object.entries(CASES))(
     await app.runs('2');
   },
 );
+
+test.concurrent("a StatefulSet's own update is not started while its claim is being deleted", async () => {
+  const space = await world.space();
+  await bindClaim(space);
+  const app = await deploy(
+    { kind: 'StatefulSet', pod: mounting, annotations: { 'autoapply.io/strategy': 'rollout' } },
+    space,
+  );
+  await space.delete('v1', 'PersistentVolumeClaim', 'data');
+  await app.edit('2');
+  expect((await app.reaches('NoReplacement', 'AwaitingReplacements')).reason).toBe('NoReplacement');
+  expect([app.removed, (await app.live()).metadata.generation]).toEqual([[], 1]);
+});

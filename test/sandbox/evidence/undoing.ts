@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { Rollkeeper } from '../../../client/index.js';
-import { configMap } from '../../../deploy/sandbox/objects.js';
+import { configMap, workload } from '../../../deploy/sandbox/objects.js';
 import { App } from '../../support/app.js';
 import { folderOf } from '../../support/files.js';
 import { eventually, sleep } from '../../support/process.js';
@@ -169,4 +169,35 @@ it("an undo's report names every key and every revision that it takes back", asy
   expect((await space.event('web', 'Undone')).message).toContain(
     'restored revision 1 (a, b, c, d, e, f, g, h, i, j, k, l, v). That also takes back revision 2, written by sandbox.',
   );
+});
+
+it('a key that only a workload with no pod reads holds up the revision that changed it, and no later one', async () => {
+  const space = await spaceWith('Manual');
+  const app = await deploy({ data: { v: '1', idle: '1' }, container: reading('web', 'v') }, space);
+  await space.apply(workload('Deployment', 'idle', { replicas: 0, container: reading('web', 'idle') }));
+  await verdicts(space, 'cm/web', ['Good']);
+  await world.caughtUp();
+  await app.edit('1', { idle: '2' });
+  await verdicts(space, 'cm/web', ['Good', 'Pending']);
+  await sleep(1000);
+  await app.edit('2', { idle: '2' });
+  await verdicts(space, 'cm/web', ['Good', 'Unproven', 'Good']);
+});
+
+it('a workload that was only starting speaks against an edit that others run well', async () => {
+  const space = await spaceWith('Manual');
+  const other = await space.deploy('other', { config: 'web', replicas: 2 });
+  await verdicts(space, 'cm/web', ['Good']);
+  const app = new App(space, 'Deployment', 'web', {
+    replicas: 1,
+    readyAfter: '1h',
+    annotations: { 'autoapply.io/health-timeout': '15s', 'autoapply.io/strategy': 'evict' },
+  });
+  await app.apply();
+  await eventually(() => expect(app.values()).toEqual(['1']));
+  await app.edit('2');
+  await Promise.all([other.runs('2'), app.reaches('HealthTimeout')]);
+  await world.caughtUp();
+  expect((await space.client.revisions('cm/web')).map(({ lastGood }) => lastGood)).toEqual([true, false]);
+  expect(await space.client.wait('cm/web')).toMatchObject({ outcome: 'failed' });
 });

@@ -11,6 +11,10 @@ const web = (options) => workload('Deployment', 'web', { replicas: 2, ...options
 const waitFor = (space, objects, ...flags) =>
   space.cli('wait', '-f', folderOf({ 'all.yaml': yamlOf(objects) }), ...flags);
 const WITH_SECRET = { container: { envFrom: [{ configMapRef: { name: 'web' } }, { secretRef: { name: 'db' } }] } };
+const mounted = (volume) => ({
+  pod: { volumes: [{ name: 'files', ...volume }] },
+  container: { envFrom: [], volumeMounts: [{ name: 'files', mountPath: '/files' }] },
+});
 const PASSED = { code: 0, stdout: expect.stringContaining('The config is running and healthy in 1 workload.') };
 
 it('wait -f fails on input that holds nothing', async () => {
@@ -81,6 +85,45 @@ it('wait does not pass an edit whose only consumer has opted out', async () => {
       outcome: 'failed',
       message: 'deployment/web: 2 pods keep older values of configmap/web: the workload is annotated to be ignored.',
     });
+});
+
+it('a healthy workload beside it does not hide an edit that nothing runs', async () => {
+  const app = await deploy({ annotations: { 'autoapply.io/ignore': 'true' } });
+  await app.space.deploy('other', { replicas: 1 });
+  await app.edit('2');
+  const objects = [configMap('web', { v: '2' }), workload('Deployment', 'other', { replicas: 1 })];
+  expect(await waitFor(app.space, objects)).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('keep older values'),
+  });
+});
+
+it('wait does not pass files that the kubelet has yet to renew, or a source that only the template names', async () => {
+  const unread = { outcome: 'timeout', message: expect.stringContaining('No healthy pod has read configmap/') };
+  const [reloading, held] = await Promise.all([
+    deploy({ ...mounted({ configMap: { name: 'web' } }), annotations: { 'autoapply.io/volume-updates': 'Ignore' } }),
+    deploy({ kind: 'StatefulSet', spec: { updateStrategy: { rollingUpdate: { partition: 2 } } } }),
+  ]);
+  await Promise.all([
+    reloading.edit('2'),
+    held.space.apply(configMap('next', { v: '1' })),
+    held.apply({ config: 'next' }),
+  ]);
+  for (const [{ space }, source] of [
+    [reloading, 'cm/web'],
+    [held, 'cm/next'],
+  ])
+    await eventually(async () => expect(await space.client.wait(source, { timeout: 0 })).toMatchObject(unread));
+});
+
+it('a mounted Secret that is renewed and not watched fails only a wait for itself', async () => {
+  const space = await world.space();
+  await space.apply(secret('1'));
+  const { pod, container } = mounted({ secret: { secretName: 'db' } });
+  const app = await deploy({ pod, container: { volumeMounts: container.volumeMounts } }, space);
+  await space.apply(secret('2'));
+  const results = await Promise.all([app.target, 'secret/db'].map((target) => space.client.wait(target)));
+  expect(results.map(({ outcome }) => outcome)).toEqual(['current', 'failed']);
 });
 
 it('a Secret that is not watched passes while it is unchanged, and after an edit only once its pods are new', async () => {

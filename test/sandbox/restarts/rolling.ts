@@ -29,10 +29,16 @@ it.each([
   ]);
 });
 
-it('a StatefulSet whose pods start in parallel goes in halves, from its highest ordinal', async () => {
+it('a StatefulSet whose pods start in parallel goes in halves if it asks to, from its highest ordinal', async () => {
   const app = await (
     await world.space()
-  ).deploy('db', { kind: 'StatefulSet', readyAfter: '1s', preStop: 1, spec: { podManagementPolicy: 'Parallel' } });
+  ).deploy('db', {
+    kind: 'StatefulSet',
+    readyAfter: '1s',
+    preStop: 1,
+    spec: { podManagementPolicy: 'Parallel' },
+    annotations: { 'autoapply.io/max-unavailable': '50%' },
+  });
   await app.edit('2');
   await app.runs('2');
   expect(app.waves.map((wave) => wave.sort())).toEqual([
@@ -224,6 +230,7 @@ describe('a dead node', () => {
     const [app] = await withPodOnDeadNode('StatefulSet', 2);
     await app.reaches('DeadNode');
     expect(app.removed).not.toContain('web-3');
-    expect(app.values()).toEqual(['1', '2', '2']);
+    // Its own update would take no second member down either.
+    expect(app.values()).toEqual(['1', '1', '1']);
   });
 });
