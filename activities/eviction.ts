@@ -2,9 +2,9 @@ import pMap from 'p-map';
 import type { Api } from '../kube/api.js';
 import { KubeError } from '../kube/errors.js';
 import { metadataOf, pathOf, PODS } from '../kube/resources.js';
-import { adapterFor } from '../model/kube/adapters/index.js';
 import type { Pod } from '../model/kube/pod.js';
-import type { Refusal } from '../model/restart/refusal.js';
+import type { Refusal } from '../model/restart/strategies/refusal.js';
+import { adapterFor } from '../model/workload/adapters/index.js';
 import { statusOfError } from './errors.js';
 
 const CONCURRENCY = 16;

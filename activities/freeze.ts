@@ -1,4 +1,4 @@
-import { readPolicy } from '../kube/restart/snapshot.js';
+import { readPolicy } from '../kube/restart/observation.js';
 import { whyFrozen } from '../model/policy/freezes.js';
 import type { State, Status } from '../model/status/status.js';
 import type { Dependencies } from './restart/index.js';

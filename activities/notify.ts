@@ -4,11 +4,11 @@ import type { Api } from '../kube/api.js';
 import type { Cache } from '../kube/cache.js';
 import { egressProxyFor } from '../kube/kubeconfig/egress.js';
 import { resource, SECRETS } from '../kube/resources.js';
+import { readPolicy } from '../kube/restart/observation.js';
 import { SECOND } from '../model/duration.js';
-import { webhookBody, workflowPath, type Notification } from '../model/status/notification.js';
 import { stringsSchema } from '../model/kube/object.js';
 import { webhooksFor, type Webhook } from '../model/policy/policy.js';
-import { readPolicy } from '../kube/restart/snapshot.js';
+import { webhookBody, workflowPath, type Notification } from '../model/status/notification.js';
 import { post } from './post.js';
 
 export interface NotifyDependencies {

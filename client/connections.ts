@@ -3,15 +3,15 @@ import type { ClusterOptions } from '../kube/kubeconfig/load.js';
 import { SECOND } from '../model/duration.js';
 import { PlainError } from '../model/errors.js';
 import { DEFAULT_CLUSTER, DEFAULT_SYSTEM_NAMESPACE, parseLabel } from './defaults.js';
-import { isEmbeddedRunning } from './embedded.js';
 import { whoAmI } from './identity.js';
 import { Inspector } from './inspector.js';
 import type { Channel } from './restart/channel.js';
 import { clientReaders, type ClientReaders } from './restart/readers.js';
 import { RecordChannel } from './restart/record-channel.js';
 import { temporalChannel } from './restart/temporal-channel.js';
-import { Rollouts } from './rollouts.js';
-import { connectTemporal, temporalOptions, type TemporalOptions } from './temporal.js';
+import { connectTemporal, temporalOptions, type TemporalOptions } from './temporal/connection.js';
+import { isEmbeddedRunning } from './temporal/embedded.js';
+import { Rollouts } from './temporal/rollouts.js';
 
 export interface RollkeeperOptions extends ClusterOptions {
   /** Defaults to that of the kubeconfig's context. */

@@ -1,28 +1,28 @@
 import pMap from 'p-map';
-import { consumersAmong, distinctWorkloads, type OwnedConsumer } from '../kube/restart/consumers.js';
-import { readSnapshot, readPolicy, readSource } from '../kube/restart/snapshot.js';
 import type { Api } from '../kube/api.js';
 import { BUDGETS, PODS } from '../kube/resources.js';
+import { consumersAmong, distinctWorkloads, type OwnedConsumer } from '../kube/restart/consumers.js';
+import { observe, readPolicy, readSource } from '../kube/restart/observation.js';
 import { PlainError } from '../model/errors.js';
-import { baseline } from '../model/config/history.js';
-import type { Manifest } from '../model/manifest/objects.js';
+import { explain, type Explanation } from '../model/inspect/explanation.js';
+import { forecast, type Forecast } from '../model/inspect/forecast.js';
 import { nameOf } from '../model/kube/object.js';
-import { recordChange } from '../model/config/pinning.js';
 import { isReplaceable, isScheduled } from '../model/kube/pod.js';
-import { whyExcluded } from '../model/policy/policy.js';
 import type { SourceId } from '../model/kube/reference.js';
-import { rolloutState } from '../model/restart/state.js';
-import { explain, type Explanation } from '../model/restart/explanation.js';
-import { forecast, type Forecast } from '../model/restart/forecast.js';
+import type { Manifest } from '../model/manifest/objects.js';
+import { whyExcluded } from '../model/policy/policy.js';
 import {
   classifyPods,
   whyProtected,
   whySkipped,
-  type SourceSnapshot,
-  type Snapshot,
+  type Observation,
+  type ObservedSource,
 } from '../model/restart/classify.js';
+import { rolloutState } from '../model/restart/state.js';
 import type { RolloutState } from '../model/restart/step.js';
-import type { WorkloadRef } from '../model/kube/workload.js';
+import { baseline } from '../model/source/history.js';
+import { recordChange } from '../model/source/pinning.js';
+import type { WorkloadRef } from '../model/workload/workload.js';
 import { surveyMigration, type Migration } from './migration.js';
 import { declaredSource, declaresSource } from './restart/declared-source.js';
 import { consumersOf, type ClientReaders } from './restart/readers.js';
@@ -42,7 +42,7 @@ export class Inspector {
   ) {}
 
   async explain(ref: WorkloadRef): Promise<Explanation> {
-    return explain(this.stateOf(await this.snapshot(ref)));
+    return explain(this.stateOf(await this.observation(ref)));
   }
 
   /** The namespace '' stands for all of them. */
@@ -52,21 +52,21 @@ export class Inspector {
 
   /** What `restart` would do. */
   async forecastRestart(ref: WorkloadRef, { yolo = false, overrideFreeze = false }): Promise<Forecast> {
-    const snapshot = await this.snapshot(ref);
-    const request = { id: '', pods: snapshot.pods.filter(isScheduled).map(({ uid }) => uid) };
-    const policy = overrideFreeze ? { ...snapshot.policy, freezes: [] } : snapshot.policy;
-    return this.forecast({ ...snapshot, policy, record: { ...snapshot.record, request } }, yolo);
+    const observation = await this.observation(ref);
+    const request = { id: '', pods: observation.pods.filter(isScheduled).map(({ uid }) => uid) };
+    const policy = overrideFreeze ? { ...observation.policy, freezes: [] } : observation.policy;
+    return this.forecast({ ...observation, policy, record: { ...observation.record, request } }, yolo);
   }
 
   /** The workloads that a change to this source would restart. */
   async followers(namespace: string, id: SourceId): Promise<WorkloadRef[]> {
     const source = await readSource(this.readers, namespace, id);
     if (!source.source) throw new PlainError(`There is no ${id} in namespace ${namespace}.`);
-    const snapshots = await this.snapshots(await this.consumers(namespace, id));
-    const follows = (snapshot: Snapshot): boolean =>
-      !whySkipped(snapshot, source) &&
-      classifyPods(snapshot, Date.now()).live.some((pod) => !whyProtected(snapshot, pod));
-    return snapshots.filter(follows).map(({ workload }) => workload);
+    const observations = await this.observations(await this.consumers(namespace, id));
+    const follows = (observation: Observation): boolean =>
+      !whySkipped(observation, source) &&
+      classifyPods(observation, Date.now()).live.some((pod) => !whyProtected(observation, pod));
+    return observations.filter(follows).map(({ workload }) => workload);
   }
 
   /** The workloads that read a source. */
@@ -77,7 +77,7 @@ export class Inspector {
   /** What applying these manifests would restart. Those that are no ConfigMap or Secret are passed over. */
   async plan(manifests: readonly Manifest[], namespace: string): Promise<Plan> {
     const policy = await readPolicy(this.readers);
-    const edits = new Map<string, SourceSnapshot>();
+    const edits = new Map<string, ObservedSource>();
     const affected: OwnedConsumer[] = [];
     const notes: string[] = [];
     for (const manifest of manifests.filter(declaresSource)) {
@@ -122,11 +122,11 @@ export class Inspector {
       }
     }
     const workloads = await pMap(
-      await this.snapshots(affected),
-      (snapshot) => {
-        const edited = (one: SourceSnapshot): SourceSnapshot =>
-          edits.get(`${snapshot.workload.namespace}/${one.id}`) ?? one;
-        return this.forecast({ ...snapshot, sources: snapshot.sources.map(edited) }, false);
+      await this.observations(affected),
+      (observation) => {
+        const edited = (one: ObservedSource): ObservedSource =>
+          edits.get(`${observation.workload.namespace}/${one.id}`) ?? one;
+        return this.forecast({ ...observation, sources: observation.sources.map(edited) }, false);
       },
       { concurrency: 8 },
     );
@@ -137,28 +137,28 @@ export class Inspector {
     return consumersAmong(this.api, await this.api.list(PODS, namespace), id);
   }
 
-  private async snapshots(consumers: OwnedConsumer[]): Promise<Snapshot[]> {
+  private async observations(consumers: OwnedConsumer[]): Promise<Observation[]> {
     const refs = distinctWorkloads(consumers.filter(({ pod }) => isReplaceable(pod)).map(({ workload }) => workload));
-    return (await pMap(refs, (ref) => readSnapshot(this.readers, ref), { concurrency: 8 })).filter(
-      (snapshot) => snapshot !== undefined,
+    return (await pMap(refs, (ref) => observe(this.readers, ref), { concurrency: 8 })).filter(
+      (observation) => observation !== undefined,
     );
   }
 
-  private async snapshot(ref: WorkloadRef): Promise<Snapshot> {
-    const snapshot = await readSnapshot(this.readers, ref);
-    if (!snapshot) throw new PlainError(`There is no ${nameOf(ref)} in namespace ${ref.namespace}.`);
-    const { owner, kind } = snapshot.workload;
+  private async observation(ref: WorkloadRef): Promise<Observation> {
+    const observation = await observe(this.readers, ref);
+    if (!observation) throw new PlainError(`There is no ${nameOf(ref)} in namespace ${ref.namespace}.`);
+    const { owner, kind } = observation.workload;
     if (kind === 'ReplicaSet' && owner)
       throw new PlainError(`${nameOf(ref)} belongs to ${nameOf(owner)}. Name that instead.`);
-    return snapshot;
+    return observation;
   }
 
-  private async forecast(snapshot: Snapshot, yolo: boolean): Promise<Forecast> {
-    const budgets = await this.api.list(BUDGETS, snapshot.workload.namespace);
-    return forecast({ ...this.stateOf({ ...snapshot, budgets }), yolo });
+  private async forecast(observation: Observation, yolo: boolean): Promise<Forecast> {
+    const budgets = await this.api.list(BUDGETS, observation.workload.namespace);
+    return forecast({ ...this.stateOf({ ...observation, budgets }), yolo });
   }
 
-  private stateOf(snapshot: Snapshot): RolloutState {
-    return rolloutState(snapshot, { now: Date.now(), timing: this.readers.timing });
+  private stateOf(observation: Observation): RolloutState {
+    return rolloutState(observation, { now: Date.now(), timing: this.readers.timing });
   }
 }

@@ -1,11 +1,12 @@
 import pMap from 'p-map';
 import type { Api } from '../kube/api.js';
 import { hasCode } from '../kube/errors.js';
-import { readSnapshot, type Readers } from '../kube/restart/snapshot.js';
+import { observe } from '../kube/restart/observation.js';
+import type { Readers } from '../kube/restart/readers.js';
 import { compareText } from '../model/collections.js';
-import { workloadKey } from '../model/kube/workload.js';
-import { parseAnnotated, type AnnotatedWorkload } from '../model/migration/annotated.js';
-import { takeoverOf, type Takeover } from '../model/migration/takeover.js';
+import { parseAnnotated, type AnnotatedWorkload } from '../model/inspect/annotated.js';
+import { takeoverOf, type Takeover } from '../model/inspect/takeover.js';
+import { workloadKey } from '../model/workload/workload.js';
 
 export interface Migration {
   workloads: Takeover[];
@@ -40,9 +41,9 @@ export async function surveyMigration(api: Api, readers: Readers, namespace: str
   const judge = async (one: AnnotatedWorkload): Promise<Takeover[]> => {
     if (one.apiVersion === 'batch/v1')
       return [takeoverOf(one, 'it runs to completion, and its next run reads the new config')];
-    const snapshot = await readSnapshot(readers, one);
+    const observed = await observe(readers, one);
     // One that is being deleted matters only if a finalizer holds it.
-    return snapshot || one.leftovers.length > 0 ? [takeoverOf(one, snapshot ?? 'it is being deleted')] : [];
+    return observed || one.leftovers.length > 0 ? [takeoverOf(one, observed ?? 'it is being deleted')] : [];
   };
   return { workloads: (await pMap(annotated, judge, { concurrency: 8 })).flat(), warnings };
 }

@@ -5,11 +5,11 @@ import { UsageError } from '../model/errors.js';
 import { knownKind } from '../model/kube/kinds.js';
 import { nameOf } from '../model/kube/object.js';
 import { isSourceId } from '../model/kube/reference.js';
-import type { WorkloadRef } from '../model/kube/workload.js';
 import type { Manifest } from '../model/manifest/objects.js';
+import type { WorkloadRef } from '../model/workload/workload.js';
 import { workflowId } from '../workflows/contract.js';
 import type { Connections } from './connections.js';
-import { sortTags } from './refresh-request.js';
+import { sortTags } from './refresh/request.js';
 import { hasNamespace, isWorkflowId, splitTarget, workflowTypeOf, type Subject, type Target } from './target.js';
 
 /** Finds what people mean by `KIND/NAME`. It asks the cluster only about a kind that it does not know. */

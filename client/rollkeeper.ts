@@ -1,28 +1,27 @@
 import type { ObjectResult } from '../model/apply/result.js';
 import { MINUTE } from '../model/duration.js';
 import { PlainError } from '../model/errors.js';
-import type { Manifest } from '../model/manifest/objects.js';
+import type { Explanation } from '../model/inspect/explanation.js';
+import type { Forecast } from '../model/inspect/forecast.js';
 import { nameOf } from '../model/kube/object.js';
+import type { Manifest } from '../model/manifest/objects.js';
 import type { RefreshPlan } from '../model/refresh/plan.js';
-import type { Explanation } from '../model/restart/explanation.js';
-import type { Forecast } from '../model/restart/forecast.js';
 import type { Gate, RequestOptions } from '../model/status/control.js';
 import { command, type State } from '../model/status/status.js';
 import { objectsQuery, PREVIEW_REFRESH, type Control } from '../workflows/contract.js';
-import { Applier, DELETION, deletionOf, type ApplyOptions, type DeleteOptions } from './applier.js';
-import { forecastRestarts } from './apply-restarts.js';
-import { awaitRestarts } from './apply-wait.js';
+import { Applier, DELETION, deletionOf, type ApplyOptions, type DeleteOptions } from './apply/applier.js';
+import { forecastRestarts } from './apply/restarts.js';
+import { awaitRestarts } from './apply/wait.js';
 import { Connections, type RollkeeperOptions } from './connections.js';
 import { freeze, unfreeze, type FreezeOptions } from './freeze.js';
 import type { Plan } from './inspector.js';
 import type { Migration } from './migration.js';
-import { refreshRequest, type RefreshOptions } from './refresh-request.js';
+import { refreshRequest, type RefreshOptions } from './refresh/request.js';
+import { TargetResolver } from './resolver.js';
 import { readHistory, type HistoryEntry, type HistoryFilter } from './restart/history.js';
+import { Release } from './restart/release.js';
 import { previewRestart, startRestart, type RestartOptions } from './restart/restarter.js';
 import { Waiter, type WaitOptions, type WaitResult } from './restart/waiter.js';
-import { TargetResolver } from './resolver.js';
-import type { Rollout } from './rollouts.js';
-import { setup } from './setup.js';
 import {
   SourceRevisions,
   type DiffOptions,
@@ -30,8 +29,9 @@ import {
   type SourceRevision,
   type Undo,
 } from './rollback/revisions.js';
+import { setup } from './setup.js';
 import { Steering } from './steering.js';
-import { Release } from './restart/release.js';
+import type { Rollout } from './temporal/rollouts.js';
 import { watchRollout } from './watch.js';
 
 export type { RollkeeperOptions };

@@ -1,11 +1,11 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { once } from 'es-toolkit';
+import { setTimeout as sleep } from 'node:timers/promises';
 import pMap from 'p-map';
 import { SECOND } from '../model/duration.js';
 import { PlainError } from '../model/errors.js';
 import { nameOf } from '../model/kube/object.js';
+import { whyNoEffect } from '../model/restart/gates/effect.js';
 import { nameOfRequest, readOptions, type ControlRequest, type RequestOptions } from '../model/status/control.js';
-import { whyNoEffect } from '../model/status/effect.js';
 import { isOver, phaseOf } from '../model/status/status.js';
 import { CHANGE, RESTART } from '../workflows/contract.js';
 import type { Connections } from './connections.js';
@@ -13,8 +13,8 @@ import { NoWorkerError } from './errors.js';
 import type { TargetResolver } from './resolver.js';
 import { findBacklog, type Backlog } from './restart/backlog.js';
 import { readingOnce, type ClientReaders } from './restart/readers.js';
-import type { Rollout } from './rollouts.js';
 import { splitId } from './target.js';
+import type { Rollout } from './temporal/rollouts.js';
 
 /** Neither a request nor a status waits longer than this for a second opinion. */
 const BRIEFLY = 3 * SECOND;

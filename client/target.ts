@@ -1,8 +1,8 @@
 import { UsageError } from '../model/errors.js';
 import { nameOf } from '../model/kube/object.js';
 import { SOURCE_KINDS, type SourceId } from '../model/kube/reference.js';
-import type { WorkloadRef } from '../model/kube/workload.js';
 import { isRefreshable, type RefreshRequest } from '../model/refresh/request.js';
+import type { WorkloadRef } from '../model/workload/workload.js';
 import { APPLY, CHANGE, REFRESH, RESTART } from '../workflows/contract.js';
 
 /** Something that can have a rollout. The kind is in lower case. */

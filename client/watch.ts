@@ -1,9 +1,9 @@
 /** Follows a rollout with few queries, since Temporal Cloud bills each one. */
-import { setTimeout as sleep } from 'node:timers/promises';
 import { isEqual } from 'es-toolkit';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { SECOND } from '../model/duration.js';
 import { isOver } from '../model/status/status.js';
-import type { Rollout } from './rollouts.js';
+import type { Rollout } from './temporal/rollouts.js';
 
 export interface Watched {
   status(id: string): Promise<Rollout>;

@@ -60,11 +60,11 @@ export class Api implements Reader {
   }
 
   async list<T>(resource: Resource<T>, namespace: string, selector: Selector = []): Promise<T[]> {
-    return (await this.snapshot(resource, namespace, { labelSelector: formatSelector(selector) })).items;
+    return (await this.listAll(resource, namespace, { labelSelector: formatSelector(selector) })).items;
   }
 
   /** All pages of a list, or an error: a list cut short would read as deletions. */
-  async snapshot<T>(
+  async listAll<T>(
     resource: Resource<T>,
     namespace: string,
     query: Record<string, string> = {},

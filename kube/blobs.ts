@@ -62,7 +62,7 @@ export class Blobs {
     const labelSelector = Object.entries(labels)
       .map(([key, value]) => `${key}=${value}`)
       .join(',');
-    const { items } = await this.api.snapshot(metadataOf(SECRETS), this.namespace, {
+    const { items } = await this.api.listAll(metadataOf(SECRETS), this.namespace, {
       labelSelector,
       fieldSelector: `type=${TYPE}`,
     });

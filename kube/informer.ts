@@ -93,7 +93,7 @@ export class Informer<T extends Named> {
 
   private async relist(scope: string, signal: AbortSignal): Promise<void> {
     const lenient = { ...this.resource, parse: (raw: unknown) => this.parse(raw) };
-    const { items, resourceVersion } = await this.api.with({ signal }).snapshot(lenient, scope);
+    const { items, resourceVersion } = await this.api.with({ signal }).listAll(lenient, scope);
     const present = new Set(items);
     for (const item of items) if (item) this.store(item, item);
     for (const known of this.list(scope)) if (!present.has(known)) this.store(known, undefined);

@@ -1,17 +1,17 @@
 import { z } from 'zod';
+import { PlainError } from '../model/errors.js';
 import { budgetSchema } from '../model/kube/budget.js';
 import { claimSchema } from '../model/kube/claim.js';
-import { PlainError } from '../model/errors.js';
-import { historySchema } from '../model/config/history.js';
 import { nodeSchema } from '../model/kube/node.js';
 import { API_VERSION, metadataSchema, namespaceSchema } from '../model/kube/object.js';
 import { podSchema } from '../model/kube/pod.js';
-import { configSchema } from '../model/policy/policy.js';
-import { recordSchema } from '../model/restart/record.js';
 import type { SourceKind } from '../model/kube/reference.js';
 import { mountStatusSchema } from '../model/kube/secrets-store.js';
-import type { Digester, Source } from '../model/config/source.js';
-import { parseWorkload, type Workload } from '../model/kube/workload.js';
+import { configSchema } from '../model/policy/policy.js';
+import { recordSchema } from '../model/restart/record/record.js';
+import { historySchema } from '../model/source/history.js';
+import type { Digester, Source } from '../model/source/source.js';
+import { parseWorkload, type Workload } from '../model/workload/workload.js';
 
 /** Where objects of one kind live on the API server. */
 export interface Endpoint {

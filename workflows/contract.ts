@@ -2,17 +2,17 @@
 import { defineQuery, defineSignal } from '@temporalio/workflow';
 import type { ApplyPlan, StageRef } from '../activities/apply/index.js';
 import type { ObjectResult } from '../model/apply/result.js';
-import type { Member } from '../model/status/change.js';
+import type { Member } from '../model/change/members.js';
+import type { SourceId } from '../model/kube/reference.js';
 import type { RefreshPlan, Running } from '../model/refresh/plan.js';
 import type { RefreshRequest } from '../model/refresh/request.js';
-import type { ChangeRequest } from '../model/config/change-request.js';
-import type { SourceId } from '../model/kube/reference.js';
-import type { Checkpoint } from '../model/restart/checkpoint.js';
-import type { Request, RestartRequest } from '../model/restart/requests.js';
+import type { Checkpoint } from '../model/restart/record/checkpoint.js';
+import type { Request, RestartRequest } from '../model/restart/record/requests.js';
+import type { ChangeRequest } from '../model/source/change-request.js';
 import { CONTROLS, type Control, type Gate, type RequestOptions } from '../model/status/control.js';
 import type { Status } from '../model/status/status.js';
-import type { WorkloadRef } from '../model/kube/workload.js';
 import { fitId } from '../model/workflow-id.js';
+import type { WorkloadRef } from '../model/workload/workload.js';
 
 export const RESTART = 'restart';
 export const REFRESH = 'refresh';

@@ -1,9 +1,9 @@
 import { endpoint, type Resource } from '../../kube/resources.js';
 import { allocationsOf } from '../../model/apply/allocation.js';
 import { describeEffects, isLeaving, type Effect } from '../../model/apply/effect.js';
-import { builtInKind } from '../../model/apply/order.js';
 import { parseResident } from '../../model/apply/resident.js';
 import { describeObject, identityOf, resultOf, type Identity, type ObjectResult } from '../../model/apply/result.js';
+import { builtInKind } from '../../model/kube/kind-order.js';
 import { parseExactly } from '../../model/manifest/json.js';
 import { listVisible } from './effects.js';
 import type { Run } from './run.js';

@@ -7,19 +7,19 @@ import { whyNotReplace } from '../../model/apply/consent.js';
 import { changedFields, rollsPods } from '../../model/apply/diff.js';
 import { isTtlHeldBy } from '../../model/apply/job.js';
 import { isAmong } from '../../model/apply/needs.js';
-import { builtInKind } from '../../model/apply/order.js';
 import { Ownership } from '../../model/apply/ownership.js';
 import { isImmutability, refusedFields, wordsOf } from '../../model/apply/refusal.js';
 import { consequenceOf, losesPods, podsStillFit, withoutOwnAllocations } from '../../model/apply/replacement.js';
 import { resultOf, type ObjectResult } from '../../model/apply/result.js';
 import { fieldsAt, SET_ANNOTATION } from '../../model/apply/set.js';
+import { builtInKind } from '../../model/kube/kind-order.js';
+import { metadataSchema, nameOf } from '../../model/kube/object.js';
 import { goJson, parseExactly } from '../../model/manifest/json.js';
 import type { Fields } from '../../model/manifest/objects.js';
-import { metadataSchema, nameOf } from '../../model/kube/object.js';
 import { enumerate } from '../../model/text.js';
+import type { ClusterObject } from './cluster-object.js';
 import { converge } from './converge.js';
 import type { Run } from './run.js';
-import type { ClusterObject } from './cluster-object.js';
 
 const MOST_FIELDS = 10;
 

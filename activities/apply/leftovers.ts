@@ -1,7 +1,7 @@
 import pMap from 'p-map';
 import { whyNotPrune } from '../../model/apply/consent.js';
-import { rankOf } from '../../model/apply/order.js';
 import { identityOf, type Identity } from '../../model/apply/result.js';
+import { rankOf } from '../../model/kube/kind-order.js';
 import { groupOf } from '../../model/kube/object.js';
 import type { Fields } from '../../model/manifest/objects.js';
 import { ClusterObject } from './cluster-object.js';

@@ -2,17 +2,17 @@ import pMap from 'p-map';
 import { KubeError } from '../../kube/errors.js';
 import { definitionOf } from '../../model/apply/definition.js';
 import { describeEffects } from '../../model/apply/effect.js';
-import { isFoundation } from '../../model/apply/order.js';
 import { fitPayload, identityOf, resultOf, type ObjectResult } from '../../model/apply/result.js';
 import type { SetMember, StagedSet } from '../../model/apply/set.js';
+import { isFoundation } from '../../model/kube/kind-order.js';
 import { parseExactly } from '../../model/manifest/json.js';
 import { Admission, isWebhookOutage } from './admission.js';
 import { refuseTakenAllocations } from './allocations.js';
 import { classify } from './classify.js';
+import { ClusterObject } from './cluster-object.js';
 import { effectsOf } from './effects.js';
 import { planPruning } from './prune.js';
 import type { Run } from './run.js';
-import { ClusterObject } from './cluster-object.js';
 
 export interface ApplyPlan extends Pick<StagedSet, 'wait' | 'prune' | 'timeout'> {
   /** One for each member of the set, in its order, and then one for each object that has left it. */

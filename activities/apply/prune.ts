@@ -1,10 +1,10 @@
 import { heldBy, whyNotPrune } from '../../model/apply/consent.js';
-import { builtInKind, rankOf } from '../../model/apply/order.js';
 import { outlookOf } from '../../model/apply/outlook.js';
 import { describeObject, resultOf, type Identity, type ObjectResult } from '../../model/apply/result.js';
 import { PlainError } from '../../model/errors.js';
-import { valueAt } from '../../model/manifest/patch.js';
+import { builtInKind, rankOf } from '../../model/kube/kind-order.js';
 import { metadataSchema } from '../../model/kube/object.js';
+import { valueAt } from '../../model/manifest/patch.js';
 import { Dependents } from './dependents.js';
 import { findLeftover, formerMembers, locateMembers, type Leftover } from './leftovers.js';
 import { describeFinalizers } from './replace.js';

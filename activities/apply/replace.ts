@@ -2,23 +2,23 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { KubeError } from '../../kube/errors.js';
 import { PODS } from '../../kube/resources.js';
-import { builtInKind } from '../../model/apply/order.js';
 import { wordsOf } from '../../model/apply/refusal.js';
 import { podsStillFit, restorable } from '../../model/apply/replacement.js';
 import { describeObject, resultOf, type ObjectResult } from '../../model/apply/result.js';
+import { builtInKind } from '../../model/kube/kind-order.js';
 import { selectorSchema } from '../../model/kube/labels.js';
+import { listOf, metadataSchema } from '../../model/kube/object.js';
+import { isTerminating, ordinalOf } from '../../model/kube/pod.js';
 import { goJson, parseExactly } from '../../model/manifest/json.js';
 import type { Fields } from '../../model/manifest/objects.js';
 import { valueAt } from '../../model/manifest/patch.js';
-import { listOf, metadataSchema } from '../../model/kube/object.js';
-import { isTerminating, ordinalOf } from '../../model/kube/pod.js';
 import type { State } from '../../model/status/status.js';
 import { count, enumerate } from '../../model/text.js';
 import { deletePods } from '../eviction.js';
 import { classify } from './classify.js';
+import type { ClusterObject } from './cluster-object.js';
 import { converge, withReplicasOf } from './converge.js';
 import { memberAt, type Run } from './run.js';
-import type { ClusterObject } from './cluster-object.js';
 
 /** `overtaken` is what the object needs now, when that is no longer a replacement. */
 export type Removal = { gone: true } | { overtaken: ObjectResult } | { state: State };

@@ -2,19 +2,19 @@ import pMap from 'p-map';
 import { ignore } from '../../kube/errors.js';
 import { PODS } from '../../kube/resources.js';
 import { consumersAmong, distinctWorkloads } from '../../kube/restart/consumers.js';
-import { readSnapshot, readSource } from '../../kube/restart/snapshot.js';
+import { observe, readSource } from '../../kube/restart/observation.js';
 import type { Unready } from '../../model/apply/readiness.js';
 import { identityOf, type Identity } from '../../model/apply/result.js';
 import { fieldsAt } from '../../model/apply/set.js';
+import { whyUnrecorded } from '../../model/inspect/backlog.js';
 import { nameOf } from '../../model/kube/object.js';
 import { isSourceId, splitSource, type SourceId } from '../../model/kube/reference.js';
 import type { Fields } from '../../model/manifest/objects.js';
 import { valueAt } from '../../model/manifest/patch.js';
-import { whyUnrecorded } from '../../model/restart/backlog.js';
-import { isOpen } from '../../model/restart/record.js';
+import { isOpen } from '../../model/restart/record/record.js';
 import { rolloutState } from '../../model/restart/state.js';
 import type { RolloutState } from '../../model/restart/step.js';
-import { UNDONE } from '../../model/rollback/restore.js';
+import { UNDONE } from '../../model/source/revisions.js';
 import type { Run } from './run.js';
 
 /**
@@ -38,7 +38,7 @@ export async function whyUnrestarted(
   const staying = distinctWorkloads(consumers.map(({ workload }) => workload)).filter(
     (workload) => !leaving.has(identityOf(workload)),
   );
-  const snapshots = await pMap(staying, (workload) => readSnapshot(readers, workload), { concurrency: 4 });
+  const snapshots = await pMap(staying, (workload) => observe(readers, workload), { concurrency: 4 });
   const obstacles = snapshots.flatMap(
     (one) => (one && whyBehind(rolloutState(one, { now: Date.now(), timing: worker.timing }), id)) ?? [],
   );

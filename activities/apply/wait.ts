@@ -1,14 +1,14 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { log } from '@temporalio/activity';
 import { memoize } from 'es-toolkit/function/memoize';
+import { setTimeout as sleep } from 'node:timers/promises';
 import pMap from 'p-map';
 import { KubeError } from '../../kube/errors.js';
 import { isWaitDisabled } from '../../model/apply/consent.js';
 import { isTtlHeldBy } from '../../model/apply/job.js';
-import { builtInKind } from '../../model/apply/order.js';
 import { declaresStatus, whyUnready, whyUnreported, type Unready } from '../../model/apply/readiness.js';
 import { describeObject, identityOf, resultOf, type Identity } from '../../model/apply/result.js';
 import type { SetMember } from '../../model/apply/set.js';
+import { builtInKind } from '../../model/kube/kind-order.js';
 import { groupOf } from '../../model/kube/object.js';
 import { parseExactly } from '../../model/manifest/json.js';
 import { ClusterObject } from './cluster-object.js';

@@ -2,8 +2,8 @@
 import { getClient } from '@temporalio/activity';
 import { WorkflowNotFoundError } from '@temporalio/common';
 import { z } from 'zod';
-import { isOpen, type RestartRecord } from '../../model/restart/record.js';
-import type { FollowedMember } from '../../model/status/change.js';
+import type { FollowedMember } from '../../model/change/members.js';
+import { isOpen, type RestartRecord } from '../../model/restart/record/record.js';
 import { ALL_REASONS, type State } from '../../model/status/status.js';
 
 const memoSchema = z.object({ status: z.object({ reason: z.enum(ALL_REASONS), message: z.string() }) });

@@ -2,10 +2,10 @@
 import { getClient } from '@temporalio/activity';
 import { WorkflowNotFoundError } from '@temporalio/common';
 import pMap from 'p-map';
-import type { WorkloadRef } from '../../model/kube/workload.js';
-import type { Checkpoint } from '../../model/restart/checkpoint.js';
-import type { Member } from '../../model/status/change.js';
+import type { Member } from '../../model/change/members.js';
+import type { Checkpoint } from '../../model/restart/record/checkpoint.js';
 import type { Part, Progress, State } from '../../model/status/status.js';
+import type { WorkloadRef } from '../../model/workload/workload.js';
 import type { Dependencies } from '../restart/dependencies.js';
 import { storeRequests } from '../restart/store-requests.js';
 

@@ -1,9 +1,11 @@
 import { Context, log } from '@temporalio/activity';
 import { ignore } from '../../kube/errors.js';
-import { noticeOf, refreshables, removeAnnotations, emitRefreshEvent } from '../../kube/refresh/refreshables.js';
 import type { Notice } from '../../kube/events.js';
+import { emitRefreshEvent, noticeOf, refreshables, removeAnnotations } from '../../kube/refresh/refreshables.js';
+import { readPolicy } from '../../kube/restart/observation.js';
 import { nameOf } from '../../model/kube/object.js';
 import { whyInvalid } from '../../model/policy/policy.js';
+import { whyClosed } from '../../model/policy/windows.js';
 import type { GroupTask, RefreshPlan, Running } from '../../model/refresh/plan.js';
 import {
   ACCEPTED_ANNOTATION,
@@ -13,14 +15,12 @@ import {
   type RefreshRequest,
 } from '../../model/refresh/request.js';
 import type { State } from '../../model/status/status.js';
-import { whyClosed } from '../../model/policy/windows.js';
 import { confirmAttempt, heartbeating } from '../heartbeat.js';
-import { readPolicy } from '../../kube/restart/snapshot.js';
-import { followGroup, type Orders, type Followed } from './follow.js';
-import { planRefresh } from './plan.js';
-import { clearGroup, startGroup, type Attempt, type Clearance } from './start.js';
 import type { RefreshDependencies } from './dependencies.js';
 import { failedToFollow, failedToStart } from './errors.js';
+import { followGroup, type Followed, type Orders } from './follow.js';
+import { planRefresh } from './plan.js';
+import { clearGroup, startGroup, type Attempt, type Clearance } from './start.js';
 
 export { awsClients, type RefreshFlags } from './dependencies.js';
 export { tendGroup, type Tended } from './terminations.js';

@@ -4,27 +4,27 @@ import { retryConflicts, type Api } from '../../kube/api.js';
 import { hasCode } from '../../kube/errors.js';
 import { prerequisitesIn } from '../../kube/restart/prerequisites.js';
 import { saveHistory } from '../../kube/restart/store.js';
-import { canaryStatusOf } from '../../model/config/canary.js';
-import { adapterFor } from '../../model/kube/adapters/index.js';
 import type { Pod } from '../../model/kube/pod.js';
 import { decide } from '../../model/restart/decide.js';
-import { ownCanaries } from '../../model/restart/gates.js';
-import { paceFor } from '../../model/restart/pacing.js';
-import { isOpen, type RestartRecord } from '../../model/restart/record.js';
-import { budgetsInTheWay, isLikelyRefused } from '../../model/restart/denials.js';
-import { describeRefusal, withDenials, withRefusal, type Refusal } from '../../model/restart/refusal.js';
-import { whyNoReplacement } from '../../model/restart/replacement.js';
-import { isSkipped } from '../../model/restart/skips.js';
-import { recordAfter } from '../../model/restart/status.js';
+import { isSkipped } from '../../model/restart/gates/skips.js';
+import { ownCanaries } from '../../model/restart/gates/turns.js';
+import { isOpen, type RestartRecord } from '../../model/restart/record/record.js';
+import { recordAfter } from '../../model/restart/record/status.js';
 import { disrupts, podsOf, wait, type Action, type NextStep, type RolloutState } from '../../model/restart/step.js';
+import { budgetsInTheWay, isLikelyRefused } from '../../model/restart/strategies/denials.js';
+import { minReadyFor } from '../../model/restart/strategies/min-ready.js';
+import { describeRefusal, withDenials, withRefusal, type Refusal } from '../../model/restart/strategies/refusal.js';
+import { whyNoReplacement } from '../../model/restart/strategies/replacement.js';
 import { titleAfter, titleOfStep } from '../../model/restart/timeline.js';
+import { canaryStatusOf } from '../../model/source/trial.js';
 import type { State } from '../../model/status/status.js';
+import { adapterFor } from '../../model/workload/adapters/index.js';
 import { statusOfError } from '../errors.js';
 import { deletePods, evictPods } from '../eviction.js';
 import type { Dependencies } from './dependencies.js';
-import { annotateTemplate, setPace } from './native-update.js';
-import { nameOfDueBatch, planAfter, type RestartPlan } from './plan.js';
+import { annotateTemplate, setMinReady } from './native-update.js';
 import { planRestart } from './plan-restart.js';
+import { nameOfDueBatch, planAfter, type RestartPlan } from './plan.js';
 import { readRollout, type Freshness, type RestartRef } from './read.js';
 import { updateStatus } from './update-status.js';
 
@@ -128,14 +128,14 @@ async function act(deps: Dependencies, state: RolloutState, step: NextStep): Pro
   const pods = podsOf(action);
   const stranded = await findStranded(deps, state, podsAtRisk(state, action));
   if (action.do === 'annotate' && stranded.length > 0) return { taken: 0, refusals: stranded };
-  const pace = paceFor(state, step);
-  if (pace) await setPace(api, state.workload, pace);
+  const change = minReadyFor(state, step);
+  if (change) await setMinReady(api, state.workload, change);
   if (action.do === 'delete') {
     await deletePods(api, pods);
     meter.evicted('deleted', pods.length);
     return { taken: pods.length, refusals: [] };
   }
-  await stakeCanary(api, state);
+  await claimCanary(api, state);
   if (action.do === 'annotate')
     return annotateTemplate(api, state.workload, action.value).then(() => ({ taken: 0, refusals: [] }));
 
@@ -164,7 +164,7 @@ async function findStranded(deps: Dependencies, state: RolloutState, pods: Pod[]
 }
 
 /** Fails with a conflict if another canary has been chosen since the history was read. */
-async function stakeCanary(api: Api, state: RolloutState): Promise<void> {
+async function claimCanary(api: Api, state: RolloutState): Promise<void> {
   for (const history of ownCanaries(state)) {
     const { canary, ...rest } = canaryStatusOf(history);
     const trial = { ...rest, canary: canary && { ...canary, triedAt: new Date().toISOString() } };

@@ -1,12 +1,12 @@
 import { activityInfo, ApplicationFailure, cancellationSignal } from '@temporalio/activity';
-import type { Request } from '../../model/restart/requests.js';
+import type { Request } from '../../model/restart/record/requests.js';
 import type { Dependencies } from './dependencies.js';
 import { evictBatch } from './evict-batch.js';
-import type { RestartPlan } from './plan.js';
 import { planRestart } from './plan-restart.js';
+import type { RestartPlan } from './plan.js';
 import type { PrometheusFlags } from './prometheus.js';
-import type { RestartRef } from './read.js';
 import { readCheck } from './read-check.js';
+import type { RestartRef } from './read.js';
 import { reportFailure } from './report-failure.js';
 import { storeRequests } from './store-requests.js';
 

@@ -3,8 +3,8 @@ import type { Api } from '../../kube/api.js';
 import { WORKLOADS, type Endpoint } from '../../kube/resources.js';
 import { SECOND } from '../../model/duration.js';
 import { TEMPLATE_ANNOTATION } from '../../model/kube/pod.js';
-import type { Pace } from '../../model/restart/pacing.js';
-import { RAISED_ANNOTATION, type Workload } from '../../model/kube/workload.js';
+import type { MinReadyChange } from '../../model/restart/strategies/min-ready.js';
+import { RAISED_ANNOTATION, type Workload } from '../../model/workload/workload.js';
 
 /** Applying without the annotation removes it. The UID keeps the request from reaching a successor. */
 export async function annotateTemplate(api: Api, workload: Workload, value: string | undefined): Promise<void> {
@@ -14,7 +14,7 @@ export async function annotateTemplate(api: Api, workload: Workload, value: stri
 }
 
 /** The workload's own value goes into an annotation in the same write, so that no crash can lose it. */
-export async function setPace(api: Api, workload: Workload, { seconds }: Pace): Promise<void> {
+export async function setMinReady(api: Api, workload: Workload, { seconds }: MinReadyChange): Promise<void> {
   const own = workload.minReady / SECOND;
   const annotations = { [RAISED_ANNOTATION]: seconds === undefined ? null : `from ${own} to ${seconds}` };
   await api.merge(endpointOf(workload), workload, {

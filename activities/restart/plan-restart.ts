@@ -1,19 +1,19 @@
 import { retryConflicts } from '../../kube/api.js';
 import { ignore } from '../../kube/errors.js';
 import { RECORDS } from '../../kube/resources.js';
-import { readPolicy } from '../../kube/restart/snapshot.js';
-import { nextReading } from '../../model/checks/analysis.js';
+import { readPolicy } from '../../kube/restart/observation.js';
 import { nameOf } from '../../model/kube/object.js';
 import { decide } from '../../model/restart/decide.js';
-import { paceFor } from '../../model/restart/pacing.js';
-import { isOpen, recordName } from '../../model/restart/record.js';
-import { recordAfter } from '../../model/restart/status.js';
+import { nextReading } from '../../model/restart/health/readings.js';
+import { isOpen, recordName } from '../../model/restart/record/record.js';
+import { recordAfter } from '../../model/restart/record/status.js';
 import { disrupts, type NextStep, type RolloutState } from '../../model/restart/step.js';
+import { minReadyFor } from '../../model/restart/strategies/min-ready.js';
 import { titleOfStep } from '../../model/restart/timeline.js';
 import { isWorrying, phaseOf } from '../../model/status/status.js';
 import { formatTime } from '../../model/text.js';
 import type { Dependencies } from './dependencies.js';
-import { setPace } from './native-update.js';
+import { setMinReady } from './native-update.js';
 import { blockedAfterOf, nameOfDueBatch, planAfter, type RestartPlan } from './plan.js';
 import { readRollout, type RestartRef } from './read.js';
 import { updateStatus } from './update-status.js';
@@ -43,7 +43,7 @@ async function planFromCache(deps: Dependencies, ref: RestartRef): Promise<Resta
 function needsProof(state: RolloutState): boolean {
   const step = decide(state);
   const isAlarm = isWorrying(phaseOf(step.reason)) && step.reason !== state.stored.status?.reason;
-  return step.action.do === 'finish' || isAlarm || (!disrupts(step.action) && paceFor(state, step) !== undefined);
+  return step.action.do === 'finish' || isAlarm || (!disrupts(step.action) && minReadyFor(state, step) !== undefined);
 }
 
 async function recordStep(
@@ -58,8 +58,8 @@ async function recordStep(
   // The leader has had no chance to admit it yet, so it is too early to say that there is a queue.
   const isArriving = decided.reason === 'Queued' && (hasWritten || !isOpen(state.stored));
   const step: NextStep = isArriving ? { ...decided, reason: 'Starting', message: 'About to begin.' } : decided;
-  const pace = paceFor(state, step);
-  if (pace) await setPace(deps.api, state.workload, pace);
+  const change = minReadyFor(state, step);
+  if (change) await setMinReady(deps.api, state.workload, change);
   const record = await updateStatus(deps, state.stored, recordAfter(state, step));
   const plan = planAfter(state, step, record, titleOfStep(state, step));
   const { check, at = Infinity } = nextReading(state, step) ?? {};

@@ -1,7 +1,7 @@
-import { neverPauses } from '../../model/restart/holds.js';
 import { webhooksFor, type Policy } from '../../model/policy/policy.js';
-import { requestsOf } from '../../model/restart/past-rollouts.js';
-import { essentialsOf, type Essentials, type RestartRecord } from '../../model/restart/record.js';
+import { neverPauses } from '../../model/restart/gates/holds.js';
+import { requestsOf } from '../../model/restart/record/past-rollouts.js';
+import { backupOf, type RecordBackup, type RestartRecord } from '../../model/restart/record/record.js';
 import type { NextStep, RolloutState } from '../../model/restart/step.js';
 import type { State, Status } from '../../model/status/status.js';
 
@@ -16,7 +16,7 @@ export interface RestartPlan {
   check?: string;
   /** What the record now says, or why it could not be written. */
   status?: State & Partial<Pick<Status, 'progress' | 'causes' | 'requests'>> & { revision?: string };
-  essentials?: Essentials;
+  backup?: RecordBackup;
   /** Set when there is a webhook: how long a block must last to be told of. */
   blockedAfter?: number;
 }
@@ -40,7 +40,7 @@ export function planAfter(state: RolloutState, step: NextStep, record: RestartRe
     next: NEXT[step.action.do],
     title,
     status: { reason, message, until, progress, causes, requests, revision: state.revision },
-    essentials: essentialsOf(record),
+    backup: backupOf(record),
     blockedAfter: blockedAfterOf(state.policy, state.workload.namespace),
   };
 }

@@ -1,16 +1,16 @@
 import { retryConflicts } from '../../kube/api.js';
-import { recordWithReading } from '../../model/checks/analysis.js';
 import type { Check } from '../../model/checks/check.js';
 import { fillQuery, variablesIn } from '../../model/checks/query.js';
 import { describeTally, readingOf, withReading, type Baseline, type Reading } from '../../model/checks/readings.js';
 import { SECOND } from '../../model/duration.js';
 import { upSince, type Pod } from '../../model/kube/pod.js';
 import { isServing } from '../../model/restart/classify.js';
+import { recordWithReading } from '../../model/restart/health/readings.js';
 import type { RolloutState } from '../../model/restart/step.js';
 import { whyOutOfScope } from './check-scope.js';
-import { queryPrometheus } from './prometheus.js';
 import type { Dependencies } from './dependencies.js';
 import type { RestartPlan } from './plan.js';
+import { queryPrometheus } from './prometheus.js';
 import { readRollout, type RestartRef } from './read.js';
 import { updateStatus } from './update-status.js';
 

@@ -1,11 +1,11 @@
 import type { Reader } from '../../kube/api.js';
 import { CONFIGS, NAMESPACES, NODES, RECORDS, type Endpoint } from '../../kube/resources.js';
-import { readSnapshot } from '../../kube/restart/snapshot.js';
-import type { WorkloadRef } from '../../model/kube/workload.js';
-import type { Checkpoint } from '../../model/restart/checkpoint.js';
-import { withEssentials, type Essentials } from '../../model/restart/record.js';
+import { observe } from '../../kube/restart/observation.js';
+import type { Checkpoint } from '../../model/restart/record/checkpoint.js';
+import { withBackup, type RecordBackup } from '../../model/restart/record/record.js';
 import { rolloutState } from '../../model/restart/state.js';
 import type { RolloutState } from '../../model/restart/step.js';
+import type { WorkloadRef } from '../../model/workload/workload.js';
 import type { Dependencies } from './dependencies.js';
 
 /** The rollout that a workflow asks about. */
@@ -16,7 +16,7 @@ export interface RestartRef {
   /** What a workflow of 0.1.0 remembered. */
   inherited?: Checkpoint;
   /** What the workflow last saw on its record. */
-  last?: Essentials;
+  last?: RecordBackup;
 }
 
 /** `confirmed` asks the API server about the workload, its pods and their config, and the cache about the rest. */
@@ -39,8 +39,8 @@ export async function readRollout(
     get: (kind, namespace, name) => readerOf(kind).get(kind, namespace, name),
     list: (kind, namespace, selector) => readerOf(kind).list(kind, namespace, selector),
   };
-  const snapshot = await readSnapshot({ ...deps, reader }, workload);
-  if (!snapshot) return undefined;
-  const record = withEssentials(snapshot.record, last);
-  return rolloutState({ ...snapshot, record }, { now: Date.now(), timing, run, inherited });
+  const observed = await observe({ ...deps, reader }, workload);
+  if (!observed) return undefined;
+  const record = withBackup(observed.record, last);
+  return rolloutState({ ...observed, record }, { now: Date.now(), timing, run, inherited });
 }

@@ -1,11 +1,11 @@
 import { log } from '@temporalio/activity';
 import { hasCode } from '../../kube/errors.js';
-import { readPolicy } from '../../kube/restart/snapshot.js';
+import { readPolicy } from '../../kube/restart/observation.js';
 import { messageOf } from '../../model/errors.js';
 import { decide } from '../../model/restart/decide.js';
-import { withRefusal } from '../../model/restart/refusal.js';
-import { recordAfter } from '../../model/restart/status.js';
+import { recordAfter } from '../../model/restart/record/status.js';
 import { disrupts, wait } from '../../model/restart/step.js';
+import { withRefusal } from '../../model/restart/strategies/refusal.js';
 import { titleOfWait } from '../../model/restart/timeline.js';
 import type { State } from '../../model/status/status.js';
 import { statusOfError } from '../errors.js';

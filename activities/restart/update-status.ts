@@ -1,11 +1,11 @@
-import { isEqual } from 'es-toolkit';
 import { log } from '@temporalio/activity';
+import { isEqual } from 'es-toolkit';
 import { emitEvent, type Notice } from '../../kube/events.js';
 import { saveRecord } from '../../kube/restart/store.js';
 import { messageOf } from '../../model/errors.js';
-import { withPastRollout } from '../../model/restart/past-rollouts.js';
-import type { RecordStatus, RestartRecord } from '../../model/restart/record.js';
-import { didNothing } from '../../model/restart/status.js';
+import { withPastRollout } from '../../model/restart/record/past-rollouts.js';
+import type { RecordStatus, RestartRecord } from '../../model/restart/record/record.js';
+import { didNothing } from '../../model/restart/record/status.js';
 import { describeCauses } from '../../model/status/cause.js';
 import { isOver, isWorrying } from '../../model/status/status.js';
 import type { Dependencies } from './dependencies.js';

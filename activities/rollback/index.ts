@@ -1,6 +1,6 @@
 import type { ClusterContext } from '../../kube/restart/context.js';
 import type { SourceId } from '../../model/kube/reference.js';
-import type { Attempt, Outcome, Restoration, UndoPlan } from '../../model/rollback/undo.js';
+import type { Attempt, Restoration, RestoreResult, UndoPlan } from '../../model/rollback/undo.js';
 import type { Meter } from '../meter.js';
 import { planUndo } from './plan-undo.js';
 import { recordUndo, type UndoReport } from './record-undo.js';
@@ -10,7 +10,7 @@ export type { UndoReport };
 
 export interface RollbackActivities {
   planUndo(namespace: string, source: SourceId): Promise<UndoPlan | undefined>;
-  restoreSource(restoration: Restoration, turn: Turn): Promise<Outcome>;
+  restoreSource(restoration: Restoration, turn: Turn): Promise<RestoreResult>;
   recordUndo(symptom: string, attempts: Attempt[]): Promise<UndoReport>;
 }
 

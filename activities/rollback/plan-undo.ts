@@ -1,16 +1,16 @@
 import { HISTORIES, metadataOf } from '../../kube/resources.js';
 import type { ClusterContext } from '../../kube/restart/context.js';
 import { archiveOf } from '../../kube/rollback/archive.js';
-import { readFailures } from '../../kube/rollback/failures.js';
 import { bodiesOf } from '../../kube/rollback/bodies.js';
-import { isAbridged } from '../../model/config/abridged.js';
-import { historyName } from '../../model/config/history.js';
-import { changedKeys } from '../../model/config/source.js';
+import { readFailures } from '../../kube/rollback/failures.js';
 import { splitSource, type SourceId } from '../../model/kube/reference.js';
 import type { Suspect } from '../../model/rollback/blame.js';
 import { judgeChange } from '../../model/rollback/judgement.js';
-import { currentOf, keysToUndo, lastGoodOf } from '../../model/rollback/revisions.js';
 import { markOfUndo, takenBack, type Restoration, type UndoPlan } from '../../model/rollback/undo.js';
+import { historyName } from '../../model/source/history.js';
+import { currentOf, keysToUndo, lastGoodOf } from '../../model/source/revisions.js';
+import { changedKeys } from '../../model/source/source.js';
+import { isSummarized } from '../../model/source/summarized.js';
 
 /** Judges the change again, from the API server's own word. Nothing comes back unless an undo is due. It writes nothing. */
 export async function planUndo(
@@ -37,8 +37,8 @@ async function planRestoration(context: ClusterContext, suspect: Suspect): Promi
   const live = await context.api.get(metadataOf(bodiesOf(source)), namespace, splitSource(source).name);
   const changed = changedKeys(archiveOf(context).contentOf(history, good) ?? new Map(), content);
   const undone = keysToUndo(log, suspect.keys);
-  // An abridged history cannot tell the keys apart.
-  const keys = isAbridged(history.content) ? changed : changed.filter((key) => undone.has(key));
+  // A summarized history cannot tell the keys apart.
+  const keys = isSummarized(history.content) ? changed : changed.filter((key) => undone.has(key));
   const failed = currentOf(log);
   return (
     live && {

@@ -3,15 +3,15 @@ import { retryConflicts } from '../../kube/api.js';
 import { emitEvent } from '../../kube/events.js';
 import { HISTORIES } from '../../kube/resources.js';
 import type { ClusterContext } from '../../kube/restart/context.js';
-import { readPolicy } from '../../kube/restart/snapshot.js';
+import { readPolicy } from '../../kube/restart/observation.js';
 import { saveHistory } from '../../kube/restart/store.js';
 import { bodiesOf } from '../../kube/rollback/bodies.js';
-import { historyName } from '../../model/config/history.js';
 import { messageOf } from '../../model/errors.js';
 import { splitSource } from '../../model/kube/reference.js';
-import { describeUndo, type Attempt, type Restoration } from '../../model/rollback/undo.js';
-import { withVerdict, type Verdict } from '../../model/rollback/revisions.js';
 import { sealedLog, withLog } from '../../model/rollback/seal.js';
+import { describeUndo, type Attempt, type Restoration } from '../../model/rollback/undo.js';
+import { historyName } from '../../model/source/history.js';
+import { withVerdict, type Verdict } from '../../model/source/revisions.js';
 import type { Meter } from '../meter.js';
 
 export interface UndoReport {

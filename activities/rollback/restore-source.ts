@@ -4,19 +4,23 @@ import { KubeError } from '../../kube/errors.js';
 import { HISTORIES } from '../../kube/resources.js';
 import type { ClusterContext } from '../../kube/restart/context.js';
 import { bodiesOf, releaseKeys, restore } from '../../kube/rollback/bodies.js';
-import { historyName } from '../../model/config/history.js';
 import { splitSource } from '../../model/kube/reference.js';
-import { differingKeys, UNDONE } from '../../model/rollback/restore.js';
-import { currentOf, isBad, type Revision } from '../../model/rollback/revisions.js';
+import { differingKeys } from '../../model/rollback/restore.js';
 import { digestOfValues, sealedLog } from '../../model/rollback/seal.js';
 import { snapshotName, type Body } from '../../model/rollback/snapshot.js';
-import type { Outcome, Restoration } from '../../model/rollback/undo.js';
+import type { Restoration, RestoreResult } from '../../model/rollback/undo.js';
+import { historyName } from '../../model/source/history.js';
+import { currentOf, isBad, UNDONE, type Revision } from '../../model/source/revisions.js';
 
 /** A `sequel` follows the undo of a source that changed with it, so a write that changed no value does not stop it. */
 export type Turn = 'dryRun' | 'first' | 'sequel';
 
 /** Writes only over the very revision that failed, and only once, however often it is run. */
-export async function restoreSource(context: ClusterContext, restoration: Restoration, turn: Turn): Promise<Outcome> {
+export async function restoreSource(
+  context: ClusterContext,
+  restoration: Restoration,
+  turn: Turn,
+): Promise<RestoreResult> {
   try {
     return await retryConflicts(() => attempt(context, restoration, turn));
   } catch (error) {
@@ -25,7 +29,7 @@ export async function restoreSource(context: ClusterContext, restoration: Restor
   }
 }
 
-async function attempt(context: ClusterContext, restoration: Restoration, turn: Turn): Promise<Outcome> {
+async function attempt(context: ClusterContext, restoration: Restoration, turn: Turn): Promise<RestoreResult> {
   const { api, digester } = context;
   const { namespace, source, failed, good, mark } = restoration;
   const { name } = splitSource(source);

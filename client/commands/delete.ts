@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { parsePositiveDuration } from '../../model/duration.js';
-import type { DeleteOptions } from '../applier.js';
+import type { DeleteOptions } from '../apply/applier.js';
 import { describeResult, untilWritten } from './apply.js';
 import { examples, parsed, withClient, withClientFlags, withRequestFlags, type Flags } from './flags.js';
 import { print, tell } from './print.js';

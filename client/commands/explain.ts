@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { UsageError } from '../../model/errors.js';
-import type { Takeover } from '../../model/migration/takeover.js';
-import type { Explanation } from '../../model/restart/explanation.js';
+import type { Explanation } from '../../model/inspect/explanation.js';
+import type { Takeover } from '../../model/inspect/takeover.js';
 import { enumerate } from '../../model/text.js';
 import { examples, withClient, withClientFlags, type Flags } from './flags.js';
 import { columns, print, tell } from './print.js';

@@ -3,7 +3,7 @@ import { ignore } from '../../kube/errors.js';
 import { formatDuration, parseLongDuration } from '../../model/duration.js';
 import { UsageError } from '../../model/errors.js';
 import { parseTime } from '../../model/policy/freezes.js';
-import { abridgeCauses } from '../../model/status/cause.js';
+import { describeCausesBriefly } from '../../model/status/cause.js';
 import { describeRequest } from '../../model/status/control.js';
 import { PHASES } from '../../model/status/status.js';
 import { enumerate } from '../../model/text.js';
@@ -103,7 +103,7 @@ function outcomeOf({ phase, reason, halt }: HistoryEntry): string {
 
 function causeOf({ causes = [] }: HistoryEntry): string {
   const writers = [...new Set(causes.flatMap(({ writer }) => writer ?? []))];
-  return abridgeCauses(causes) + (writers.length > 0 ? ` by ${enumerate(writers, 2)}` : '');
+  return describeCausesBriefly(causes) + (writers.length > 0 ? ` by ${enumerate(writers, 2)}` : '');
 }
 
 function requestsOf({ requests = [] }: HistoryEntry): string {

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { groupBy } from '../../model/collections.js';
-import type { Forecast } from '../../model/restart/forecast.js';
+import type { Forecast } from '../../model/inspect/forecast.js';
 import { count, enumerate } from '../../model/text.js';
 import { examples, filesOption, withClient, withClientFlags, type Flags } from './flags.js';
 import { readInput } from './input.js';

@@ -1,6 +1,6 @@
 import { isOver } from '../../model/status/status.js';
 import type { Rollkeeper } from '../rollkeeper.js';
-import type { Rollout } from '../rollouts.js';
+import type { Rollout } from '../temporal/rollouts.js';
 import { tell } from './print.js';
 
 export function statusLine({ target, phase, reason, message, progress: { done, total } }: Rollout): string {

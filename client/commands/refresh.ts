@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
+import { parseDuration, parsePositiveDuration, SECOND } from '../../model/duration.js';
 import { UsageError } from '../../model/errors.js';
 import type { RefreshPlan } from '../../model/refresh/plan.js';
 import { parseWholeNumber } from '../../model/refresh/request.js';
-import { parseDuration, SECOND, parsePositiveDuration } from '../../model/duration.js';
-import type { RefreshOptions } from '../refresh-request.js';
+import type { RefreshOptions } from '../refresh/request.js';
 import { examples, parsed, withClient, withClientFlags, withRequestFlags, type Flags } from './flags.js';
 import { columns, print, tell } from './print.js';
 import { statusLine, waitFor } from './progress.js';

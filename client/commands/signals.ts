@@ -4,7 +4,7 @@ import { GATES, type Control, type Gate, type RequestOptions } from '../../model
 import { isOver } from '../../model/status/status.js';
 import { count } from '../../model/text.js';
 import type { Rollkeeper } from '../rollkeeper.js';
-import type { Rollout } from '../rollouts.js';
+import type { Rollout } from '../temporal/rollouts.js';
 import { confirm, yesOption } from './confirm.js';
 import { examples, withClient, withClientFlags, withRequestFlags, type Flags } from './flags.js';
 import { print, tell } from './print.js';

@@ -3,7 +3,7 @@ import { formatDuration, MINUTE, SECOND } from '../../model/duration.js';
 import { describeCause } from '../../model/status/cause.js';
 import { describeRequest } from '../../model/status/control.js';
 import { isOver } from '../../model/status/status.js';
-import type { Rollout } from '../rollouts.js';
+import type { Rollout } from '../temporal/rollouts.js';
 import { examples, withClient, withClientFlags, type Flags } from './flags.js';
 import { columns, print, tell } from './print.js';
 import { statusLine, tellWarnings } from './progress.js';

@@ -1,12 +1,12 @@
 /** Edits that no rollout has taken up, which the status of an earlier one must not hide. */
 import pMap from 'p-map';
-import { readSnapshot, readSource } from '../../kube/restart/snapshot.js';
-import { pinnedPods } from '../../model/config/history.js';
-import type { WorkloadRef } from '../../model/kube/workload.js';
-import { followedSources, whyNotBegun, whyUnrecorded, whyUnwatched } from '../../model/restart/backlog.js';
-import type { SourceSnapshot } from '../../model/restart/classify.js';
+import { observe, readSource } from '../../kube/restart/observation.js';
+import { whyNotBegun, whyUnrecorded, whyUnwatched } from '../../model/inspect/backlog.js';
+import { followedSources, type ObservedSource } from '../../model/restart/classify.js';
 import { rolloutState } from '../../model/restart/state.js';
+import { pinnedPods } from '../../model/source/history.js';
 import type { State } from '../../model/status/status.js';
+import type { WorkloadRef } from '../../model/workload/workload.js';
 import type { Subject } from '../target.js';
 import { consumersOf, readingOnce, type ClientReaders } from './readers.js';
 
@@ -28,13 +28,13 @@ export async function findBacklog(readers: ClientReaders, subject: Subject): Pro
 }
 
 async function backlogOfWorkload(readers: ClientReaders, ref: WorkloadRef, source?: string): Promise<Backlog> {
-  const snapshot = await readSnapshot(readers, ref);
-  if (!snapshot) return { warnings: [] };
-  const state = rolloutState(snapshot, { now: Date.now(), timing: readers.timing });
+  const observed = await observe(readers, ref);
+  if (!observed) return { warnings: [] };
+  const state = rolloutState(observed, { now: Date.now(), timing: readers.timing });
   const isConcerned = !source || state.causes.some(({ history }) => history.source === source);
   return { state: isConcerned ? whyNotBegun(state) : undefined, warnings: lapsesAmong(followedSources(state)) };
 }
 
-function lapsesAmong(sources: SourceSnapshot[]): string[] {
+function lapsesAmong(sources: ObservedSource[]): string[] {
   return sources.flatMap((source) => (source.unwatched === 'no longer' && whyUnwatched(source)) || []);
 }

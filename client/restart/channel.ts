@@ -1,7 +1,7 @@
-import type { WorkloadRef } from '../../model/kube/workload.js';
-import type { RestartRequest } from '../../model/restart/requests.js';
+import type { RestartRequest } from '../../model/restart/record/requests.js';
 import type { ControlRequest } from '../../model/status/control.js';
-import type { Rollout } from '../rollouts.js';
+import type { WorkloadRef } from '../../model/workload/workload.js';
+import type { Rollout } from '../temporal/rollouts.js';
 
 /** A way to see and steer rollouts, which it knows by their workflow ids. */
 export interface Channel {

@@ -1,8 +1,8 @@
 import { ZodError } from 'zod';
-import type { Source } from '../../model/config/source.js';
 import { describeIssues, PlainError } from '../../model/errors.js';
 import type { SourceKind } from '../../model/kube/reference.js';
 import { placeOf, type Manifest } from '../../model/manifest/objects.js';
+import type { Source } from '../../model/source/source.js';
 import { digester } from './readers.js';
 
 export function declaresSource({ apiVersion, kind }: Pick<Manifest, 'apiVersion' | 'kind'>): boolean {

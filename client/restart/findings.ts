@@ -1,18 +1,18 @@
-/** What the verdicts of one look come to, together. */
+/** What the assessments of one look come to, together. */
 import { sortBy, uniqBy } from 'es-toolkit';
-import type { Verdict } from '../../model/restart/verdict.js';
+import type { Assessment } from '../../model/inspect/assessment.js';
 import { count } from '../../model/text.js';
 import { targetOf, type Subject } from '../target.js';
 
-export interface Finding extends Verdict {
+export interface Finding extends Assessment {
   target: string;
   namespace: string;
 }
 
-const WORST_FIRST: Verdict['outcome'][] = ['failed', 'pending', 'current'];
+const WORST_FIRST: Assessment['outcome'][] = ['failed', 'pending', 'current'];
 
-export function findingOf(subject: Subject, verdict: Verdict): Finding {
-  return { target: targetOf(subject), namespace: subject.namespace, ...verdict };
+export function findingOf(subject: Subject, assessment: Assessment): Finding {
+  return { target: targetOf(subject), namespace: subject.namespace, ...assessment };
 }
 
 /** A workload is reached through each source that it reads, and by its own name. */

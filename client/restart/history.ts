@@ -6,8 +6,8 @@ import { compareText } from '../../model/collections.js';
 import { PlainError } from '../../model/errors.js';
 import { nameOf } from '../../model/kube/object.js';
 import { splitSource } from '../../model/kube/reference.js';
-import { pastRollout } from '../../model/restart/past-rollouts.js';
-import { isOpen, type PastRollout, type RestartRecord } from '../../model/restart/record.js';
+import { pastRollout } from '../../model/restart/record/past-rollouts.js';
+import { isOpen, type PastRollout, type RestartRecord } from '../../model/restart/record/record.js';
 import type { Phase } from '../../model/status/status.js';
 import { targetOf, type Subject } from '../target.js';
 
@@ -50,7 +50,7 @@ async function requireExisting(api: Api, namespace: string, subject: Subject): P
   const found =
     at &&
     (await api
-      .snapshot(metadataOf(at), namespace, { fieldSelector: `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}` })
+      .listAll(metadataOf(at), namespace, { fieldSelector: `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}` })
       .catch(ignore(403)));
   if (!at || found?.items.length === 0)
     throw new PlainError(

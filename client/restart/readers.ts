@@ -12,17 +12,17 @@ import {
   type Resource,
 } from '../../kube/resources.js';
 import { consumersAmong, distinctWorkloads } from '../../kube/restart/consumers.js';
-import type { Readers } from '../../kube/restart/snapshot.js';
+import type { Readers } from '../../kube/restart/readers.js';
 import { readWorkerInfo, WORKER_INFO } from '../../kube/worker-info.js';
-import { Digester } from '../../model/config/source.js';
 import { PlainError } from '../../model/errors.js';
 import { selects } from '../../model/kube/labels.js';
 import type { Named } from '../../model/kube/object.js';
 import { isReplaceable } from '../../model/kube/pod.js';
 import type { SourceId } from '../../model/kube/reference.js';
-import type { WorkloadRef } from '../../model/kube/workload.js';
-import { workloadOf } from '../../model/restart/record.js';
+import { workloadOf } from '../../model/restart/record/record.js';
 import { DEFAULT_TIMING, type Timing } from '../../model/restart/step.js';
+import { Digester } from '../../model/source/source.js';
+import type { WorkloadRef } from '../../model/workload/workload.js';
 
 export interface ClientReaders extends Readers {
   timing: Timing;

@@ -4,21 +4,28 @@ import pMap from 'p-map';
 import { retryConflicts, type Api } from '../../kube/api.js';
 import { HISTORIES, RECORDS } from '../../kube/resources.js';
 import { readWorkload } from '../../kube/restart/owners.js';
+import { membersOfChange, sourcesOfRecord, statusOfChange } from '../../model/change/summary.js';
 import { compareText, groupBy, sortedUnique } from '../../model/collections.js';
-import { historyName } from '../../model/config/history.js';
 import { SECOND } from '../../model/duration.js';
 import { PlainError } from '../../model/errors.js';
 import { isSourceId, splitSource } from '../../model/kube/reference.js';
-import type { WorkloadRef } from '../../model/kube/workload.js';
-import { blankRecord, recordManifest, recordName, workloadOf, type RestartRecord } from '../../model/restart/record.js';
-import type { RestartRequest } from '../../model/restart/requests.js';
-import { membersOfChange, sourcesOfRecord, statusOfChange, statusOfRecord } from '../../model/restart/views.js';
+import {
+  blankRecord,
+  recordManifest,
+  recordName,
+  workloadOf,
+  type RestartRecord,
+} from '../../model/restart/record/record.js';
+import type { RestartRequest } from '../../model/restart/record/requests.js';
+import { statusOfRecord } from '../../model/restart/record/summary.js';
+import { historyName } from '../../model/source/history.js';
 import type { ControlRequest } from '../../model/status/control.js';
 import { isOver } from '../../model/status/status.js';
+import type { WorkloadRef } from '../../model/workload/workload.js';
 import { CHANGE, RESTART, workflowId } from '../../workflows/contract.js';
 import { NoWorkerError } from '../errors.js';
-import type { Rollout } from '../rollouts.js';
 import { splitId } from '../target.js';
+import type { Rollout } from '../temporal/rollouts.js';
 import type { Channel } from './channel.js';
 
 type Outgoing = (ControlRequest | RestartRequest) & { id: string; change?: string; changedAt?: number };

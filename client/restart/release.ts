@@ -2,15 +2,15 @@ import { isEqual } from 'es-toolkit';
 import { Api } from '../../kube/api.js';
 import { ignore } from '../../kube/errors.js';
 import { pathOf } from '../../kube/resources.js';
-import { changedKeys, type Content } from '../../model/config/source.js';
 import { PlainError } from '../../model/errors.js';
+import type { Assessment } from '../../model/inspect/assessment.js';
 import { nameOf } from '../../model/kube/object.js';
-import type { Workload, WorkloadRef } from '../../model/kube/workload.js';
 import { declaredSpec, driftedFields, hookPhases, isWrittenByEveryDeploy } from '../../model/manifest/drift.js';
 import { goJson, parseExactly } from '../../model/manifest/json.js';
 import type { Fields, Manifest } from '../../model/manifest/objects.js';
-import type { Verdict } from '../../model/restart/verdict.js';
+import { changedKeys, type Content } from '../../model/source/source.js';
 import { enumerate } from '../../model/text.js';
+import type { Workload, WorkloadRef } from '../../model/workload/workload.js';
 import { targetOf, type Subject } from '../target.js';
 import { declaredSource, declaresSource } from './declared-source.js';
 
@@ -52,20 +52,20 @@ export class Release {
   }
 
   /** Of one of its objects that the cluster lacks. */
-  judgeAbsent(subject: Subject): Verdict | undefined {
+  judgeAbsent(subject: Subject): Assessment | undefined {
     const manifest = this.manifests.get(keyOf(subject));
     if (manifest && hookPhases(manifest.object).length > 0)
       return { outcome: 'current', message: 'It is a hook, and is gone.', skipped: true };
     return this.allowDrift ? undefined : { outcome: 'pending', message: `It does not exist. ${NOT_APPLIED}` };
   }
 
-  judgeSource(subject: Subject, live: Content | undefined): Verdict | undefined {
+  judgeSource(subject: Subject, live: Content | undefined): Assessment | undefined {
     const wanted = this.contentOf(subject) ?? new Map<string, string>();
     const keys = changedKeys(wanted, live ?? new Map()).filter((key) => wanted.has(key));
     return this.judgeDrift(subject, keys);
   }
 
-  async judgeWorkload(workload: Workload): Promise<Verdict | undefined> {
+  async judgeWorkload(workload: Workload): Promise<Assessment | undefined> {
     const [key, version] = [keyOf(workload), workload.resourceVersion];
     const manifest = this.manifests.get(key);
     if (!manifest) return undefined;
@@ -75,7 +75,7 @@ export class Release {
     return this.judgeDrift(workload, fields);
   }
 
-  private judgeDrift(subject: Subject, fields: string[]): Verdict | undefined {
+  private judgeDrift(subject: Subject, fields: string[]): Assessment | undefined {
     const key = keyOf(subject);
     const manifest = this.manifests.get(key);
     this.allowed.delete(key);

@@ -1,14 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import pMap from 'p-map';
 import { PlainError } from '../../model/errors.js';
-import type { WorkloadRef } from '../../model/kube/workload.js';
-import type { Forecast } from '../../model/restart/forecast.js';
+import type { Forecast } from '../../model/inspect/forecast.js';
 import type { RequestOptions } from '../../model/status/control.js';
+import type { WorkloadRef } from '../../model/workload/workload.js';
 import { RESTART, workflowId } from '../../workflows/contract.js';
 import type { Connections } from '../connections.js';
-import type { Rollout } from '../rollouts.js';
 import { withWarnings, type Steering } from '../steering.js';
 import type { Subject } from '../target.js';
+import type { Rollout } from '../temporal/rollouts.js';
 
 export interface RestartOptions extends RequestOptions {
   yolo?: boolean;

@@ -4,7 +4,7 @@ import { isSourceId } from '../../model/kube/reference.js';
 import { isOver } from '../../model/status/status.js';
 import { RESTART } from '../../workflows/contract.js';
 import { BusyWorkerError } from '../errors.js';
-import type { Rollout, Rollouts } from '../rollouts.js';
+import type { Rollout, Rollouts } from '../temporal/rollouts.js';
 import type { Channel } from './channel.js';
 
 /** Each running workflow costs a query, so beyond this many, the records answer for the restarts. */

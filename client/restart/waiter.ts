@@ -1,18 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pMap from 'p-map';
 import { KubeError } from '../../kube/errors.js';
-import { readSnapshot, readSource } from '../../kube/restart/snapshot.js';
+import { observe, readSource } from '../../kube/restart/observation.js';
 import { partition } from '../../model/collections.js';
 import { formatDuration, MINUTE } from '../../model/duration.js';
+import { isUntouchedBy, judgeWorkload, type Assessment } from '../../model/inspect/assessment.js';
+import { whyUnrecorded } from '../../model/inspect/backlog.js';
 import type { SourceId } from '../../model/kube/reference.js';
-import { workloadKey, type WorkloadRef } from '../../model/kube/workload.js';
-import { followedSources, whyUnrecorded } from '../../model/restart/backlog.js';
-import type { SourceSnapshot } from '../../model/restart/classify.js';
-import { isProven, wasDownBefore } from '../../model/restart/evidence.js';
+import { followedSources, type ObservedSource } from '../../model/restart/classify.js';
+import { isProven, wasDownBefore } from '../../model/restart/health/evidence.js';
 import { rolloutState } from '../../model/restart/state.js';
 import type { RolloutState } from '../../model/restart/step.js';
-import { isUntouchedBy, judgeWorkload, type Verdict } from '../../model/restart/verdict.js';
 import { describeCauses } from '../../model/status/cause.js';
+import { workloadKey, type WorkloadRef } from '../../model/workload/workload.js';
 import { UndoWatch } from '../rollback/undo-watch.js';
 import type { Subject } from '../target.js';
 import { describeSuccess, failIfNowhereRunning, findingOf, summarize, worstOfEach, type Finding } from './findings.js';
@@ -37,7 +37,7 @@ export interface WaitResult {
 
 export const DEFAULT_WAIT = 15 * MINUTE;
 const POLL = 500;
-const GONE: Verdict = { outcome: 'failed', message: 'It does not exist.' };
+const GONE: Assessment = { outcome: 'failed', message: 'It does not exist.' };
 
 type SourceTarget = Extract<Subject, { source: SourceId }>;
 
@@ -101,12 +101,12 @@ export class Waiter {
   /** Finds something only if the source does not hold what is waited for. */
   private async lookAtSource(readers: ClientReaders, target: SourceTarget): Promise<Finding[]> {
     const { release } = this.deploy ?? {};
-    const snapshot = await readSource(readers, target.namespace, target.source);
-    const { source, history } = snapshot;
+    const observed = await readSource(readers, target.namespace, target.source);
+    const { source, history } = observed;
     if (!source && !history) return [findingOf(target, release?.judgeAbsent(target) ?? GONE)];
     const drift = source === 'unreadable' ? undefined : release?.judgeSource(target, source?.content);
-    const verdict = (await this.undos.judge(readers, snapshot)) ?? drift;
-    return verdict ? [findingOf(target, verdict)] : [];
+    const assessment = (await this.undos.judge(readers, observed)) ?? drift;
+    return assessment ? [findingOf(target, assessment)] : [];
   }
 
   private async lookAtConsumers(readers: ClientReaders, target: SourceTarget): Promise<Finding[]> {
@@ -116,7 +116,7 @@ export class Waiter {
     const states = (await pMap(refs, (ref) => readState(readers, ref), { concurrency: 8 })).filter(
       (one) => one !== undefined,
     );
-    const judged = await pMap(states, async (state) => ({ state, verdict: await this.judge(state, id) }), {
+    const judged = await pMap(states, async (state) => ({ state, assessment: await this.judge(state, id) }), {
       concurrency: 8,
     });
     const unrecorded = whyUnrecorded(source);
@@ -125,8 +125,8 @@ export class Waiter {
     const [bystanders, concerned] = partition(judged, ({ state }) => this.isBystander(state, source));
     const isVouchedFor =
       isProven(states, id, source.history?.edits.keys() ?? []) ||
-      concerned.some(({ verdict }) => verdict.outcome === 'pending');
-    const excuse = ({ outcome, message }: Verdict): Verdict | undefined =>
+      concerned.some(({ assessment }) => assessment.outcome === 'pending');
+    const excuse = ({ outcome, message }: Assessment): Assessment | undefined =>
       isVouchedFor && outcome !== 'current'
         ? {
             outcome: 'current',
@@ -136,13 +136,13 @@ export class Waiter {
           }
         : undefined;
     return [
-      ...concerned.map(({ state, verdict }) => findingOf(state.workload, verdict)),
-      ...bystanders.map(({ state, verdict }) => findingOf(state.workload, excuse(verdict) ?? verdict)),
+      ...concerned.map(({ state, assessment }) => findingOf(state.workload, assessment)),
+      ...bystanders.map(({ state, assessment }) => findingOf(state.workload, excuse(assessment) ?? assessment)),
     ];
   }
 
   /** Its trouble, if it has any, does not come from this source. It is let off once others show that the source works. */
-  private isBystander(state: RolloutState, source: SourceSnapshot): boolean {
+  private isBystander(state: RolloutState, source: ObservedSource): boolean {
     if (this.deploy?.release?.has(state.workload)) return false;
     return wasDownBefore(state, source.id) || (this.deploy !== undefined && isUntouchedBy(state, source));
   }
@@ -151,18 +151,18 @@ export class Waiter {
     const state = await readState(readers, ref);
     if (!state) return [findingOf(ref, this.deploy?.release?.judgeAbsent(ref) ?? GONE)];
     const undone = await pMap(followedSources(state), (one) => this.undos.judge(readers, one));
-    const verdict = await this.judge(state);
-    return [findingOf(ref, undone.find(Boolean) ?? verdict)];
+    const assessment = await this.judge(state);
+    return [findingOf(ref, undone.find(Boolean) ?? assessment)];
   }
 
-  private async judge(state: RolloutState, source?: SourceId): Promise<Verdict> {
-    const verdict = judgeWorkload(state, source);
+  private async judge(state: RolloutState, source?: SourceId): Promise<Assessment> {
+    const assessment = judgeWorkload(state, source);
     const drift = await this.deploy?.release?.judgeWorkload(state.workload);
-    return this.missedHalt(state, verdict) ?? drift ?? withCause(verdict, state);
+    return this.missedHalt(state, assessment) ?? drift ?? withCause(assessment, state);
   }
 
   /** Between two looks, a rollout can halt and its edit be undone. The pods are then healthy, and the edit has not landed. */
-  private missedHalt(state: RolloutState, { outcome }: Verdict): Verdict | undefined {
+  private missedHalt(state: RolloutState, { outcome }: Assessment): Assessment | undefined {
     const { workload, stored, revision } = state;
     const past = new Map(stored.history?.map((rollout) => [`${rollout.endedAt} ${rollout.revision}`, rollout]));
     const seen = this.seen.get(workloadKey(workload)) ?? { revisions: new Set(), earlier: new Set(past.keys()) };
@@ -178,13 +178,13 @@ export class Waiter {
 }
 
 async function readState(readers: ClientReaders, ref: WorkloadRef): Promise<RolloutState | undefined> {
-  const snapshot = await readSnapshot(readers, ref);
-  return snapshot && rolloutState(snapshot, { now: Date.now(), timing: readers.timing });
+  const observed = await observe(readers, ref);
+  return observed && rolloutState(observed, { now: Date.now(), timing: readers.timing });
 }
 
-function withCause(verdict: Verdict, { stored: { status }, revision }: RolloutState): Verdict {
-  const causes = verdict.outcome === 'failed' && status?.revision === revision ? status.causes : [];
-  return { ...verdict, message: `${describeCauses(causes)} ${verdict.message}`.trim() };
+function withCause(assessment: Assessment, { stored: { status }, revision }: RolloutState): Assessment {
+  const causes = assessment.outcome === 'failed' && status?.revision === revision ? status.causes : [];
+  return { ...assessment, message: `${describeCauses(causes)} ${assessment.message}`.trim() };
 }
 
 /** A pipeline sits out a restart of the API server. */

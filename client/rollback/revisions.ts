@@ -2,22 +2,16 @@ import type { Api } from '../../kube/api.js';
 import { hasCode } from '../../kube/errors.js';
 import { HISTORIES } from '../../kube/resources.js';
 import { bodiesOf, restore, withoutValues } from '../../kube/rollback/bodies.js';
-import { historyName } from '../../model/config/history.js';
 import { messageOf, PlainError, UsageError } from '../../model/errors.js';
 import { knownKind } from '../../model/kube/kinds.js';
 import { nameOf } from '../../model/kube/object.js';
 import { isSourceId, splitSource, type SourceId } from '../../model/kube/reference.js';
 import { diffValues, type KeyDiff } from '../../model/rollback/diff.js';
 import { differingKeys } from '../../model/rollback/restore.js';
-import {
-  currentOf,
-  lastGoodOf,
-  type Revision,
-  type RevisionLog,
-  type Verdict,
-} from '../../model/rollback/revisions.js';
 import { rescueManifest, snapshotName, type Body } from '../../model/rollback/snapshot.js';
 import { takenBack, type TakenBack } from '../../model/rollback/undo.js';
+import { historyName } from '../../model/source/history.js';
+import { currentOf, lastGoodOf, type Revision, type RevisionLog, type Verdict } from '../../model/source/revisions.js';
 import { command } from '../../model/status/status.js';
 import { formatTime } from '../../model/text.js';
 import { splitTarget } from '../target.js';

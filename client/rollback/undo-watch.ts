@@ -1,12 +1,12 @@
-import type { Readers } from '../../kube/restart/snapshot.js';
-import { isUnrecorded } from '../../model/restart/backlog.js';
-import type { SourceSnapshot } from '../../model/restart/classify.js';
+import type { Readers } from '../../kube/restart/readers.js';
+import type { Assessment } from '../../model/inspect/assessment.js';
+import { isUnrecorded } from '../../model/inspect/backlog.js';
+import type { ObservedSource } from '../../model/restart/classify.js';
 import { describeUndoOf, describeUndoSince, lastUndone } from '../../model/rollback/awaited.js';
-import { currentOf } from '../../model/rollback/revisions.js';
 import { undoneBy } from '../../model/rollback/undo.js';
-import { contentOfRevision } from './snapshots.js';
-import type { Verdict } from '../../model/restart/verdict.js';
+import { currentOf } from '../../model/source/revisions.js';
 import type { Release } from '../restart/release.js';
+import { contentOfRevision } from './snapshots.js';
 
 /** Notices, over the looks of one wait, that what is waited for has been undone. Its maps go by `NAMESPACE/KIND/NAME`. */
 export class UndoWatch {
@@ -21,7 +21,7 @@ export class UndoWatch {
     return [...new Set(this.earlier.values())].filter((note) => note !== undefined);
   }
 
-  async judge(readers: Readers, snapshot: SourceSnapshot): Promise<Verdict | undefined> {
+  async judge(readers: Readers, snapshot: ObservedSource): Promise<Assessment | undefined> {
     const { id, source, history } = snapshot;
     const log = history?.revisionLog;
     if (!log || !source || source === 'unreadable') return undefined;

@@ -1,12 +1,12 @@
 import { mkdir, mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { userFolder } from '../../client/embedded.js';
+import { userFolder } from '../../client/temporal/embedded.js';
 import type { Api } from '../../kube/api.js';
 import { ignore } from '../../kube/errors.js';
 import { NAMESPACES } from '../../kube/resources.js';
-import { addresses, startDevServer } from '../../worker/dev-server/server.js';
 import { Daemon, freePort } from '../../worker/dev-server/daemon.js';
+import { addresses, startDevServer } from '../../worker/dev-server/server.js';
 import { Aws } from './aws/server.js';
 import { ControlPlane, SERVICE_ACCOUNTS } from './control-plane.js';
 import { Kubelet } from './kubelet.js';

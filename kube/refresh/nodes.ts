@@ -35,7 +35,7 @@ export async function beginDrain(
   { since, timeout, overrides }: DrainTerms,
 ): Promise<{ record: DrainRecord; pods: Pod[] }> {
   if (!node.cordoned) await api.merge(NODES, node, { spec: { unschedulable: true } }).catch(ignore(404));
-  const { items: pods } = await api.snapshot(PODS, '', { fieldSelector: `spec.nodeName=${node.name}` });
+  const { items: pods } = await api.listAll(PODS, '', { fieldSelector: `spec.nodeName=${node.name}` });
   const instance = instanceOf(node);
   const stored = await api.get(DRAIN_RECORDS, '', node.name);
   const begun = stored?.instance === instance ? stored : undefined;

@@ -2,9 +2,9 @@ import type { Reader } from '../../kube/api.js';
 import { groupBy } from '../../model/collections.js';
 import { isLive, type Pod } from '../../model/kube/pod.js';
 import type { SourceId } from '../../model/kube/reference.js';
-import type { Consumer } from '../../model/config/rereading.js';
 import { readsOfSource } from '../../model/policy/selection.js';
-import { workloadKey, type WorkloadRef } from '../../model/kube/workload.js';
+import type { Consumer } from '../../model/source/rereading.js';
+import { workloadKey, type WorkloadRef } from '../../model/workload/workload.js';
 import { ownerOf, readWorkload } from './owners.js';
 
 export interface OwnedConsumer extends Consumer {

@@ -1,5 +1,5 @@
-import type { Digester } from '../../model/config/source.js';
 import type { Timing } from '../../model/restart/step.js';
+import type { Digester } from '../../model/source/source.js';
 import type { Api, Reader } from '../api.js';
 import type { Cache } from '../cache.js';
 import type { Sources } from '../resources.js';

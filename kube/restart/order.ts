@@ -1,35 +1,35 @@
 import { WORKLOADS } from '../../kube/resources.js';
 import { nameOf } from '../../model/kube/object.js';
-import { isOpen } from '../../model/restart/record.js';
-import { isAheadOfHistory } from '../../model/restart/holds.js';
-import { classifyPods, type Order, type Snapshot } from '../../model/restart/classify.js';
-import { hasPendingTemplate, type Workload, type WorkloadRef } from '../../model/kube/workload.js';
-import type { Readers } from './snapshot.js';
+import { classifyPods, type Observation, type Order } from '../../model/restart/classify.js';
+import { isAheadOfHistory } from '../../model/restart/gates/holds.js';
+import { isOpen } from '../../model/restart/record/record.js';
+import { hasPendingTemplate, type Workload, type WorkloadRef } from '../../model/workload/workload.js';
+import type { Readers } from './readers.js';
 
 /** Follows `autoapply.io/after`. `lookAt` reads one workload, without following its annotation in turn. */
 export async function readOrder(
   readers: Readers,
   workload: Workload,
-  read: (ref: WorkloadRef) => Promise<Snapshot | undefined>,
+  read: (ref: WorkloadRef) => Promise<Observation | undefined>,
 ): Promise<Order> {
   const cycle = await findCycle(readers, [workload], new Set());
   if (cycle) return { problem: `These wait for one another: ${cycle.map(nameOf).join(', ')}.` };
   for (const name of workload.settings.after) {
     const earlier = await find(readers, workload.namespace, name);
-    const snapshot = earlier && (await read(earlier));
-    if (!snapshot) return { problem: `There is no ${name} in namespace ${workload.namespace}.` };
-    const state = whyBusy(snapshot);
+    const observed = earlier && (await read(earlier));
+    if (!observed) return { problem: `There is no ${name} in namespace ${workload.namespace}.` };
+    const state = whyBusy(observed);
     if (state) return { busy: `${name}, which ${state}` };
   }
   return {};
 }
 
-function whyBusy(snapshot: Snapshot): string | undefined {
-  const { record, stale, live, revision, sources } = classifyPods(snapshot, Date.now());
+function whyBusy(observed: Observation): string | undefined {
+  const { record, stale, live, revision, sources } = classifyPods(observed, Date.now());
   if (record.status?.phase === 'Halted') return 'has halted';
   if (stale.length > 0 && record.cancelled === revision) return 'is stale, as its rollout was cancelled';
   const isBusy = stale.length > 0 || isOpen(record) || sources.some(isAheadOfHistory);
-  const isUpdating = snapshot.workload.updates !== 'OnDelete' && hasPendingTemplate(snapshot.workload, live);
+  const isUpdating = observed.workload.updates !== 'OnDelete' && hasPendingTemplate(observed.workload, live);
   return isBusy || isUpdating ? 'is stale or rolling' : undefined;
 }
 

@@ -12,7 +12,7 @@ import {
   withTemplateOf,
   type Workload,
   type WorkloadRef,
-} from '../../model/kube/workload.js';
+} from '../../model/workload/workload.js';
 
 /** The workload that a pod belongs to: its controller, or that of its ReplicaSet. */
 export async function ownerOf(reader: Reader, { owner, namespace }: Pod): Promise<WorkloadRef | undefined> {

@@ -3,7 +3,7 @@ import { volumeSchema } from '../../model/kube/claim.js';
 import { nameOf, type Named } from '../../model/kube/object.js';
 import type { Needs, Pod } from '../../model/kube/pod.js';
 import { quotaSchema } from '../../model/kube/quota.js';
-import type { Prerequisites } from '../../model/restart/replacement.js';
+import type { Prerequisites } from '../../model/restart/strategies/replacement.js';
 import { ignore } from '../errors.js';
 import { CLAIMS, endpoint, metadataOf, NODES, resource, type Resource } from '../resources.js';
 import type { ClusterContext } from './context.js';

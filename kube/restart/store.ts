@@ -1,6 +1,6 @@
 /** Writes to Rollkeeper's own resources. Each goes only over the version that was read. */
-import { historyManifest, type History } from '../../model/config/history.js';
-import { recordManifest, type RestartRecord } from '../../model/restart/record.js';
+import { recordManifest, type RestartRecord } from '../../model/restart/record/record.js';
+import { historyManifest, type History } from '../../model/source/history.js';
 import type { Api } from '../api.js';
 import { hasCode, KubeError } from '../errors.js';
 import { HISTORIES, RECORDS, type Resource } from '../resources.js';

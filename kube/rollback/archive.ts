@@ -1,10 +1,10 @@
-import type { History } from '../../model/config/history.js';
-import type { Source } from '../../model/config/source.js';
 import { splitSource } from '../../model/kube/reference.js';
 import type { Archive } from '../../model/rollback/blame.js';
-import type { Revision } from '../../model/rollback/revisions.js';
 import { digestOfContent, sealedLog } from '../../model/rollback/seal.js';
 import { snapshotName } from '../../model/rollback/snapshot.js';
+import type { History } from '../../model/source/history.js';
+import type { Revision } from '../../model/source/revisions.js';
+import type { Source } from '../../model/source/source.js';
 import type { ClusterContext } from '../restart/context.js';
 
 /** A revision's snapshot as the cache has it, unless something else has taken its name. */

@@ -1,8 +1,9 @@
 /** The reads and writes that handle values. The worker and the CLI share them, each with its own rights. */
 import { PlainError } from '../../model/errors.js';
 import { splitSource, type SourceId } from '../../model/kube/reference.js';
-import { releasingPatch, restoringPatch, UNDO_MANAGER } from '../../model/rollback/restore.js';
+import { releasingPatch, restoringPatch } from '../../model/rollback/restore.js';
 import { bodySchema, type Body, type Values } from '../../model/rollback/snapshot.js';
+import { UNDO_MANAGER } from '../../model/source/revisions.js';
 import type { Api } from '../api.js';
 import { ignore, KubeError } from '../errors.js';
 import { CONFIG_MAPS, pathOf, resource, SECRETS, type Resource } from '../resources.js';

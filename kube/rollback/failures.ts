@@ -1,13 +1,13 @@
-import type { History } from '../../model/config/history.js';
-import type { WorkloadRef } from '../../model/kube/workload.js';
-import { workloadOf } from '../../model/restart/record.js';
+import { workloadOf } from '../../model/restart/record/record.js';
 import { rolloutState } from '../../model/restart/state.js';
 import type { RolloutState } from '../../model/restart/step.js';
 import { failureOf, isFailure, type Failure } from '../../model/rollback/blame.js';
+import type { History } from '../../model/source/history.js';
+import type { WorkloadRef } from '../../model/workload/workload.js';
 import type { Reader } from '../api.js';
 import { RECORDS } from '../resources.js';
 import type { ClusterContext } from '../restart/context.js';
-import { readSnapshot } from '../restart/snapshot.js';
+import { observe } from '../restart/observation.js';
 import { mapInTurns } from '../turns.js';
 import { archiveOf } from './archive.js';
 
@@ -18,11 +18,11 @@ export async function readStates(
   refs: WorkloadRef[],
   history?: History,
 ): Promise<RolloutState[]> {
-  const snapshots = await mapInTurns(refs, (ref) => readSnapshot({ ...context, reader }, ref), 8);
-  const found = snapshots.filter((snapshot) => snapshot !== undefined);
-  return mapInTurns(found, (snapshot) => {
-    const sources = snapshot.sources.map((one) => (one.id === history?.source ? { ...one, history } : one));
-    return rolloutState({ ...snapshot, sources }, { now: Date.now(), timing: context.timing });
+  const observations = await mapInTurns(refs, (ref) => observe({ ...context, reader }, ref), 8);
+  const found = observations.filter((observed) => observed !== undefined);
+  return mapInTurns(found, (observed) => {
+    const sources = observed.sources.map((one) => (one.id === history?.source ? { ...one, history } : one));
+    return rolloutState({ ...observed, sources }, { now: Date.now(), timing: context.timing });
   });
 }
 

@@ -1,5 +1,5 @@
-import { builtInKind } from '../apply/order.js';
 import { partition } from '../collections.js';
+import { builtInKind } from '../kube/kind-order.js';
 import { nameOf } from '../kube/object.js';
 import { isFields, placeOf, type Manifest } from '../manifest/objects.js';
 import { child } from '../manifest/patch.js';

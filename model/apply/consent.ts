@@ -1,8 +1,8 @@
+import { builtInKind } from '../kube/kind-order.js';
+import { GROUP, metadataSchema, type Strings } from '../kube/object.js';
 import type { Fields } from '../manifest/objects.js';
 import { valueAt } from '../manifest/patch.js';
-import { GROUP, metadataSchema, type Strings } from '../kube/object.js';
 import { commaList } from '../text.js';
-import { builtInKind } from './order.js';
 import { identityOf, type Identity } from './result.js';
 import { SET_ANNOTATION } from './set.js';
 

@@ -1,7 +1,7 @@
 import { z } from 'zod';
+import { builtInKind } from '../kube/kind-order.js';
 import { groupOf, listOf } from '../kube/object.js';
 import { parseExactly } from '../manifest/json.js';
-import { builtInKind } from './order.js';
 import type { Identity } from './result.js';
 import type { SetMember } from './set.js';
 

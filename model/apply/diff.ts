@@ -1,7 +1,7 @@
+import { builtInKind } from '../kube/kind-order.js';
 import { isFields, type Fields } from '../manifest/objects.js';
 import { child } from '../manifest/patch.js';
 import type { Value } from '../manifest/scalars.js';
-import { builtInKind } from './order.js';
 import type { Identity } from './result.js';
 import { fieldsAt, SERVER_FIELDS, without } from './set.js';
 

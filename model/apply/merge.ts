@@ -2,11 +2,11 @@
  * kubectl removes whatever its last manifest had and the new one lacks. Server-side apply removes such a field only
  * if nobody else ever wrote it, and so leaves it on every object that kubectl or Helm made. This is kubectl's rule.
  */
+import { LAST_APPLIED } from '../kube/object.js';
 import { isFields, type Fields } from '../manifest/objects.js';
 import { child } from '../manifest/patch.js';
 import type { Value } from '../manifest/scalars.js';
 import { Ownership } from './ownership.js';
-import { LAST_APPLIED } from './set.js';
 
 export interface Merged {
   /** The live object with the manifest applied, before the server's defaults. */

@@ -1,8 +1,8 @@
 /** What the pods of a workload cannot start without. */
 import { z } from 'zod';
+import { builtInKind } from '../kube/kind-order.js';
 import { listOf, nameOf } from '../kube/object.js';
 import { podSpecSchema, readsOf } from '../kube/reference.js';
-import { builtInKind } from './order.js';
 import type { Identity } from './result.js';
 
 export interface Needs {

@@ -1,7 +1,7 @@
+import { builtInKind } from '../kube/kind-order.js';
 import { parseExactly } from '../manifest/json.js';
 import { valueAt } from '../manifest/patch.js';
 import { needsOf, type Needs } from './needs.js';
-import { builtInKind } from './order.js';
 import { identityOf, type Identity, type ObjectResult } from './result.js';
 import type { SetMember } from './set.js';
 

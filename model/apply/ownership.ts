@@ -1,11 +1,11 @@
 import { z } from 'zod';
 import { isRecord } from '../collections.js';
-import { listOf } from '../kube/object.js';
+import { LAST_APPLIED, listOf } from '../kube/object.js';
 import { parseExactly } from '../manifest/json.js';
 import { isFields, type Fields } from '../manifest/objects.js';
 import { child, valueAt } from '../manifest/patch.js';
 import type { Value } from '../manifest/scalars.js';
-import { declaredPart, LAST_APPLIED } from './set.js';
+import { declaredPart } from './set.js';
 
 /** Not the restarts' manager, or each would remove the other's fields. */
 export const FIELD_MANAGER = 'rollkeeper-apply';

@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import { versionOf } from '../annotator/selector.js';
+import { builtInKind } from '../kube/kind-order.js';
 import { GROUP, listOf } from '../kube/object.js';
 import type { Fields } from '../manifest/objects.js';
 import { valueAt } from '../manifest/patch.js';
 import { truncate } from '../text.js';
-import { builtInKind } from './order.js';
 import { Ownership } from './ownership.js';
 import type { Identity } from './result.js';
 import { fieldsAt } from './set.js';

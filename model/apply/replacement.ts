@@ -1,13 +1,13 @@
 /** What replacing means for the kinds where it is more than a delete and a create. */
+import { builtInKind } from '../kube/kind-order.js';
 import { selectorSchema, selects } from '../kube/labels.js';
+import { LAST_APPLIED, stringsSchema } from '../kube/object.js';
 import { goJson } from '../manifest/json.js';
 import { isFields, type Fields } from '../manifest/objects.js';
 import { patchAt, patched, valueAt, type Patch, type Path } from '../manifest/patch.js';
 import type { Value } from '../manifest/scalars.js';
-import { stringsSchema } from '../kube/object.js';
-import { builtInKind } from './order.js';
 import type { Identity } from './result.js';
-import { annotated, fieldsAt, LAST_APPLIED, SERVER_FIELDS } from './set.js';
+import { annotated, fieldsAt, SERVER_FIELDS } from './set.js';
 
 const TEMPLATE_LABELS = ['spec', 'template', 'metadata', 'labels'];
 

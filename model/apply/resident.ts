@@ -1,6 +1,6 @@
 import { z } from 'zod';
+import { builtInKind } from '../kube/kind-order.js';
 import { GROUP, groupOf, listOf, metadataSchema, type Strings } from '../kube/object.js';
-import { builtInKind } from './order.js';
 import type { Identity } from './result.js';
 
 export interface OwnerReference extends Identity {

@@ -1,14 +1,13 @@
 import { z } from 'zod';
 import { PlainError } from '../errors.js';
+import { rankOf } from '../kube/kind-order.js';
+import { GROUP, LAST_APPLIED, nameOf } from '../kube/object.js';
 import { goJson } from '../manifest/json.js';
 import { isFields, placeOf, type Fields, type Manifest } from '../manifest/objects.js';
-import { GROUP, nameOf } from '../kube/object.js';
-import { rankOf } from './order.js';
 import { identityOf } from './result.js';
 
 /** On every object that a set applies: `NAMESPACE/NAME` of the set. */
 export const SET_ANNOTATION = `${GROUP}/set`;
-export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 const MOST_OBJECTS = 5000;
 
 export const setNameSchema = z

@@ -95,3 +95,5 @@ export const namespaceSchema = z.object({ metadata: metadataSchema }).transform(
   annotations: ourAnnotations(metadata.annotations),
 }));
 export type Namespace = z.output<typeof namespaceSchema>;
+
+export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';

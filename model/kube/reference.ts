@@ -179,3 +179,7 @@ function fileReads(volume: Volume, mounts: Mounts[]): Read[] {
       }),
     );
 }
+
+export function isSnapshotName(name: string): boolean {
+  return /^rollkeeper-snapshot-.+-[0-9a-f]{24}$/.test(name);
+}

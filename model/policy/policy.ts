@@ -2,19 +2,19 @@ import { z } from 'zod';
 import { checksSchema, type Check } from '../checks/check.js';
 import { MINUTE, parseDuration } from '../duration.js';
 import { describeIssues } from '../errors.js';
-import { NOTIFIED_EVENTS } from '../status/notification.js';
+import type { Amount } from '../kube/amount.js';
 import { selectorSchema, type Selector } from '../kube/labels.js';
 import { listOf, metadataSchema, parsedBy } from '../kube/object.js';
-import { unanchored, type Pattern } from './pattern.js';
-import { parseSourcePattern } from './source-list.js';
 import { isMirror, isReplaceable, type Pod } from '../kube/pod.js';
+import { NOTIFIED_EVENTS } from '../status/notification.js';
 import type { State } from '../status/status.js';
 import { enumerate } from '../text.js';
-import type { Amount } from '../kube/amount.js';
 import { freezeSchema, type Freeze } from './freezes.js';
+import { unanchored, type Pattern } from './pattern.js';
+import { leastMode, rollbackModeSchema, type RollbackMode } from './rollback.js';
 import { parseMaxUnavailable, STRATEGIES, type Strategy } from './settings.js';
+import { parseSourcePattern } from './source-list.js';
 import { scheduleSchema, type Schedule } from './windows.js';
-import { leastMode, rollbackModeSchema, type RollbackMode } from '../rollback/mode.js';
 
 const DEFAULT_CONCURRENCY = 50;
 

@@ -1,12 +1,18 @@
 import { sortedUnique } from '../collections.js';
 import { AnnotationReader, lenientBoolean, parseBoolean } from '../kube/annotations.js';
 import { GROUP, type Strings } from '../kube/object.js';
-import { SOURCE_KINDS, splitSource, type Read, type SourceId, type SourceKind } from '../kube/reference.js';
+import {
+  isSnapshotName,
+  SOURCE_KINDS,
+  splitSource,
+  type Read,
+  type SourceId,
+  type SourceKind,
+} from '../kube/reference.js';
 import { commaList } from '../text.js';
 import type { Pattern } from './pattern.js';
 import { localName, readReloader, RELOADER } from './reloader.js';
 import { parseSource, parseSourcePattern } from './source-list.js';
-import { isSnapshotName } from '../rollback/snapshot.js';
 
 /** Which sources restart a workload, by our annotations and by those of Reloader and Wave. */
 export interface Selection {

@@ -1,21 +1,21 @@
-import { readIgnore } from '../kube/annotations.js';
 import { sortedUnique } from '../collections.js';
-import type { Budget } from '../kube/budget.js';
 import { fingerprint } from '../fingerprint.js';
-import { isAbridged, standsForWhole } from '../config/abridged.js';
-import { staleKeys, type History } from '../config/history.js';
+import { readIgnore } from '../kube/annotations.js';
+import type { Budget } from '../kube/budget.js';
 import { selects } from '../kube/labels.js';
 import type { Strings } from '../kube/object.js';
 import { isFinished, isLive, isOverdue, isTerminating, type Pod } from '../kube/pod.js';
-import { whyExcluded, type Policy } from '../policy/policy.js';
-import type { RestartRecord } from './record.js';
 import { readsKey, type Read, type SourceId } from '../kube/reference.js';
-import { whyReloaded, whyUnfollowed, type Reading } from '../policy/following.js';
+import { whyExcluded, type Policy } from '../policy/policy.js';
 import { readsOfSource } from '../policy/selection.js';
-import { seenBy, type Source } from '../config/source.js';
-import type { Workload } from '../kube/workload.js';
+import { staleKeys, type History } from '../source/history.js';
+import { seenBy, type Source } from '../source/source.js';
+import { isSummarized, standsForWhole } from '../source/summarized.js';
+import { whyReloaded, whyUnfollowed, type Reading } from '../workload/following.js';
+import type { Workload } from '../workload/workload.js';
+import type { RestartRecord } from './record/record.js';
 
-export interface SourceSnapshot {
+export interface ObservedSource {
   id: SourceId;
   /** Absent when it does not exist, and 'unreadable' when the one who looks may not know. */
   source: Source | 'unreadable' | undefined;
@@ -42,11 +42,11 @@ export interface Surroundings {
 }
 
 /** All that the cluster says about one workload at one moment. */
-export interface Snapshot {
+export interface Observation {
   workload: Workload;
   pods: Pod[];
   deadNodes: ReadonlySet<string>;
-  sources: SourceSnapshot[];
+  sources: ObservedSource[];
   policy: Policy;
   namespaceAnnotations: Strings;
   record: RestartRecord;
@@ -64,7 +64,7 @@ export interface SourceChange {
 }
 
 /** A view, with its pods sorted into the groups that the rules speak of. */
-export interface Classification extends Snapshot {
+export interface Classification extends Observation {
   live: Pod[];
   /** Terminating, and within their grace period. */
   draining: Pod[];
@@ -84,16 +84,16 @@ export interface Classification extends Snapshot {
   changedAt: number;
 }
 
-export function classifyPods(snapshot: Snapshot, now: number): Classification {
-  const { workload, record } = snapshot;
-  const pods = snapshot.pods.filter((pod) => !isFinished(pod));
+export function classifyPods(observed: Observation, now: number): Classification {
+  const { workload, record } = observed;
+  const pods = observed.pods.filter((pod) => !isFinished(pod));
   const live = pods.filter(isLive);
-  const isOnDeadNode = (pod: Pod): boolean => snapshot.deadNodes.has(pod.node ?? '') || isOverdue(pod, now);
-  const sources = snapshot.sources.flatMap((source) =>
-    source.history ? [{ history: source.history, excuse: excuser(snapshot, source), keys: new Set<string>() }] : [],
+  const isOnDeadNode = (pod: Pod): boolean => observed.deadNodes.has(pod.node ?? '') || isOverdue(pod, now);
+  const sources = observed.sources.flatMap((source) =>
+    source.history ? [{ history: source.history, excuse: excuser(observed, source), keys: new Set<string>() }] : [],
   );
   const followedReads = (reads: readonly Read[], { history, excuse }: (typeof sources)[number]): Read[] =>
-    readsOf(snapshot, reads, history).filter((read) => excuse(read) === undefined);
+    readsOf(observed, reads, history).filter((read) => excuse(read) === undefined);
   const asked = new Set(record.request?.pods);
 
   const stale: Pod[] = [];
@@ -101,14 +101,14 @@ export function classifyPods(snapshot: Snapshot, now: number): Classification {
   const skipped = new Map<Pod, string>();
   for (const pod of live) {
     const behind = sources.flatMap((source) =>
-      readsOf(snapshot, pod.reads, source.history).flatMap((read) => {
+      readsOf(observed, pod.reads, source.history).flatMap((read) => {
         const keys = staleKeys(source.history, pod.uid, [read]);
         return keys.length > 0 ? [{ source, keys, excuse: source.excuse(read) }] : [];
       }),
     );
     const followed = behind.filter(({ excuse }) => excuse === undefined);
     const isDue = followed.length > 0 || asked.has(pod.uid);
-    const exclusion = whyProtected(snapshot, pod);
+    const exclusion = whyProtected(observed, pod);
     const excuse = isDue ? exclusion : behind[0]?.excuse;
     if (excuse !== undefined) skipped.set(pod, excuse);
     if (exclusion !== undefined) continue;
@@ -123,9 +123,9 @@ export function classifyPods(snapshot: Snapshot, now: number): Classification {
   // Following fewer sources than at the time of a cancel is no new change.
   const isStillCancelled =
     record.cancelled !== undefined &&
-    record.cancelled === revisionOf(({ history }) => readsOf(snapshot, reads, history));
+    record.cancelled === revisionOf(({ history }) => readsOf(observed, reads, history));
   return {
-    ...snapshot,
+    ...observed,
     record: isStillCancelled ? { ...record, cancelled: revision } : record,
     live,
     draining: pods.filter((pod) => isTerminating(pod) && !isOnDeadNode(pod)),
@@ -142,7 +142,7 @@ export function classifyPods(snapshot: Snapshot, now: number): Classification {
   };
 }
 
-function readsOf({ workload }: Snapshot, reads: readonly Read[], { source }: History): Read[] {
+function readsOf({ workload }: Observation, reads: readonly Read[], { source }: History): Read[] {
   return readsOfSource(reads, workload.settings.selection, source);
 }
 
@@ -160,9 +160,9 @@ export function allReads(workload: Workload, pods: readonly Pod[]): Read[] {
 }
 
 function visible(reads: readonly Read[], { source, content }: History): string[] {
-  // Which keys an abridged history names depends on other workloads, and is no news to one that reads them all.
+  // Which keys a summarized history names depends on other workloads, and is no news to one that reads them all.
   const readersOf = (key: string): readonly Read[] =>
-    isAbridged(content) && !standsForWhole(key) ? reads.filter(({ keys }) => keys) : reads;
+    isSummarized(content) && !standsForWhole(key) ? reads.filter(({ keys }) => keys) : reads;
   return [...(content ?? [])].flatMap(([key, digest]) =>
     readersOf(key)
       .map((read) => seenBy(read, key, digest))
@@ -176,7 +176,7 @@ function lastEdit(reads: readonly Read[], { edits }: History): number {
 }
 
 /** Why this pod of the workload must never be restarted, not even by hand or under yolo. */
-export function whyProtected({ workload, policy }: Snapshot, pod: Pod): string | undefined {
+export function whyProtected({ workload, policy }: Observation, pod: Pod): string | undefined {
   const rule = policy.excludeSelectors.find(({ selector }) => selects(selector, workload.labels));
   return (
     whyExcluded(pod, policy) ?? (rule && `the workload matches the excludeSelector of AutoApplyConfig ${rule.config}`)
@@ -184,24 +184,24 @@ export function whyProtected({ workload, policy }: Snapshot, pod: Pod): string |
 }
 
 /** Says of each read of this source why a change that it sees restarts nothing, if that is so. */
-function excuser(snapshot: Snapshot, source: SourceSnapshot): (read: Read) => string | undefined {
-  const reading = readingOf(snapshot, source);
-  const skip = whySkipped(snapshot, source);
+function excuser(observed: Observation, source: ObservedSource): (read: Read) => string | undefined {
+  const reading = readingOf(observed, source);
+  const skip = whySkipped(observed, source);
   // All the reasons at once, so that opting in past one does not lead to the next.
   return (read) => [skip, whyReloaded(reading, read)].filter(Boolean).join('; ') || undefined;
 }
 
 /** Why no change to this source restarts this workload, if none does. */
-export function whySkipped(snapshot: Snapshot, source: SourceSnapshot): string | undefined {
-  return whyIgnored(snapshot) ?? whyUnfollowed(readingOf(snapshot, source));
+export function whySkipped(observed: Observation, source: ObservedSource): string | undefined {
+  return whyIgnored(observed) ?? whyUnfollowed(readingOf(observed, source));
 }
 
-export function whyIgnored({ workload, namespaceAnnotations }: Snapshot): string | undefined {
+export function whyIgnored({ workload, namespaceAnnotations }: Observation): string | undefined {
   if (readIgnore(namespaceAnnotations).ignored) return `namespace ${workload.namespace} is annotated to be ignored`;
   return workload.settings.ignored ? 'the workload is annotated to be ignored' : undefined;
 }
 
-export function readingOf({ workload, policy }: Snapshot, { id, source, history }: SourceSnapshot): Reading {
+export function readingOf({ workload, policy }: Observation, { id, source, history }: ObservedSource): Reading {
   const known = source && source !== 'unreadable' ? source : { operator: history?.operator };
   return { workload, policy, source: { ...known, id } };
 }
@@ -209,4 +209,10 @@ export function readingOf({ workload, policy }: Snapshot, { id, source, history 
 /** It takes traffic now, however briefly it may have done so. */
 export function isServing({ onDeadNode }: Classification, pod: Pod): boolean {
   return pod.readySince !== undefined && !onDeadNode.includes(pod);
+}
+
+/** The sources whose edits can restart a pod of this workload. */
+export function followedSources(state: Classification): ObservedSource[] {
+  const isExcluded = state.live.length > 0 && state.stale.length + state.upToDate.length === 0;
+  return isExcluded ? [] : state.sources.filter((source) => !whySkipped(state, source));
 }

@@ -1,16 +1,16 @@
 /** How a rollout ends once no pod is stale. That alone proves nothing. */
-import { awaitChecks, haltForCheck } from '../checks/steps.js';
 import { sortedUnique } from '../collections.js';
 import { nameOf } from '../kube/object.js';
 import { namesOf, type Pod } from '../kube/pod.js';
 import { isSourceId } from '../kube/reference.js';
-import { hasPendingTemplate } from '../kube/workload.js';
 import { count, enumerate } from '../text.js';
+import { hasPendingTemplate } from '../workload/workload.js';
 import { whyProtected, type Classification } from './classify.js';
-import { unprovenKeys } from './evidence.js';
-import { awaitHealth, isSettled } from './health.js';
+import { awaitChecks, haltForCheck } from './health/checks.js';
+import { unprovenKeys } from './health/evidence.js';
+import { awaitHealth, isSettled } from './health/replacements.js';
 import { finish, isDown, type NextStep, type RolloutState } from './step.js';
-import { usesNativeUpdate } from './strategy.js';
+import { usesNativeUpdate } from './strategies/strategy.js';
 
 export function conclude(state: RolloutState): NextStep {
   const { record, checkpoint, workload, live, skipped } = state;

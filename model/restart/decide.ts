@@ -1,11 +1,13 @@
-import { awaitChecks, haltForCheck, replaceFailedPods } from '../checks/steps.js';
 import { nameOf } from '../kube/object.js';
 import { namesOf } from '../kube/pod.js';
 import { command } from '../status/status.js';
 import { count } from '../text.js';
-import { hasPendingTemplate } from '../kube/workload.js';
-import { describeCause, evict, isBehindDeadNode, nextBatch } from './batch.js';
-import { dampFlapping, keepDamping } from './flapping.js';
+import { hasPendingTemplate } from '../workload/workload.js';
+import { conclude } from './conclusion.js';
+import { dampFlapping, keepDamping } from './gates/flapping.js';
+import { hold, lostHistory } from './gates/holds.js';
+import { withUndoAdvice } from './gates/known-bad.js';
+import { haltLoop } from './gates/loop.js';
 import {
   awaitCanary,
   awaitOwnUpdate,
@@ -15,17 +17,15 @@ import {
   holdAborted,
   needsAdmission,
   queued,
-} from './gates.js';
-import { awaitHealth, halt, isFailing, isSettled, replaceableUnreadyPods } from './health.js';
-import { haltLoop } from './loop.js';
-import { isLikelyRefused } from './denials.js';
-import { usesNativeUpdate } from './strategy.js';
-import { hold, lostHistory } from './holds.js';
-import { followNativeUpdate, withdrawSurge } from './native-update.js';
-import { lastRefusal } from './refusal.js';
+} from './gates/turns.js';
+import { awaitChecks, haltForCheck, replaceFailedPods } from './health/checks.js';
+import { awaitHealth, halt, isFailing, isSettled, replaceableUnreadyPods } from './health/replacements.js';
 import { disrupts, finish, wait, type NextStep, type RolloutState } from './step.js';
-import { withUndoAdvice } from '../rollback/known-bad.js';
-import { conclude } from './conclusion.js';
+import { describeCause, evict, isBehindDeadNode, nextBatch } from './strategies/batch.js';
+import { isLikelyRefused } from './strategies/denials.js';
+import { followNativeUpdate, withdrawSurge } from './strategies/native-update.js';
+import { lastRefusal } from './strategies/refusal.js';
+import { usesNativeUpdate } from './strategies/strategy.js';
 
 /** What a rollout should do next. */
 export function decide(state: RolloutState): NextStep {

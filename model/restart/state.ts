@@ -1,15 +1,17 @@
-import { analyse } from '../checks/analysis.js';
+import { SECOND } from '../duration.js';
 import type { Pod } from '../kube/pod.js';
-import { whyReloaded } from '../policy/following.js';
-import { undosSince } from '../rollback/undo.js';
-import { missingPods } from './health.js';
-import { longestRun, type Soak } from './soak.js';
-import { classifyPods, readingOf, type Classification, type Snapshot } from './classify.js';
-import type { Checkpoint } from './checkpoint.js';
-import { stillInjected } from './injected.js';
-import { isBroken, podHealth, type Standard } from './pod-health.js';
-import { isOpen, queuedAtOf } from './record.js';
-import { withRequests } from './requests.js';
+import { UNDO_MANAGER, UNDONE } from '../source/revisions.js';
+import { truncate } from '../text.js';
+import { whyReloaded } from '../workload/following.js';
+import { classifyPods, readingOf, type Classification, type Observation, type ObservedSource } from './classify.js';
+import { analyse } from './health/analysis.js';
+import { stillInjected } from './health/injected.js';
+import { isBroken, podHealth, type Standard } from './health/pod-health.js';
+import { missingPods } from './health/replacements.js';
+import { longestRun, type Soak } from './health/soak.js';
+import type { Checkpoint } from './record/checkpoint.js';
+import { isOpen, queuedAtOf } from './record/record.js';
+import { withRequests } from './record/requests.js';
 import { healthTimeout, type RolloutState, type Timing } from './step.js';
 
 export interface Context {
@@ -22,8 +24,8 @@ export interface Context {
 }
 
 /** Puts what the cluster says now together with what the rollout remembers. */
-export function rolloutState(snapshot: Snapshot, { now, timing, run, inherited }: Context): RolloutState {
-  const classified = withRequests(classifyPods(snapshot, now), now);
+export function rolloutState(observed: Observation, { now, timing, run, inherited }: Context): RolloutState {
+  const classified = withRequests(classifyPods(observed, now), now);
   const asked = classified.record;
   // A workflow that takes over from a terminated one queues again.
   const isTakingOver = run !== undefined && (asked.status?.run ?? run) !== run;
@@ -57,7 +59,7 @@ export function rolloutState(snapshot: Snapshot, { now, timing, run, inherited }
   const available = new Set(state.live.filter((pod) => podHealth(standard, pod).is === 'Healthy'));
   return {
     ...state,
-    stored: snapshot.record,
+    stored: observed.record,
     now,
     timing,
     run,
@@ -111,4 +113,16 @@ function remember(
     denied: last?.denied?.filter(({ uid }) => stale.some((pod) => pod.uid === uid)),
     refusal: same?.refusal,
   };
+}
+
+/** By source, the automatic undos that have been made since a rollout began. The source shows one before its log does. */
+function undosSince(sources: readonly ObservedSource[], since: number): Record<string, string> | undefined {
+  const undos = sources.flatMap(({ id, source, history }): [string, string][] => {
+    const [undone, undo] = history?.revisionLog?.revisions.slice(-2) ?? [];
+    if (!undone || undo?.writer !== UNDO_MANAGER || undo.at + SECOND <= since) return [];
+    if (undone.verdict === 'Undone' && undone.note) return [[id, truncate(undone.note, 1000)]];
+    const isMarked = source !== 'unreadable' && source?.annotations[UNDONE]?.startsWith(`revision ${undone.number},`);
+    return isMarked ? [[id, `Undid revision ${undone.number} of ${id}.`]] : [];
+  });
+  return undos.length > 0 ? Object.fromEntries(undos) : undefined;
 }

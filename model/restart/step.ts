@@ -1,13 +1,13 @@
-import type { Analysis } from '../checks/analysis.js';
 import { MINUTE, SECOND } from '../duration.js';
 import { fingerprint } from '../fingerprint.js';
 import type { Pod } from '../kube/pod.js';
 import type { Reason, State } from '../status/status.js';
-import type { Checkpoint } from './checkpoint.js';
-import type { RestartRecord } from './record.js';
 import type { Classification } from './classify.js';
-import { podHealth, type PodHealth, type Standard } from './pod-health.js';
-import type { Soak } from './soak.js';
+import type { Analysis } from './health/analysis.js';
+import { podHealth, type PodHealth, type Standard } from './health/pod-health.js';
+import type { Soak } from './health/soak.js';
+import type { Checkpoint } from './record/checkpoint.js';
+import type { RestartRecord } from './record/record.js';
 
 /** The worker's flags, which a workload's annotations can override. */
 export interface Timing {

@@ -1,12 +1,12 @@
 /** The titles of a restart's steps in its Temporal timeline. */
 import { phaseOf, type Reason } from '../status/status.js';
 import { count, enumerate } from '../text.js';
-import { largestBatch } from './limits.js';
-import { ownCanaries } from './gates.js';
-import { missingPods, unprovenPods } from './health.js';
-import { usesNativeUpdate } from './strategy.js';
-import { budgetsInTheWay } from './denials.js';
+import { ownCanaries } from './gates/turns.js';
+import { missingPods, unprovenPods } from './health/replacements.js';
 import { podsOf, type Action, type NextStep, type RolloutState } from './step.js';
+import { budgetsInTheWay } from './strategies/denials.js';
+import { largestBatch } from './strategies/limits.js';
+import { usesNativeUpdate } from './strategies/strategy.js';
 
 const WAITS: Partial<Record<Reason, string>> = {
   Starting: 'Waiting to be admitted',

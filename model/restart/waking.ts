@@ -2,18 +2,18 @@
  * A rollout's workflow sleeps. The leader decides the next step from its cache, by the workflow's own rules,
  * and wakes it when that is no longer what the record says.
  */
-import { nextReading, servedAt } from '../checks/analysis.js';
 import { MINUTE, SECOND } from '../duration.js';
 import { fingerprint } from '../fingerprint.js';
 import { isOver } from '../status/status.js';
 import type { Classification } from './classify.js';
-import { HANDOVER } from './denials.js';
-import { isStopSpent, paceFor } from './pacing.js';
-import { trustedAt } from './soak.js';
-import { isOpen, type RestartRecord } from './record.js';
-import { ownRequests } from './requests.js';
-import { recordAfter } from './status.js';
+import { nextReading, servedAt } from './health/readings.js';
+import { trustedAt } from './health/soak.js';
+import { isOpen, type RestartRecord } from './record/record.js';
+import { ownRequests } from './record/requests.js';
+import { recordAfter } from './record/status.js';
 import { disrupts, healthTimeout, type NextStep, type RolloutState } from './step.js';
+import { HANDOVER } from './strategies/denials.js';
+import { isStopSpent, minReadyFor } from './strategies/min-ready.js';
 
 /** How long the cache may take to show the effect of an action that the record tells of. */
 const CACHE_LAG = 2 * SECOND;
@@ -39,7 +39,8 @@ export function wakeAt(state: RolloutState, next: NextStep): number {
 
   const after = recordAfter(state, next);
   const hasRunLonger = state.soak.longestRun > (checkpoint.probation?.longestRun ?? 0) + ROUNDING;
-  if (disrupts(next.action) || paceFor(state, next) || hasRunLonger || courseOf(after) !== courseOf(stored)) return now;
+  if (disrupts(next.action) || minReadyFor(state, next) || hasRunLonger || courseOf(after) !== courseOf(stored))
+    return now;
   if (detailsOf(after) === detailsOf(stored)) return Infinity;
   return isFollowingPods(next) ? updatedAt + Math.min(PROGRESS_INTERVAL, healthTimeout(state) / 2) : now;
 }

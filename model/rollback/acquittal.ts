@@ -1,13 +1,12 @@
 /** A failure may have had another cause, such as an outage. What the pods do afterwards shows that. */
-import type { History } from '../config/history.js';
 import type { Pod } from '../kube/pod.js';
 import type { SourceId } from '../kube/reference.js';
-import { isProven } from '../restart/evidence.js';
-import { isSettled } from '../restart/health.js';
-import { isCrashing } from '../restart/soak.js';
+import { isProven } from '../restart/health/evidence.js';
+import { isSettled } from '../restart/health/replacements.js';
+import { isCrashing } from '../restart/health/soak.js';
 import { healthOf, type RolloutState } from '../restart/step.js';
-import { UNDO_MANAGER } from './restore.js';
-import { amend, currentOf, hasComeBack, type Revision, type RevisionLog } from './revisions.js';
+import type { History } from '../source/history.js';
+import { amend, currentOf, hasComeBack, UNDO_MANAGER, type Revision, type RevisionLog } from '../source/revisions.js';
 
 /** The blamed revision on which the pods of its workload may yet have something to say. */
 export function openCase(log: RevisionLog): Revision | undefined {

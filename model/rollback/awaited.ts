@@ -1,9 +1,8 @@
 /** What an undo means to someone who waits for an edit. Afterwards the pods are healthy, and the edit has not landed. */
-import type { History } from '../config/history.js';
-import { changedKeys, type Content } from '../config/source.js';
+import type { History } from '../source/history.js';
+import { UNDO_MANAGER, type Revision, type RevisionLog } from '../source/revisions.js';
+import { changedKeys, type Content } from '../source/source.js';
 import { enumerate, formatTime } from '../text.js';
-import { UNDO_MANAGER } from './restore.js';
-import type { Revision, RevisionLog } from './revisions.js';
 
 /** Tells of the latest undo of this revision or a later one, by Rollkeeper or by hand. */
 export function describeUndoSince(source: string, { revisions }: RevisionLog, first: number): string | undefined {

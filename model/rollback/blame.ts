@@ -1,20 +1,20 @@
 /** What a halted rollout proves about the changes behind it. In doubt, it proves nothing. */
-import { doubtOfCheck } from '../checks/analysis.js';
-import { describeFailedCheck } from '../checks/steps.js';
 import { sortedUnique } from '../collections.js';
-import { asRecorded } from '../config/abridged.js';
-import { noticed, type History } from '../config/history.js';
-import { changedKeys, type Content, type Source } from '../config/source.js';
 import { nameOf } from '../kube/object.js';
-import { hasPendingTemplate } from '../kube/workload.js';
 import { readsOfSource } from '../policy/selection.js';
-import { allReads, isServing, whySkipped, type SourceSnapshot } from '../restart/classify.js';
+import { allReads, isServing, whySkipped, type ObservedSource } from '../restart/classify.js';
 import { decide } from '../restart/decide.js';
+import { describeFailedCheck } from '../restart/health/checks.js';
+import { doubtOfCheck } from '../restart/health/readings.js';
 import { healthOf, type RolloutState } from '../restart/step.js';
+import { noticed, type History } from '../source/history.js';
+import { currentOf, lastGoodOf, LONGEST_UNPROVEN, type Revision, type RevisionLog } from '../source/revisions.js';
+import { changedKeys, type Content, type Source } from '../source/source.js';
+import { asRecorded } from '../source/summarized.js';
 import type { Reason } from '../status/status.js';
 import { count, enumerate } from '../text.js';
+import { hasPendingTemplate } from '../workload/workload.js';
 import { sickBefore } from './health.js';
-import { currentOf, lastGoodOf, LONGEST_UNPROVEN, type Revision, type RevisionLog } from './revisions.js';
 
 const SYMPTOMS: Partial<Record<Reason, string>> = {
   CrashLoop: 'keep crashing',
@@ -72,11 +72,11 @@ export function failureOf(state: RolloutState, archive: Archive): Failure | unde
 }
 
 /** What the workload reads of a source that is not known to be good. */
-function changeOf(state: RolloutState, snapshot: SourceSnapshot, archive: Archive): Suspect | undefined {
-  const { id, history } = snapshot;
+function changeOf(state: RolloutState, observed: ObservedSource, archive: Archive): Suspect | undefined {
+  const { id, history } = observed;
   const log = archive.logOf(history);
-  if (!history || whySkipped(state, snapshot) || (log && currentOf(log).verdict === 'Good')) return undefined;
-  const source = snapshot.source === 'unreadable' ? undefined : snapshot.source;
+  if (!history || whySkipped(state, observed) || (log && currentOf(log).verdict === 'Good')) return undefined;
+  const source = observed.source === 'unreadable' ? undefined : observed.source;
   const good = log && lastGoodOf(log);
   const before = good && asRecorded(history, archive.contentOf(history, good));
   const isRolledOut = state.stored.status?.sources?.includes(id) === true;

@@ -1,15 +1,14 @@
 /** How the consumers of a source were before a change, and whether they have run it well. */
-import { staleKeys, type History } from '../config/history.js';
-import { VOLUME_LAG } from '../config/rereading.js';
 import { nameOf } from '../kube/object.js';
 import type { Pod } from '../kube/pod.js';
-import { followedSources } from '../restart/backlog.js';
-import { isServing, whySkipped, type Classification } from '../restart/classify.js';
-import { isProven, unprovenKeys, wasDownBefore } from '../restart/evidence.js';
-import { works } from '../restart/pod-health.js';
-import { isOpen } from '../restart/record.js';
+import { followedSources, isServing, whySkipped, type Classification } from '../restart/classify.js';
+import { isProven, unprovenKeys, wasDownBefore } from '../restart/health/evidence.js';
+import { works } from '../restart/health/pod-health.js';
+import { isOpen } from '../restart/record/record.js';
 import { healthOf, isDown, type RolloutState } from '../restart/step.js';
-import { currentOf, isBad, withVerdict, type RevisionLog } from './revisions.js';
+import { staleKeys, type History } from '../source/history.js';
+import { VOLUME_LAG } from '../source/rereading.js';
+import { currentOf, isBad, withVerdict, type RevisionLog } from '../source/revisions.js';
 
 export function isRollingOut({ record }: Pick<Classification, 'record'>, source: string): boolean {
   return isOpen(record) && record.status?.sources?.includes(source) === true;

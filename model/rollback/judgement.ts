@@ -1,12 +1,9 @@
 /** What to do about a change, given the failures in its namespace. */
 import { compareText } from '../collections.js';
-import type { History } from '../config/history.js';
-import { isRecorded } from '../config/abridged.js';
 import { nameOf } from '../kube/object.js';
-import { enumerate } from '../text.js';
-import type { Archive, Failure, Suspect } from './blame.js';
-import { isShunned } from './known-bad.js';
-import { rollbackMode } from './mode.js';
+import { rollbackMode } from '../policy/rollback.js';
+import { isShunned } from '../restart/gates/known-bad.js';
+import type { History } from '../source/history.js';
 import {
   amend,
   currentOf,
@@ -15,7 +12,10 @@ import {
   uncopiedGoodOf,
   withVerdict,
   type RevisionLog,
-} from './revisions.js';
+} from '../source/revisions.js';
+import { isRecorded } from '../source/summarized.js';
+import { enumerate } from '../text.js';
+import type { Archive, Failure, Suspect } from './blame.js';
 
 export interface Judgement {
   failure: Failure;

@@ -1,15 +1,11 @@
 /** What an undo writes. */
-import { attempt } from 'es-toolkit/util';
 import { pick, toMerged } from 'es-toolkit/object';
+import { attempt } from 'es-toolkit/util';
 import { z } from 'zod';
-import { LAST_APPLIED } from '../apply/set.js';
 import { sortedUnique } from '../collections.js';
-import { GROUP, stringsSchema, type Strings } from '../kube/object.js';
+import { LAST_APPLIED, stringsSchema, type Strings } from '../kube/object.js';
+import { UNDO_MANAGER, UNDONE } from '../source/revisions.js';
 import type { Body, Values } from './snapshot.js';
-
-export const UNDO_MANAGER = 'rollkeeper-undo';
-/** Goes onto the source in the same write as the values, and so tells whether that write was made. */
-export const UNDONE = `${GROUP}/undone`;
 
 /** Own keys only: `constructor` is a legal key of a ConfigMap. */
 export function valueAt(values: Strings, key: string): string | undefined {

@@ -3,10 +3,10 @@
  * only what it has sealed itself, with the digest key, for that very source.
  */
 import { compareText } from '../collections.js';
-import type { History } from '../config/history.js';
-import type { Content, Digester } from '../config/source.js';
 import { splitSource } from '../kube/reference.js';
-import { revisionLogSchema, type RevisionLog } from './revisions.js';
+import type { History } from '../source/history.js';
+import { revisionLogSchema, type RevisionLog } from '../source/revisions.js';
+import type { Content, Digester } from '../source/source.js';
 import type { Values } from './snapshot.js';
 
 type Place = Pick<History, 'namespace' | 'source'>;

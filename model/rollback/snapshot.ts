@@ -23,10 +23,6 @@ export function snapshotName(source: SourceId, digest: string): string {
   return `rollkeeper-snapshot-${splitSource(source).name.replaceAll('.', '-').slice(0, 200)}-${digest}`;
 }
 
-export function isSnapshotName(name: string): boolean {
-  return /^rollkeeper-snapshot-.+-[0-9a-f]{24}$/.test(name);
-}
-
 /**
  * It has none of the source's labels and annotations, by which other tools would prune, mount or replicate it.
  * A Secret's is Opaque, since controllers act on the other types.

@@ -1,12 +1,10 @@
 /** An automatic undo, as it passes through Temporal. It names keys and revisions, and holds no value. */
-import { standsForWhole } from '../config/abridged.js';
 import { SECOND } from '../duration.js';
 import type { SourceId } from '../kube/reference.js';
-import type { SourceSnapshot } from '../restart/classify.js';
+import { currentOf, UNDO_MANAGER, type Revision, type RevisionLog } from '../source/revisions.js';
+import { standsForWhole } from '../source/summarized.js';
 import { command, phaseOf, type State } from '../status/status.js';
-import { enumerate, formatTime, truncate } from '../text.js';
-import { UNDO_MANAGER, UNDONE } from './restore.js';
-import { currentOf, type Revision, type RevisionLog } from './revisions.js';
+import { enumerate, formatTime } from '../text.js';
 
 /** The undo of one source. */
 export interface Restoration {
@@ -67,7 +65,7 @@ export interface UndoPlan {
   restorations: Restoration[];
 }
 
-export type Outcome =
+export type RestoreResult =
   | { result: 'restored' }
   /** A newer write wins. */
   | { result: 'overtaken' }
@@ -77,7 +75,7 @@ export type Outcome =
 
 export interface Attempt {
   restoration: Restoration;
-  outcome: Outcome;
+  outcome: RestoreResult;
 }
 
 export function describeUndo(symptom: string, attempts: readonly Attempt[]): string {
@@ -111,18 +109,6 @@ function describeAttempt({ restoration, outcome }: Attempt): string {
 
 export function markOfUndo(failed: Revision, good: Revision, now: number): string {
   return `revision ${failed.number}, back to ${good.number}, at ${formatTime(now)}`;
-}
-
-/** By source, the automatic undos that have been made since a rollout began. The source shows one before its log does. */
-export function undosSince(sources: readonly SourceSnapshot[], since: number): Record<string, string> | undefined {
-  const undos = sources.flatMap(({ id, source, history }): [string, string][] => {
-    const [undone, undo] = history?.revisionLog?.revisions.slice(-2) ?? [];
-    if (!undone || undo?.writer !== UNDO_MANAGER || undo.at + SECOND <= since) return [];
-    if (undone.verdict === 'Undone' && undone.note) return [[id, truncate(undone.note, 1000)]];
-    const isMarked = source !== 'unreadable' && source?.annotations[UNDONE]?.startsWith(`revision ${undone.number},`);
-    return isMarked ? [[id, `Undid revision ${undone.number} of ${id}.`]] : [];
-  });
-  return undos.length > 0 ? Object.fromEntries(undos) : undefined;
 }
 
 /** The revision that was undone, if the current one is the undo. */

@@ -42,7 +42,7 @@ export function describeCauses(causes: readonly Cause[] = []): string {
 }
 
 /** For a column of a table. A rollout with no cause was asked for. */
-export function abridgeCauses(causes: readonly Cause[]): string {
+export function describeCausesBriefly(causes: readonly Cause[]): string {
   const edits = causes.map(({ source, keys }) => `${source} (${enumerate(keys, 2)})`);
   return enumerate(edits, 2) || 'by hand';
 }

@@ -4,14 +4,14 @@ import { SHORT_LIVED } from '../support/process.js';
 
 /** Each breaks the built product, so that the observer should report the promise that it is named for. */
 export const SABOTAGE = {
-  'nothing below its floor': ['model/restart/limits.js', 'Math.max(1, podsIn', 'Math.max(desired, podsIn'],
+  'nothing below its floor': ['model/restart/strategies/limits.js', 'Math.max(1, podsIn', 'Math.max(desired, podsIn'],
   'no budget passed': [
     'activities/eviction.js',
     /'POST', path: .*, body/,
     "'DELETE', path: pathOf(PODS, namespace, name), body: deleteOptions",
   ],
-  'no needless restart': ['model/config/source.js', 'read.keys && !read.keys.includes(key)', 'false'],
-  'no stale pod': ['model/config/pinning.js', 'pod.node === undefined', "pod.name.endsWith('-0')"],
+  'no needless restart': ['model/source/source.js', 'read.keys && !read.keys.includes(key)', 'false'],
+  'no stale pod': ['model/source/pinning.js', 'pod.node === undefined', "pod.name.endsWith('-0')"],
   'no double refresh': ['activities/refresh/start.js', 'ours = inDoubt', 'ours = false'],
   'no lost object': [
     'activities/apply/replace.js',

@@ -1,6 +1,6 @@
 import { budget, configMap, workload } from '../../deploy/sandbox/objects.js';
 import { BUDGETS, HISTORIES, WORKLOADS } from '../../kube/resources.js';
-import { Digester } from '../../model/config/source.js';
+import { Digester } from '../../model/source/source.js';
 import { loadDigestKey } from '../../worker/runtime/digest-key.js';
 import { SYSTEM } from '../support/chart.js';
 import { eventually } from '../support/process.js';

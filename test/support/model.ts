@@ -1,7 +1,7 @@
 import { podTemplate, workload } from '../../deploy/sandbox/objects.js';
 import { podSchema } from '../../model/kube/pod.js';
-import { Digester } from '../../model/config/source.js';
-import { parseWorkload } from '../../model/kube/workload.js';
+import { Digester } from '../../model/source/source.js';
+import { parseWorkload } from '../../model/workload/workload.js';
 
 /** Property tests are seeded, so that a failure can be run again. */
 export const SEEDED = { seed: 20_261_225, numRuns: 300 };

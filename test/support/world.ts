@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect } from 'expect';
-import { connectTemporal } from '../../client/temporal.js';
+import { connectTemporal } from '../../client/temporal/connection.js';
 import { programPath } from '../../deploy/sandbox/programs.js';
 import { Sandbox } from '../../deploy/sandbox/sandbox.js';
 import { installRoles, valuesFor } from './chart.js';

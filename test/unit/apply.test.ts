@@ -6,7 +6,7 @@ import { merge } from '../../model/apply/merge.js';
 import { isAmong, needsOf } from '../../model/apply/needs.js';
 import { declaresStatus, whyUnready, whyUnreported } from '../../model/apply/readiness.js';
 import { withoutRefusedNulls } from '../../model/apply/refusal.js';
-import { LAST_APPLIED } from '../../model/apply/set.js';
+import { LAST_APPLIED } from '../../model/kube/object.js';
 import { HOUR, MINUTE } from '../../model/duration.js';
 import { crd } from '../support/giant-swarm.js';
 import { SEEDED } from '../support/model.js';

@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { stateOfChange } from '../../model/status/change.js';
+import { stateOfChange } from '../../model/change/members.js';
 import { ALL_REASONS, phaseOf } from '../../model/status/status.js';
 import { SEEDED } from '../support/model.js';
 

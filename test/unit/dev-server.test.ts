@@ -3,7 +3,7 @@ import { join, resolve } from 'node:path';
 import { describe, expect, test } from '@jest/globals';
 import Database from 'libsql';
 import { extract } from 'tar';
-import { connectTemporal } from '../../client/temporal.js';
+import { connectTemporal } from '../../client/temporal/connection.js';
 import { renderChart } from '../../deploy/helm.js';
 import { programPath } from '../../deploy/sandbox/programs.js';
 import { embedTemporal } from '../../worker/dev-server/embed.js';

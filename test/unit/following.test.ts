@@ -1,14 +1,14 @@
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { policy } from '../../deploy/sandbox/objects.js';
-import { baseline } from '../../model/config/history.js';
-import { recordChange } from '../../model/config/pinning.js';
+import { baseline } from '../../model/source/history.js';
+import { recordChange } from '../../model/source/pinning.js';
 import { operatorOfSource, operatorsOfWorkload } from '../../model/kube/operator.js';
 import { isReloader } from '../../model/kube/reloaders.js';
 import { configSchema, mergePolicy } from '../../model/policy/policy.js';
 import { parseSourcePattern } from '../../model/policy/source-list.js';
 import { classifyPods } from '../../model/restart/classify.js';
-import { blankRecord } from '../../model/restart/record.js';
+import { blankRecord } from '../../model/restart/record/record.js';
 import { aPod, aWorkload, contentOf, digester, SEEDED } from '../support/model.js';
 
 const RELOADER = 'example.test/mirror/configmap-reload:v1';

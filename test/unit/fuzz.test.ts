@@ -30,7 +30,7 @@ import { parseSourcePattern } from '../../model/policy/source-list.js';
 import { parseSchedule } from '../../model/policy/windows.js';
 import { parseDrainRecord } from '../../model/refresh/drain.js';
 import { parseTags, readWishes } from '../../model/refresh/request.js';
-import { readRollback } from '../../model/rollback/mode.js';
+import { readRollback } from '../../model/policy/rollback.js';
 import { describeTime } from '../../model/text.js';
 import { register as worker } from '../../worker/command.js';
 import { workflowId } from '../../workflows/contract.js';

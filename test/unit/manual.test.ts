@@ -8,7 +8,7 @@ import { renderChart } from '../../deploy/helm.js';
 import { ACTIONS } from '../../deploy/sandbox/aws/actions.js';
 import { configSchema } from '../../model/policy/policy.js';
 import { ALL_REASONS, phaseOf } from '../../model/status/status.js';
-import { parseWorkload } from '../../model/kube/workload.js';
+import { parseWorkload } from '../../model/workload/workload.js';
 import { folderOf } from '../support/files.js';
 import { examples, isShownAs, PAGES, read, transcripts } from '../support/manual.js';
 import { rollkeeper } from '../support/process.js';

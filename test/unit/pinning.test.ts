@@ -1,8 +1,8 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { baseline, historyManifest, historyName, historySchema, pinnedPods } from '../../model/config/history.js';
-import { recordChange } from '../../model/config/pinning.js';
-import { writerOf } from '../../model/config/writer.js';
+import { baseline, historyManifest, historyName, historySchema, pinnedPods } from '../../model/source/history.js';
+import { recordChange } from '../../model/source/pinning.js';
+import { writerOf } from '../../model/source/writer.js';
 import { aPod, contentOf, digester, SEEDED } from '../support/model.js';
 
 const T = 1_000_000;

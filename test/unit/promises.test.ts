@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { batchSize } from '../../model/restart/limits.js';
+import { batchSize } from '../../model/restart/strategies/limits.js';
 import { SEEDED } from '../support/model.js';
 import { Simulation } from '../support/simulation.js';
 

@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { Command } from 'commander';
 import fc from 'fast-check';
-import { refreshRequest } from '../../client/refresh-request.js';
+import { refreshRequest } from '../../client/refresh/request.js';
 import { renderChart } from '../../deploy/helm.js';
 import { nodeSchema } from '../../model/kube/node.js';
 import { holdsUp, isOwn, parseDrainRecord } from '../../model/refresh/drain.js';

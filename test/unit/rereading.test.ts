@@ -1,8 +1,8 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { baseline, historyManifest, historySchema, staleKeys } from '../../model/config/history.js';
-import { recordChange } from '../../model/config/pinning.js';
-import { repin } from '../../model/config/rereading.js';
+import { baseline, historyManifest, historySchema, staleKeys } from '../../model/source/history.js';
+import { recordChange } from '../../model/source/pinning.js';
+import { repin } from '../../model/source/rereading.js';
 import { aPod, contentOf, digester, SEEDED } from '../support/model.js';
 
 const envFrom = [{ configMapRef: { name: 'web' } }];

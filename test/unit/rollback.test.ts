@@ -1,17 +1,17 @@
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { baseline } from '../../model/config/history.js';
-import { recordChange } from '../../model/config/pinning.js';
+import { baseline } from '../../model/source/history.js';
+import { recordChange } from '../../model/source/pinning.js';
 import { HOUR } from '../../model/duration.js';
 import { mergePolicy } from '../../model/policy/policy.js';
 import { decide } from '../../model/restart/decide.js';
-import { blankRecord } from '../../model/restart/record.js';
+import { blankRecord } from '../../model/restart/record/record.js';
 import { rolloutState } from '../../model/restart/state.js';
-import { recordAfter } from '../../model/restart/status.js';
+import { recordAfter } from '../../model/restart/record/status.js';
 import { diffValues } from '../../model/rollback/diff.js';
 import { failureOf } from '../../model/rollback/blame.js';
 import { judgeChange } from '../../model/rollback/judgement.js';
-import { rollbackMode } from '../../model/rollback/mode.js';
+import { rollbackMode } from '../../model/policy/rollback.js';
 import {
   currentOf,
   firstRevision,
@@ -21,7 +21,7 @@ import {
   uncopiedGoodOf,
   withEdit,
   withVerdict,
-} from '../../model/rollback/revisions.js';
+} from '../../model/source/revisions.js';
 import { formatTime } from '../../model/text.js';
 import { aPod, aWorkload, contentOf, digester, SEEDED } from '../support/model.js';
 

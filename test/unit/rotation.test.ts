@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { baseline, historyManifest, historySchema, staleKeys } from '../../model/config/history.js';
-import { recordMounts, SETTLE, withSettledVersions } from '../../model/config/rotation.js';
+import { baseline, historyManifest, historySchema, staleKeys } from '../../model/source/history.js';
+import { recordMounts, SETTLE, withSettledVersions } from '../../model/source/rotation.js';
 import { MINUTE } from '../../model/duration.js';
 import { aPod, digester, SEEDED } from '../support/model.js';
 

@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { whyUnfollowed } from '../../model/policy/following.js';
+import { whyUnfollowed } from '../../model/workload/following.js';
 import { mergePolicy } from '../../model/policy/policy.js';
 import { readSettings } from '../../model/policy/settings.js';
 import { SEEDED } from '../support/model.js';

@@ -1,12 +1,12 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { baseline } from '../../model/config/history.js';
-import { recordChange } from '../../model/config/pinning.js';
+import { baseline } from '../../model/source/history.js';
+import { recordChange } from '../../model/source/pinning.js';
 import { mergePolicy } from '../../model/policy/policy.js';
-import { blankRecord } from '../../model/restart/record.js';
+import { blankRecord } from '../../model/restart/record/record.js';
 import { decide } from '../../model/restart/decide.js';
-import { hasCrashed, keepsCrashing } from '../../model/restart/soak.js';
-import { recordAfter } from '../../model/restart/status.js';
+import { hasCrashed, keepsCrashing } from '../../model/restart/health/soak.js';
+import { recordAfter } from '../../model/restart/record/status.js';
 import { rolloutState } from '../../model/restart/state.js';
 import { DEFAULT_TIMING } from '../../model/restart/step.js';
 import { aPod, aWorkload, contentOf, digester, SEEDED } from '../support/model.js';

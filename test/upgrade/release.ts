@@ -4,7 +4,7 @@ import { mkdir, mkdtemp, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { extract } from 'tar';
-import { userFolder } from '../../client/embedded.js';
+import { userFolder } from '../../client/temporal/embedded.js';
 
 /** The commit of version 0.1.0. */
 export const RELEASED = 'b6ed7388f6552a850497abdde631e21a5a704f7b';

@@ -1,21 +1,21 @@
-import { distinctWorkloads } from '../../kube/restart/consumers.js';
-import { readPolicy, readSource } from '../../kube/restart/snapshot.js';
-import { ownerOf } from '../../kube/restart/owners.js';
 import type { Reader } from '../../kube/api.js';
 import { ignore } from '../../kube/errors.js';
 import { BUDGETS, CONFIGS, HISTORIES, NAMESPACES, PODS, RECORDS } from '../../kube/resources.js';
+import { distinctWorkloads } from '../../kube/restart/consumers.js';
+import { readPolicy, readSource } from '../../kube/restart/observation.js';
+import { ownerOf } from '../../kube/restart/owners.js';
 import { saveHistory } from '../../kube/restart/store.js';
 import { readStates } from '../../kube/rollback/failures.js';
+import { followCanary, judgeCanary } from '../../model/change/canary.js';
 import { MINUTE, SECOND } from '../../model/duration.js';
 import { fingerprint } from '../../model/fingerprint.js';
-import { historyName, pinnedPods, type History } from '../../model/config/history.js';
 import type { Named } from '../../model/kube/object.js';
 import type { SourceId } from '../../model/kube/reference.js';
-import { followCanary, judgeCanary } from '../../model/restart/canary.js';
 import { canaryFor } from '../../model/policy/canary.js';
-import { canaryStatusOf, canaryStatusSchema, isCanary, type CanaryStatus } from '../../model/config/canary.js';
+import { historyName, pinnedPods, type History } from '../../model/source/history.js';
+import { canaryStatusOf, canaryStatusSchema, isCanary, type CanaryStatus } from '../../model/source/trial.js';
 import { workQueue, type ControllerContext } from './context.js';
-import type { Usage } from './usage.js';
+import type { Usage } from './source/usage.js';
 
 /** Events about one change come in bursts. */
 const GATHER = 100;

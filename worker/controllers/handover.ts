@@ -1,7 +1,7 @@
 import { orderBy } from 'es-toolkit/array';
-import type { Rollouts } from '../../client/rollouts.js';
+import type { Rollouts } from '../../client/temporal/rollouts.js';
 import { RECORDS } from '../../kube/resources.js';
-import { isOpen, workloadOf } from '../../model/restart/record.js';
+import { isOpen, workloadOf } from '../../model/restart/record/record.js';
 import { RESTART, statusQuery } from '../../workflows/contract.js';
 import { workQueue, type ControllerContext } from './context.js';
 

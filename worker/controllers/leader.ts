@@ -1,26 +1,26 @@
-import type { Rollouts } from '../../client/rollouts.js';
-import type { Digester } from '../../model/config/source.js';
+import type { Rollouts } from '../../client/temporal/rollouts.js';
+import type { Digester } from '../../model/source/source.js';
 import { DIGEST_KEY } from '../runtime/digest-key.js';
 import { judgeCanaries } from './canary.js';
+import { ChangeController } from './change/controller.js';
 import { workQueue, type ControllerContext } from './context.js';
-import { ChangeController } from './change.js';
-import { forwardChangeRequests } from './change-requests.js';
-import { keepOwnObject } from './own-objects.js';
-import { reportRestarts } from './dry-run.js';
-import { reviveLostWorkflows } from './lost-workflows.js';
-import { RestartController } from './restart.js';
-import { HistoryController } from './history.js';
-import { triggerRefreshes } from './refresh.js';
-import { followRestarts } from './container-restarts.js';
-import { pollCustomWorkloads } from './custom-workloads.js';
-import { recordRotations } from './rotation.js';
-import { Recorder } from './recorder.js';
-import { Revisions } from './revisions.js';
-import { SnapshotController } from './snapshots.js';
-import { drainTerminations } from './terminations.js';
-import { Usage } from './usage.js';
-import { validate } from './validator.js';
-import { publishWorkerInfo } from './worker-info.js';
+import { triggerRefreshes } from './nodes/refresh.js';
+import { drainTerminations } from './nodes/terminations.js';
+import { keepOwnObject } from './policy/own-objects.js';
+import { validate } from './policy/validator.js';
+import { publishWorkerInfo } from './policy/worker-info.js';
+import { forwardChangeRequests } from './source/change-requests.js';
+import { followRestarts } from './source/container-restarts.js';
+import { HistoryController } from './source/controller.js';
+import { Recorder } from './source/recorder.js';
+import { Revisions } from './source/revisions.js';
+import { recordRotations } from './source/rotation.js';
+import { SnapshotController } from './source/snapshots.js';
+import { Usage } from './source/usage.js';
+import { RestartController } from './workload/controller.js';
+import { pollCustomWorkloads } from './workload/custom-workloads.js';
+import { reportRestarts } from './workload/dry-run.js';
+import { reviveLostWorkflows } from './workload/lost-workflows.js';
 
 export interface Leadership {
   /** Whether the baselines of all sources that were in use at the start are stored. */

@@ -1,6 +1,12 @@
 import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { embeddedNotePath, isAlive, readEmbeddedNote, userFolder, type EmbeddedNote } from '../../client/embedded.js';
+import {
+  embeddedNotePath,
+  isAlive,
+  readEmbeddedNote,
+  userFolder,
+  type EmbeddedNote,
+} from '../../client/temporal/embedded.js';
 import { freePort } from './daemon.js';
 import type { Surroundings } from './find.js';
 import { addresses, ping, startDevServer, type DevServer } from './server.js';

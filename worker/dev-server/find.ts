@@ -4,7 +4,7 @@ import { mkdir, mkdtemp, rename, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import which from 'which';
-import { userFolder } from '../../client/embedded.js';
+import { userFolder } from '../../client/temporal/embedded.js';
 import { messageOf, PlainError } from '../../model/errors.js';
 import { download, type Release } from './download.js';
 

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { connectTemporal } from '../../client/temporal.js';
+import { connectTemporal } from '../../client/temporal/connection.js';
 import { Daemon } from './daemon.js';
 import { findProgram, isUnix, type Program, type Surroundings } from './find.js';
 

@@ -6,7 +6,7 @@
  */
 import { WorkflowNotFoundError } from '@temporalio/client';
 import { z } from 'zod';
-import type { Rollouts } from '../../client/rollouts.js';
+import type { Rollouts } from '../../client/temporal/rollouts.js';
 import type { Api } from '../../kube/api.js';
 import { NAMESPACES } from '../../kube/resources.js';
 import { SECOND } from '../../model/duration.js';

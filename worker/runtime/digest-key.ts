@@ -4,7 +4,7 @@ import type { Api } from '../../kube/api.js';
 import { hasCode } from '../../kube/errors.js';
 import { resource, SECRETS } from '../../kube/resources.js';
 import { PlainError } from '../../model/errors.js';
-import { Digester } from '../../model/config/source.js';
+import { Digester } from '../../model/source/source.js';
 
 export const DIGEST_KEY = 'rollkeeper-digest-key';
 const KEY_BYTES = 32;

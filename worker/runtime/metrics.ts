@@ -4,12 +4,12 @@ import type { Cache } from '../../kube/cache.js';
 import { HISTORIES, PODS, RECORDS } from '../../kube/resources.js';
 import { ownerOf } from '../../kube/restart/owners.js';
 import { SECOND } from '../../model/duration.js';
-import { pinnedPods } from '../../model/config/history.js';
 import { nameOf } from '../../model/kube/object.js';
-import { workloadKey } from '../../model/kube/workload.js';
-import { failingPods, hasStoppedMidway, isStuck } from '../../model/restart/aftermath.js';
-import { workloadOf, type RestartRecord } from '../../model/restart/record.js';
-import { isOver, PHASES, phaseOf, type Reason } from '../../model/status/status.js';
+import { failingPods, hasStoppedMidway, isStuck } from '../../model/restart/health/halted.js';
+import { workloadOf, type RestartRecord } from '../../model/restart/record/record.js';
+import { pinnedPods } from '../../model/source/history.js';
+import { isOver, phaseOf, PHASES, type Reason } from '../../model/status/status.js';
+import { workloadKey } from '../../model/workload/workload.js';
 
 const OPEN_PHASES = PHASES.filter((phase) => !isOver(phase) && phase !== 'Pending');
 const KINDS = ['restart', 'refresh', 'apply'];

@@ -1,9 +1,9 @@
 /** How long ended workflows stay in a Temporal that comes with Rollkeeper. */
-import { setTimeout as sleep } from 'node:timers/promises';
 import { isGrpcServiceError } from '@temporalio/client';
 import Long from 'long';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
-import type { Rollouts } from '../../client/rollouts.js';
+import type { Rollouts } from '../../client/temporal/rollouts.js';
 import { backoff } from '../../model/backoff.js';
 import { DAY, MINUTE, SECOND } from '../../model/duration.js';
 import { messageOf } from '../../model/errors.js';

@@ -1,6 +1,6 @@
 import type { Connection } from '@temporalio/client';
-import type { Rollouts } from '../../client/rollouts.js';
-import { rootCause } from '../../client/temporal.js';
+import { rootCause } from '../../client/temporal/connection.js';
+import type { Rollouts } from '../../client/temporal/rollouts.js';
 import { SEARCH_ATTRIBUTES } from '../../workflows/contract.js';
 
 /** INDEXED_VALUE_TYPE_KEYWORD. */

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
-import { Rollouts } from '../../client/rollouts.js';
-import { lazyTemporal, type TemporalOptions } from '../../client/temporal.js';
+import { lazyTemporal, type TemporalOptions } from '../../client/temporal/connection.js';
+import { Rollouts } from '../../client/temporal/rollouts.js';
 import { backoff } from '../../model/backoff.js';
 import { formatDuration, MINUTE, SECOND } from '../../model/duration.js';
 import { PlainError } from '../../model/errors.js';
@@ -10,7 +10,7 @@ import { claimName, NameTaken, type Claimant } from './cluster-claim.js';
 import { setRetention } from './retention.js';
 import { registerSearchAttributes } from './search-attributes.js';
 import { causeOf, installRuntime, TemporalWorker } from './temporal-worker.js';
-import { Gate, unlessAborted } from './waiting.js';
+import { Latch, unlessAborted } from './waiting.js';
 
 const CHECK_EVERY = 5 * SECOND;
 const RETRY = { first: 100, longest: 2 * SECOND };
@@ -36,7 +36,7 @@ export class TemporalLink {
   private renewalFailure?: string;
   private wasSlow = false;
   private hasToldOfAttributes = false;
-  private readonly firstClaim = new Gate();
+  private readonly firstClaim = new Latch();
 
   /** `readOptions` is asked again before every check. Throws for options that can never work. */
   constructor(

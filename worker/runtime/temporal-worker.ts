@@ -1,15 +1,15 @@
-import { randomUUID } from 'node:crypto';
-import { hostname } from 'node:os';
-import { fileURLToPath } from 'node:url';
 import {
   NativeConnection,
   Runtime,
-  type Logger as TemporalLogger,
   type LogLevel,
+  type Logger as TemporalLogger,
   type Worker,
 } from '@temporalio/worker';
+import { randomUUID } from 'node:crypto';
+import { hostname } from 'node:os';
+import { fileURLToPath } from 'node:url';
 import type { Logger } from 'pino';
-import { rootCause, type TemporalOptions } from '../../client/temporal.js';
+import { rootCause, type TemporalOptions } from '../../client/temporal/connection.js';
 import { SECOND } from '../../model/duration.js';
 import { messageOf, PlainError } from '../../model/errors.js';
 import { CHANGE, RESTART, taskQueue } from '../../workflows/contract.js';

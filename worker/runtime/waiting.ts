@@ -24,7 +24,7 @@ export async function within<T>(limit: number, work: Promise<T>): Promise<T> {
 }
 
 /** Opens once, and stays open. */
-export class Gate {
+export class Latch {
   private readonly opening = new AbortController();
 
   constructor() {

@@ -8,8 +8,8 @@ import {
 } from '@temporalio/workflow';
 import type { ChangeActivities, ChangeRef, ChangeSummary } from '../../activities/change/index.js';
 import { backoff, type Backoff } from '../../model/backoff.js';
-import type { ChangeRequest } from '../../model/config/change-request.js';
-import type { FollowedMember, Member } from '../../model/status/change.js';
+import type { FollowedMember, Member } from '../../model/change/members.js';
+import type { ChangeRequest } from '../../model/source/change-request.js';
 import type { ControlRequest } from '../../model/status/control.js';
 import { workflowPath } from '../../model/status/notification.js';
 import { isOver, phaseOf, type State, type Status } from '../../model/status/status.js';

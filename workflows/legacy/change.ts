@@ -8,13 +8,13 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import type { ChangeSurvey, LegacyActivities } from '../../activities/legacy/index.js';
-import type { Member } from '../../model/status/change.js';
+import type { Member } from '../../model/change/members.js';
 import { workflowPath } from '../../model/status/notification.js';
 import { isOver, phaseOf, type Status } from '../../model/status/status.js';
 import { escapeMarkdown } from '../../model/text.js';
 import { joinSignal, RESTART, workflowId, type ChangeInput, type Control } from '../contract.js';
-import { Controls } from './controls.js';
 import { BRIEF, LOCAL } from '../options.js';
+import { Controls } from './controls.js';
 
 const { surveyChange } = proxyLocalActivities<LegacyActivities>(LOCAL);
 const { findRunning } = proxyActivities<LegacyActivities>(BRIEF);

@@ -1,10 +1,10 @@
 import { continueAsNew, patched, proxyActivities, proxyLocalActivities, setHandler } from '@temporalio/workflow';
 import type { Assessment, LegacyActivities } from '../../activities/legacy/index.js';
-import type { Request } from '../../model/restart/requests.js';
+import type { Request } from '../../model/restart/record/requests.js';
 import type { Status } from '../../model/status/status.js';
 import { restartSignal, type RestartInput } from '../contract.js';
-import { Controls } from './controls.js';
 import { BRIEF, HEARTBEATING, LOCAL } from '../options.js';
+import { Controls } from './controls.js';
 import { Slot } from './slot.js';
 
 const { assess } = proxyLocalActivities<LegacyActivities>(LOCAL);

@@ -9,7 +9,7 @@ import {
 import type { RestartActivities, RestartPlan, RestartRef } from '../../activities/restart/index.js';
 import { backoff, type Backoff } from '../../model/backoff.js';
 import { isRecord } from '../../model/collections.js';
-import type { Request } from '../../model/restart/requests.js';
+import type { Request } from '../../model/restart/record/requests.js';
 import { readOptions, type ControlRequest } from '../../model/status/control.js';
 import type { Status } from '../../model/status/status.js';
 import { restartSignal, type RestartInput } from '../contract.js';
@@ -123,7 +123,7 @@ export class RestartSteps {
     const { next, status, blockedAfter } = plan;
     this.hasWritten = next === 'replan' || next === 'evict';
     if (!status) return plan;
-    if (next !== 'retry') [this.retries, this.ref.inherited, this.ref.last] = [0, undefined, plan.essentials];
+    if (next !== 'retry') [this.retries, this.ref.inherited, this.ref.last] = [0, undefined, plan.backup];
     // Until a restart is stored, the revision that it makes is not known.
     if (!this.inbox.pending.some(({ control }) => control === 'restart'))
       this.revision = status.revision ?? this.revision;

@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { chmod, copyFile, mkdir, mkdtemp, readdir, rename, rm, symlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { userFolder } from '../../../client/embedded.js';
+import { userFolder } from '../../../client/temporal/embedded.js';
 import { messageOf, PlainError } from '../../../model/errors.js';
 import { KUBELET, kubeletPath } from '../programs.js';
 import { makeDisk, runOnHost } from './host.js';

@@ -38,7 +38,7 @@ export async function removeOurs(api: Api): Promise<void> {
   const deadline = Date.now() + 10 * MINUTE;
   for (const kind of KINDS) {
     const list = async (): Promise<ReturnType<typeof kind.parse>[]> =>
-      (await api.snapshot(kind, '', { labelSelector: LABEL })).items;
+      (await api.listAll(kind, '', { labelSelector: LABEL })).items;
     for (const object of await list()) await api.delete(kind, object, { preconditions: { uid: object.uid } });
     for (let left = await list(); left.length > 0; left = await list()) {
       const names = left.map(({ name }) => name).join(', ');

@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { configMap, podTemplate, workload } from '../../../deploy/sandbox/objects.js';
-import { UNDONE } from '../../../model/rollback/restore.js';
+import { UNDONE } from '../../../model/source/revisions.js';
 import { App } from '../../support/app.js';
 import { crd } from '../../support/giant-swarm.js';
 import { eventually } from '../../support/process.js';

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { configMap, workload } from '../../../deploy/sandbox/objects.js';
-import { parseWorkload } from '../../../model/kube/workload.js';
+import { parseWorkload } from '../../../model/workload/workload.js';
 import { folderOf } from '../../support/files.js';
 import { eventually } from '../../support/process.js';
 import { world } from './world.js';

@@ -1,0 +1,187 @@
+/** Choosing and judging canaries, over all the consumers of a change. gates.ts has each workload's side of it. */
+import { compareText, sortedUnique } from '../collections.js';
+import { formatDuration } from '../duration.js';
+import { covering } from '../kube/budget.js';
+import { nameOf } from '../kube/object.js';
+import { describePod, isScheduled, upSince, type Pod } from '../kube/pod.js';
+import { canaryFor } from '../policy/canary.js';
+import { decide } from '../restart/decide.js';
+import { unproven } from '../restart/gates/turns.js';
+import { describeFailedCheck } from '../restart/health/checks.js';
+import { hasRunOn } from '../restart/health/evidence.js';
+import { awaitsChecks } from '../restart/health/readings.js';
+import { isSettled, isSoaking } from '../restart/health/replacements.js';
+import { isHaltForHealth } from '../restart/record/status.js';
+import { healthOf, healthTimeout, isDown, type RolloutState } from '../restart/step.js';
+import { brokenPods, candidatesOf, inEvictionOrder, suspectPods } from '../restart/strategies/batch.js';
+import { surgesAsCanary, usesNativeUpdate } from '../restart/strategies/strategy.js';
+import { isPinned, type History } from '../source/history.js';
+import { canaryStatusOf, isCanary, type Canary, type CanaryStatus } from '../source/trial.js';
+import { enumerate } from '../text.js';
+
+/** The trial as it should stand now. `consumers` are the workloads with pinned pods, and the canary's. */
+export function judgeCanary(history: History, consumers: readonly RolloutState[]): CanaryStatus {
+  const { canary: chosen, ...trial } = canaryStatusOf(history);
+  const canary = chosen ?? history.trial?.canary;
+  const subject = canary && consumers.find(({ workload }) => isCanary(canary, workload));
+  if (!canary || !subject || !isUnderWay(history, canary, subject, chosen !== undefined))
+    return { ...trial, canary: choose(history, trial.proven, consumers, chosen) };
+
+  const undecided = followCanary(history, subject);
+  if (undecided) return undecided;
+  const proven = sortedUnique([
+    ...trial.proven,
+    ...canary.keys.filter((key) => hasRunOn(subject, history.source, key)),
+  ]);
+  // Another consumer may read keys that this canary does not.
+  const next = choose(history, proven, consumers);
+  return {
+    ...trial,
+    proven,
+    canary: next,
+    passed: consumers.every((one) => keysToProve(history, proven, one).length === 0),
+  };
+}
+
+/** The trial while its canary is under way and has not passed, which takes no look at the other consumers. */
+export function followCanary(history: History, subject: RolloutState): CanaryStatus | undefined {
+  const { canary: chosen, ...trial } = canaryStatusOf(history);
+  const canary = chosen ?? history.trial?.canary;
+  if (!canary || !isUnderWay(history, canary, subject, chosen !== undefined)) return undefined;
+  const outcome = outcomeOf(history, canary, subject);
+  if (outcome === 'passed') return undefined;
+  // A crashing pod goes through the same few states for ever, and each new wording would wake every consumer.
+  return { ...trial, canary: { ...canary, failure: outcome && (canary.failure ?? outcome.failure) } };
+}
+
+/** The workload's pods that run on the source as it is now, or were started to. */
+function podsOnChange(history: History, state: RolloutState): Pod[] {
+  return state.live.filter((pod) => {
+    const health = healthOf(state, pod);
+    const isReader = health.hasRead(history.source) || health.fault === 'MissingContainer';
+    return isReader && health.is !== 'Lost' && !isPinned(history, pod.uid);
+  });
+}
+
+function isShort({ pods }: Canary, { live, workload }: RolloutState): boolean {
+  return live.filter(isScheduled).length < Math.min(pods, workload.desired ?? pods);
+}
+
+/** The chosen pod is still there, and has not restarted onto the change by itself. */
+function isUntouched(history: History, canary: Canary, { live }: RolloutState): boolean {
+  return live.some(({ uid }) => uid === canary.pod) && isPinned(history, canary.pod);
+}
+
+/** Whether a pod has been put at stake, so that choosing again would cost a second one. */
+function isUnderWay(history: History, canary: Canary, subject: RolloutState, isOfThisChange: boolean): boolean {
+  // After a fix or an undo, the pod that broke is the next canary.
+  if (!isOfThisChange && brokenPods(subject).length + suspectPods(subject).length > 0) return false;
+  const isTried = podsOnChange(history, subject).length > 0;
+  const isGone = isOfThisChange
+    ? !isUntouched(history, canary, subject)
+    : !subject.live.some(({ uid }) => uid === canary.pod);
+  if (isGone) return isTried || isShort(canary, subject);
+  const isRolling = subject.record.status?.phase === 'Rolling';
+  return canary.triedAt !== undefined && ((isRolling && isOfThisChange) || (usesNativeUpdate(subject) && isTried));
+}
+
+function outcomeOf(
+  history: History,
+  canary: Canary,
+  subject: RolloutState,
+): 'passed' | { failure: string } | undefined {
+  const { workload, analysis, stale, now } = subject;
+  const failed = describeFailedCheck(subject);
+  if (failed) return { failure: `failed ${failed}` };
+  const { soak: canarySoak } = canaryFor(subject, history.source);
+  const onChange = podsOnChange(history, subject);
+  const down = onChange.filter((pod) => isDown(subject, pod));
+  if (down.length === 0 && !isShort(canary, subject) && !isUntouched(history, canary, subject)) {
+    const soak = workload.minReady + canarySoak;
+    const soaked = onChange.every((pod) => soak === 0 || upSince(pod) + soak <= now);
+    const canBeChecked = analysis.newPods.length > 0 || onChange.some((pod) => stale.includes(pod));
+    return soaked && !(canBeChecked && awaitsChecks(subject)) ? 'passed' : undefined;
+  }
+  const pods =
+    enumerate([...down, ...subject.live.filter((pod) => !isScheduled(pod))].map(describePod)) ||
+    'no replacement was created';
+  const faults = down.map((pod) => healthOf(subject, pod).fault);
+  if (faults.includes('MissingContainer')) return { failure: 'lacks the container that reads it' };
+  if (faults.includes('CrashLoop')) return { failure: `keeps crashing: ${pods}` };
+  const deadline = (pod: Pod): number => pod.createdAt + healthTimeout(subject) + canarySoak;
+  const isOverdue = down.some((pod) => now > deadline(pod) && !isSoaking(subject, pod, deadline(pod)));
+  const { reason, revision } = subject.record.status ?? {};
+  const hasHalted = reason !== undefined && isHaltForHealth(reason) && revision === subject.revision;
+  return isOverdue || hasHalted
+    ? { failure: `is not available after ${formatDuration(healthTimeout(subject))}: ${pods}` }
+    : undefined;
+}
+
+function keysToProve({ source }: History, proven: string[], { causes, record, revision }: RolloutState): string[] {
+  if (record.cancelled === revision) return [];
+  return causes.find(({ history }) => history.source === source)?.keys.filter((key) => !proven.includes(key)) ?? [];
+}
+
+/** From the best kind of canary to the worst. */
+const RANKS = ['tried', 'failed', 'spare', 'native', 'single', 'waiting', 'broken'] as const;
+
+interface Candidate {
+  rank: (typeof RANKS)[number];
+  canary: Canary;
+  isChecked: boolean;
+}
+
+function choose(
+  history: History,
+  proven: string[],
+  consumers: readonly RolloutState[],
+  current?: Canary,
+): Canary | undefined {
+  const candidates = consumers.flatMap((one) => candidateOf(history, keysToProve(history, proven, one), one) ?? []);
+  const merit = ({ rank }: Candidate): number => RANKS.indexOf(rank);
+  const [best] = candidates.toSorted(
+    (a, b) =>
+      merit(a) - merit(b) ||
+      Number(b.isChecked) - Number(a.isChecked) ||
+      b.canary.keys.length - a.canary.keys.length ||
+      b.canary.pods - a.canary.pods ||
+      compareText(nameOf(a.canary), nameOf(b.canary)),
+  );
+  const incumbent = candidates.find(({ canary }) => canary.pod === current?.pod);
+  return incumbent && best && merit(incumbent) === merit(best) ? current : best?.canary;
+}
+
+function candidateOf(history: History, keys: string[], state: RolloutState): Candidate | undefined {
+  const { workload, live, record, causes, checkpoint, budgets, analysis } = state;
+  const [pod] = [...candidatesOf(state), ...inEvictionOrder(state.stale)].filter(({ uid }) => isPinned(history, uid));
+  if (!pod || keys.length === 0) return undefined;
+  const { apiVersion, kind, name } = workload;
+  const canary = { apiVersion, kind, name, pod: pod.uid, pods: live.filter(isScheduled).length, keys };
+  const isChecked = analysis.open.length > 0;
+
+  // One pod can try several changes at once, but must not try one that is on trial elsewhere.
+  const others = unproven(state).flatMap((one) =>
+    one.source === history.source ? [] : (canaryStatusOf(one).canary ?? []),
+  );
+  if (others.some((other) => !isCanary(other, workload))) return undefined;
+  const shared = others.find((other) => isPinned(history, other.pod) && !other.failure);
+  if (shared) return { rank: 'tried', canary: { ...canary, pod: shared.pod }, isChecked };
+
+  const { action, reason } = decide({
+    ...state,
+    causes: causes.map((cause) => ({ ...cause, history: asProven(cause.history) })),
+    checkpoint: { ...checkpoint, gatheringSince: undefined },
+  });
+  if (reason === 'AwaitingPredecessor') return undefined;
+  const binding = surgesAsCanary(state) ? [] : covering(budgets, [pod]);
+  const isBlocked = binding.length > 1 || binding.some(({ allowed }) => allowed === 0);
+  const isBroken = !isSettled(state) || live.some((one) => isDown(state, one)) || live.length < checkpoint.desired;
+  const hasFailed = (record.active && isDown(state, pod)) || analysis.failedPods.includes(pod);
+  if (isBroken) return { rank: hasFailed ? 'failed' : 'broken', canary, isChecked };
+  if (isBlocked || action.do === 'wait') return { rank: 'waiting', canary, isChecked };
+  return { rank: usesNativeUpdate(state) ? 'native' : live.length > 1 ? 'spare' : 'single', canary, isChecked };
+}
+
+function asProven(history: History): History {
+  return { ...history, trial: { ...canaryStatusOf(history), passed: true } };
+}

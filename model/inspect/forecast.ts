@@ -1,0 +1,66 @@
+import { covering } from '../kube/budget.js';
+import { nameOf } from '../kube/object.js';
+import { hold } from '../restart/gates/holds.js';
+import { awaitOwnUpdate, awaitPredecessor, awaitThaw, awaitWindow, holdAborted } from '../restart/gates/turns.js';
+import type { RolloutState } from '../restart/step.js';
+import { inEvictionOrder, nextBatch } from '../restart/strategies/batch.js';
+import { floorOf, largestBatch } from '../restart/strategies/limits.js';
+import { usesNativeUpdate } from '../restart/strategies/strategy.js';
+import { warningsFor } from './warnings.js';
+
+/** What a rollout would do to one workload, if all its replacements came up healthy. */
+export interface Forecast {
+  workload: string;
+  namespace: string;
+  pods: string[];
+  causes: { source: string; keys: string[] }[];
+  strategy: 'evict' | 'rollout' | 'yolo';
+  /** How many pods go at a time. Empty under `rollout`, where the workload's own limits apply. */
+  batches: number[];
+  /** The budgets that allow no eviction at present. */
+  blockedBy: string[];
+  heldBecause?: string;
+  excluded: { pod: string; why: string }[];
+  warnings: string[];
+}
+
+export function forecast(state: RolloutState): Forecast {
+  const { workload, stale, policy, yolo, causes, skipped, budgets } = state;
+  const strategy = yolo || policy.yolo ? 'yolo' : usesNativeUpdate(state) ? 'rollout' : 'evict';
+  const binding = strategy === 'evict' ? covering(budgets, stale) : [];
+  const most = Math.min(...binding.map(({ allowed }) => allowed || Infinity));
+  return {
+    workload: nameOf(workload),
+    namespace: workload.namespace,
+    pods: inEvictionOrder(stale).map(({ name }) => name),
+    causes: causes.map(({ history, keys }) => ({ source: history.source, keys })),
+    strategy,
+    batches:
+      strategy === 'evict' ? batches(state, most) : strategy === 'yolo' && stale.length > 0 ? [stale.length] : [],
+    blockedBy: binding.filter(({ allowed }) => allowed === 0).map(({ name }) => name),
+    heldBecause: stale.length > 0 ? whyWaiting(state, strategy === 'yolo') : undefined,
+    excluded: [...skipped].map(([pod, why]) => ({ pod: pod.name, why })),
+    warnings: warningsFor(state),
+  };
+}
+
+function whyWaiting(state: RolloutState, isYolo: boolean): string | undefined {
+  const held = hold({ ...state, yolo: true }) ?? awaitThaw(state);
+  return (
+    held ??
+    (isYolo
+      ? undefined
+      : (awaitOwnUpdate(state) ?? holdAborted(state) ?? awaitPredecessor(state) ?? awaitWindow(state)))
+  )?.message;
+}
+
+function batches(state: RolloutState, most: number): number[] {
+  const { stale, checkpoint } = state;
+  // Pods that are missing, and that the rollout will not wait for, count against every batch.
+  const spare = checkpoint.desired - checkpoint.shortfall - floorOf(state);
+  const size = Math.max(1, Math.min(largestBatch(state), spare, most));
+  const sizes: number[] = [];
+  let next = Math.min(nextBatch(state).length || size, most);
+  for (let left = stale.length; left > 0; left -= next, next = size) sizes.push(Math.min(next, left));
+  return sizes;
+}

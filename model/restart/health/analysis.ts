@@ -1,0 +1,84 @@
+/** The checks of a rollout, and the pods that they judge. */
+import type { Check } from '../../checks/check.js';
+import { hasFailed, type Tally } from '../../checks/readings.js';
+import { readChecks, type Declared } from '../../checks/selection.js';
+import { SECOND } from '../../duration.js';
+import { selects } from '../../kube/labels.js';
+import type { Strings } from '../../kube/object.js';
+import { upSince, type Pod } from '../../kube/pod.js';
+import { isServing, type Classification } from '../classify.js';
+
+export interface Analysis {
+  /** Those that have yet to pass, each with its readings. */
+  open: Measurement[];
+  /** Mistyped checks of a source or the namespace. */
+  problems: string[];
+  /** The pods that serve on this revision, and were started for it. */
+  newPods: Pod[];
+  /** The pods of a revision that has failed a check, this one or an earlier one. They are Ready, and not trusted. */
+  failedPods: Pod[];
+}
+
+export interface Measurement {
+  check: Check;
+  tally?: Tally;
+}
+
+/** It goes by the record's last word even when that is an ending, since a cancel mends no pod. */
+export function analyse(state: Classification, startedAt: number): Analysis {
+  const { record, revision, policy, stale, upToDate, changedAt } = state;
+  const { checkpoint } = record.status ?? {};
+  const { passed = false, tallies = [] } = (checkpoint?.revision === revision && checkpoint.checks) || {};
+  const { checks, problems } = checksFor(state);
+  const isUnderWay = record.active || stale.length > 0 || record.cancelled === revision;
+  const isWaived = policy.yolo || record.yolo === revision;
+  const open = (isUnderWay && !isWaived && !passed ? checks : []).map((check) => ({
+    check,
+    tally: tallies.find((tally) => tally.check === check.id),
+  }));
+
+  // After an undo, the pods that were never replaced are up to date too. Kubernetes rounds its times down.
+  const since = Math.min(changedAt, startedAt) - SECOND;
+  const newPods = upToDate.filter((pod) => isServing(state, pod) && Math.max(pod.createdAt, upSince(pod)) > since);
+  const failedBefore = stale.filter(({ uid }) => checkpoint?.failedPods?.includes(uid));
+  const failedNow = open.some(({ check, tally }) => hasFailed(check, tally)) ? newPods : [];
+  return { open, problems, newPods, failedPods: [...failedBefore, ...failedNow] };
+}
+
+/** Once the last stale pod has gone, only the record knows them. */
+export function changedSources({ sources, causes, record, revision }: Classification): Classification['sources'] {
+  const recorded = (record.status?.revision === revision && record.status.sources) || [];
+  return sources.filter(({ id }) => recorded.includes(id) || causes.some(({ history }) => history.source === id));
+}
+
+/**
+ * Those of the policy, the namespace, the changed sources and the workload. A check replaces those of its name that
+ * come earlier in that list.
+ */
+export function checksFor(state: Classification): Declared {
+  const { workload, policy, namespaceAnnotations } = state;
+  const ofNamespace = declaredOn(`namespace/${workload.namespace}`, namespaceAnnotations);
+  const ofSources = changedSources(state).map(({ id, source }) =>
+    declaredOn(id, source === 'unreadable' ? undefined : source?.annotations),
+  );
+  const applies = ({ namespaces, selector }: Check): boolean =>
+    (namespaces.length === 0 || namespaces.includes(workload.namespace)) && selects(selector, workload.labels);
+  const layers = [
+    policy.checks,
+    ofNamespace.checks,
+    ofSources.flatMap(({ checks }) => checks),
+    workload.settings.checks,
+  ];
+  const checks = layers
+    .map((layer) => layer.filter(applies))
+    .reduce((outer, inner) => [...outer.filter(({ name }) => inner.every((one) => one.name !== name)), ...inner]);
+  return {
+    checks: [...new Map(checks.map((check) => [check.id, check])).values()],
+    problems: [ofNamespace, ...ofSources].flatMap(({ problems }) => problems),
+  };
+}
+
+function declaredOn(object: string, annotations: Strings | undefined): Declared {
+  const { checks, problems } = readChecks(annotations);
+  return { checks, problems: problems.map((problem) => `${problem}. Correct the annotation on ${object}.`) };
+}

@@ -1,0 +1,50 @@
+/** A request that someone has written to a RestartRecord, and that the worker has yet to take up. */
+import { z } from 'zod';
+import { listOf } from '../../kube/object.js';
+import { sourceIdSchema } from '../../kube/reference.js';
+import { SIGNALS } from '../../status/control.js';
+import { controlRequestSchema } from '../../status/schemas.js';
+
+export const pendingRequestSchema = controlRequestSchema.extend({
+  control: z.enum([...SIGNALS, 'restart']),
+  id: z.string().optional(),
+  at: z.string().optional(),
+  /** The revision that the person saw. The default is the one in the record's status. */
+  revision: z.string().optional(),
+  /** Makes it a request to the whole change of this source. A restart it makes a part of that change. */
+  change: sourceIdSchema.optional(),
+  /** Of a request to a change: the latest edit that the person saw, in milliseconds. The default is the request's time. */
+  changedAt: z.number().optional(),
+  /** Of a restart. */
+  yolo: z.boolean().optional(),
+});
+export type PendingRequest = z.output<typeof pendingRequestSchema> & { id: string; at: string };
+
+const managedFieldsSchema = listOf(
+  z.object({
+    manager: z.string().optional(),
+    time: z.string().optional(),
+    fieldsV1: z.object({ 'f:spec': z.object({ 'f:pendingRequests': z.unknown().optional() }).optional() }).optional(),
+  }),
+);
+
+/** One that was made with plain kubectl may say no more than what it wants. The API server has noted the rest. */
+export function withDefaults(
+  requests: z.output<typeof pendingRequestSchema>[],
+  { resourceVersion, managedFields }: { resourceVersion: string; managedFields?: unknown },
+): PendingRequest[] {
+  const write = managedFieldsSchema
+    .parse(managedFields)
+    .find(({ fieldsV1 }) => fieldsV1?.['f:spec']?.['f:pendingRequests'] !== undefined);
+  return requests.map((request, index) => ({
+    ...request,
+    id: request.id ?? `${resourceVersion}-${index}`,
+    by: request.by ?? write?.manager,
+    at: request.at ?? write?.time ?? new Date(0).toISOString(),
+  }));
+}
+
+/** The leader moves such a request to the source's history, where every consumer finds it. */
+export function isForChange({ control, change }: PendingRequest): boolean {
+  return change !== undefined && control !== 'restart';
+}

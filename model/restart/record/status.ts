@@ -1,0 +1,147 @@
+/** What a step leaves on the workload's record. */
+import { causeOf, type Cause } from '../../status/cause.js';
+import { isOver, phaseOf, type Progress, type Reason } from '../../status/status.js';
+import { formatTime } from '../../text.js';
+import type { SourceChange } from '../classify.js';
+import { withHeldRevision, withRollout } from '../gates/flapping.js';
+import { countEchoes } from '../gates/loop.js';
+import { withInjected } from '../health/injected.js';
+import { analysisAfter } from '../health/readings.js';
+import { isAwaitingDrain, isSettled, oldPodsDraining } from '../health/replacements.js';
+import { hasCrashed } from '../health/soak.js';
+import { disrupts, fingerprintOf, isDown, podsOf, type NextStep, type RolloutState } from '../step.js';
+import { HANDOVER, podsInOperatorsHands } from '../strategies/denials.js';
+import { usesNativeUpdate } from '../strategies/strategy.js';
+import type { Checkpoint } from './checkpoint.js';
+import { isOpen, type RecordStatus, type RestartRecord } from './record.js';
+
+const MOST_CAUSES = 10;
+
+export function recordAfter(state: RolloutState, next: NextStep): RestartRecord {
+  const { record, revision } = state;
+  const { action, reason } = next;
+  const hasEnded = isOver(phaseOf(reason));
+  const noted = disrupts(action) ? withRollout(state) : reason === 'Flapping' ? withHeldRevision(state) : record;
+  const hasSurgeFailed = action.do === 'annotate' && action.surgeFailed;
+  return {
+    ...noted,
+    surgeFailed: hasSurgeFailed ? revision : hasEnded ? undefined : noted.surgeFailed,
+    active: noted.active && !hasEnded,
+    admitted: noted.admitted && mayPodsBeMoving(state, reason),
+    echoes: hasEnded ? undefined : countEchoes(state),
+    paused: noted.paused && !hasEnded,
+    // These three are for one revision. Once another is under way, going back to the first is a new change.
+    cancelled: noted.cancelled === revision ? revision : undefined,
+    yolo: noted.yolo === revision && !hasEnded ? revision : undefined,
+    skipped: noted.skipped?.revision === revision && !hasEnded ? noted.skipped : undefined,
+    status: didNothing(reason) && !isOpen(record) ? record.status : statusAfter(state, next),
+  };
+}
+
+/** An operator may move a pod that its webhook denied, and a batch that has just failed may have gone through in part. */
+function mayPodsBeMoving(state: RolloutState, reason: Reason): boolean {
+  const { checkpoint, record, now } = state;
+  if (reason === 'EvictionDenied') return podsInOperatorsHands(state, HANDOVER).length > 0;
+  if (reason !== 'ApiUnavailable' && reason !== 'Refused') return phaseOf(reason) === 'Rolling';
+  return record.active && checkpoint.refusal?.retries === 0 && now < checkpoint.refusal.retryAt;
+}
+
+export function didNothing(reason: Reason): boolean {
+  return reason === 'UpToDate' || reason === 'Excluded';
+}
+
+/** The rollout has stopped on account of its own pods. */
+export function isHaltForHealth(reason: Reason): boolean {
+  return ['CrashLoop', 'HealthTimeout', 'CheckFailed', 'MissingContainer', 'Reverted'].includes(reason);
+}
+
+function statusAfter(state: RolloutState, next: NextStep): RecordStatus {
+  const { record, revision, changedAt, now } = state;
+  const { reason, message, until } = next;
+  const phase = phaseOf(reason);
+  return {
+    phase,
+    reason,
+    message,
+    revision,
+    since: record.status?.phase === phase ? record.status.since : formatTime(now),
+    until,
+    progress: progressOf(state, reason),
+    ...originOf(state),
+    changedAt,
+    run: state.run ?? record.status?.run,
+    updatedAt: now,
+    fingerprint: fingerprintOf(next),
+    checkpoint: checkpointAfter(state, next),
+  };
+}
+
+/** A pod is done once its replacement is healthy. Yolo does not look. */
+function progressOf(state: RolloutState, reason: Reason): Progress {
+  const { live, stale, upToDate, checkpoint } = state;
+  const { total, desired, shortfall } = checkpoint;
+  if (phaseOf(reason) === 'Completed') return { done: total - stale.length, total };
+  const excluded = live.length - stale.length - upToDate.length;
+  const neverStale = Math.max(0, desired - shortfall - excluded - total);
+  const healthy = upToDate.filter((pod) => !isDown(state, pod)).length;
+  return { done: Math.max(0, Math.min(total - stale.length, healthy - neverStale)), total };
+}
+
+/** Once the last stale pod has gone, only the record knows why it went. */
+function originOf({ record, stale, causes, requested }: RolloutState): Pick<RecordStatus, 'sources' | 'causes'> {
+  if (stale.length === 0) return { sources: record.status?.sources ?? [], causes: record.status?.causes };
+  const byHand = (requested && record.request?.change) || [];
+  const sources = [...new Set(causes.map(({ history }): string => history.source).concat(byHand))];
+  return { sources, causes: causes.slice(0, MOST_CAUSES).map(describeChange) };
+}
+
+function describeChange({ history, keys }: SourceChange): Cause {
+  const [last] = keys.flatMap((key) => history.edits.get(key) ?? []).sort((a, b) => b.at - a.at);
+  return causeOf(history.source, keys, { at: last && formatTime(last.at), writer: last?.writer });
+}
+
+function checkpointAfter(state: RolloutState, { action, reason }: NextStep): Checkpoint {
+  const { checkpoint, soak, now } = state;
+  const { batch, health, refusal } = checkpoint;
+  const isRefused = reason === refusal?.reason;
+  const halted = isHaltForHealth(reason);
+  const isGathering = phaseOf(reason) === 'Pending' || reason === 'PauseRequested';
+  // The health timeout runs only then.
+  const isWaitingForPods = action.do === 'watch' || halted || reason === 'NativeRollout';
+  const kept: Checkpoint = {
+    ...checkpoint,
+    ...analysisAfter(state),
+    gatheringSince: isGathering ? checkpoint.gatheringSince : undefined,
+    queuedAt: action.do === 'queue' ? (checkpoint.queuedAt ?? now) : undefined,
+    batch: batch && { ...batch, pods: [] },
+    health: isWaitingForPods ? health : undefined,
+    halted: halted || (checkpoint.halted && action.do !== 'watch'),
+    drainedAt: drainedAt(state),
+    probation: { passed: !halted && hasSoaked(state), longestRun: soak.longestRun },
+    refusal: isRefused ? refusal : undefined,
+  };
+  if (!disrupts(action)) return kept;
+  const pods = podsOf(action).map(({ uid }) => uid);
+  return {
+    ...kept,
+    batch: { number: (batch?.number ?? 0) + (pods.length > 0 ? 1 : 0), at: now, pods },
+    health: { best: health?.best ?? 0, at: now },
+    injected: withInjected(state, checkpoint.injected, action.do === 'annotate' ? state.stale : action.pods, now),
+    halted: false,
+  };
+}
+
+/** Whether replacements have shown that this config stays up. */
+function hasSoaked(state: RolloutState): boolean {
+  const { soak, record, stale, upToDate, checkpoint } = state;
+  if (soak.passed) return true;
+  if (!record.active || stale.length >= checkpoint.total || upToDate.every((pod) => isDown(state, pod))) return false;
+  // A native update does not rest between its batches.
+  return usesNativeUpdate(state) ? !upToDate.some((pod) => hasCrashed(state, pod)) : isSettled(state);
+}
+
+function drainedAt(state: RolloutState): number | undefined {
+  const { checkpoint, now } = state;
+  if (isAwaitingDrain(state)) return Math.max(...oldPodsDraining(state).map(({ deleteBy = now }) => deleteBy));
+  return checkpoint.drainedAt && Math.min(checkpoint.drainedAt, now);
+}

@@ -1,0 +1,87 @@
+import type { Rollouts } from '../../../client/temporal/rollouts.js';
+import { HISTORIES, RECORDS } from '../../../kube/resources.js';
+import { observe } from '../../../kube/restart/observation.js';
+import { sortedUnique } from '../../../model/collections.js';
+import { isSourceId, type SourceId } from '../../../model/kube/reference.js';
+import { isOpen, workloadOf, type RestartRecord } from '../../../model/restart/record/record.js';
+import { rollbackNotes } from '../../../model/rollback/undo.js';
+import { lookAgainSignal } from '../../../workflows/contract.js';
+import { workQueue, type ControllerContext } from '../context.js';
+import type { WorkQueue } from '../queue.js';
+
+/** One signal does for all that happens within this time, and the rollouts themselves get a head start. */
+const GATHER = 500;
+
+/** Gives each change a workflow, and wakes it when the record of one of its workloads changes. */
+export class ChangeController {
+  /** The changes that need a workflow, with the time at which each began. */
+  private readonly starting = new Map<string, number>();
+  private readonly queue: WorkQueue;
+
+  constructor(
+    private readonly context: ControllerContext,
+    private readonly rollouts: Rollouts,
+  ) {
+    this.queue = workQueue(context, 'changes', 4, (key) => this.reconcile(key));
+    context.cache.of(RECORDS).observe((record, { before, after }) => {
+      if (before && after && JSON.stringify(before.status) === JSON.stringify(after.status)) return;
+      const [then, now] = [openSources(before), openSources(after)];
+      for (const source of now)
+        if (!then.includes(source)) this.start(record.namespace, source, record.status?.updatedAt ?? Date.now());
+      const ended = before && after ? sourcesOf(after) : [];
+      for (const source of sortedUnique([...then, ...now, ...ended])) this.wake(record.namespace, source);
+      if (record.request && (isOpen(before) || isOpen(after))) void this.wakeByHand(record).catch(() => undefined);
+    });
+    context.cache.of(HISTORIES).observe(({ namespace, source, revisionLog }, { before, after }) => {
+      if (!after || revisionLog?.seal === before?.revisionLog?.seal) return;
+      if (revisionLog?.undoDue) this.start(namespace, source, Date.now());
+      else if (rollbackNotes(revisionLog).length > 0) this.wake(namespace, source);
+    });
+  }
+
+  start(namespace: string, source: SourceId, since: number): void {
+    const key = `${namespace}/${source}`;
+    this.starting.set(key, Math.min(since, this.starting.get(key) ?? since));
+    this.queue.add(key, GATHER);
+  }
+
+  private wake(namespace: string, source: string): void {
+    this.queue.add(`${namespace}/${source}`, GATHER);
+  }
+
+  /** A restart by hand may be part of `rollkeeper restart configmap/NAME`, for any source that the workload reads. */
+  private async wakeByHand(record: RestartRecord): Promise<void> {
+    const { cache } = this.context;
+    const observed = await observe({ ...this.context, reader: cache }, workloadOf(record));
+    const sources =
+      observed?.sources.map(({ id }) => id) ??
+      cache
+        .of(HISTORIES)
+        .list(record.namespace)
+        .map(({ source }) => source);
+    for (const source of sources) this.wake(record.namespace, source);
+  }
+
+  private async reconcile(key: string): Promise<void> {
+    const namespace = key.slice(0, key.indexOf('/'));
+    const source = key.slice(namespace.length + 1) as SourceId;
+    const since = this.starting.get(key);
+    this.starting.delete(key);
+    if (since === undefined) {
+      await this.rollouts.signal(this.rollouts.changeId(namespace, source), lookAgainSignal.name);
+      return;
+    }
+    await this.rollouts.joinChange(namespace, source, [], since).catch((error: unknown) => {
+      this.start(namespace, source, since);
+      throw error;
+    });
+  }
+}
+
+function sourcesOf(record: RestartRecord | undefined): SourceId[] {
+  return record?.status?.sources?.filter(isSourceId) ?? [];
+}
+
+export function openSources(record: RestartRecord | undefined): SourceId[] {
+  return isOpen(record) ? sourcesOf(record) : [];
+}

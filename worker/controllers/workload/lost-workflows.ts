@@ -1,0 +1,39 @@
+import pMap from 'p-map';
+import type { Rollouts } from '../../../client/temporal/rollouts.js';
+import { RECORDS } from '../../../kube/resources.js';
+import { SECOND } from '../../../model/duration.js';
+import { isOpen, workloadOf } from '../../../model/restart/record/record.js';
+import { CHANGE, RESTART } from '../../../workflows/contract.js';
+import { openSources, type ChangeController } from '../change/controller.js';
+import { workQueue, type ControllerContext } from '../context.js';
+import type { RestartController } from './controller.js';
+
+const CHECK_EVERY = 15 * SECOND;
+
+/** Starts again the workflows that were terminated, or lost with Temporal's data. One listing does for all of them. */
+export function reviveLostWorkflows(
+  context: ControllerContext,
+  rollouts: Rollouts,
+  { restarts, changes }: { restarts: RestartController; changes: ChangeController },
+): void {
+  const records = context.cache.of(RECORDS);
+  const queue = workQueue(context, 'lost-workflows', 1, async (key) => {
+    queue.add(key, CHECK_EVERY);
+    // A listing trails the workflows by a moment.
+    const settled = records
+      .list()
+      .filter((record) => isOpen(record) && (record.status?.updatedAt ?? 0) < Date.now() - 2 * SECOND);
+    if (settled.length === 0) return;
+    const running = await rollouts.runningIds([RESTART, CHANGE]);
+    const open = settled.filter((record) => records.get(record.namespace, record.name) === record);
+    for (const record of open) {
+      const { namespace, status } = record;
+      for (const source of openSources(record))
+        if (!running.has(rollouts.changeId(namespace, source)))
+          changes.start(namespace, source, status?.updatedAt ?? 0);
+    }
+    const lost = open.map(workloadOf).filter((ref) => !running.has(rollouts.idOf(RESTART, ref)));
+    await pMap(lost, (ref) => restarts.revive(ref), { concurrency: 8, stopOnError: false });
+  });
+  queue.add('all');
+}
