@@ -4,6 +4,7 @@ import { createTypeScriptImportResolver } from 'eslint-import-resolver-typescrip
 import { importX } from 'eslint-plugin-import-x';
 import { defineConfig } from 'eslint/config';
 import ts from 'typescript-eslint';
+import noCycle from './deploy/eslint-no-cycle.js';
 
 const ROOT = fileURLToPath(new URL('.', import.meta.url));
 
@@ -23,6 +24,17 @@ const layers = Object.entries(LAYERS).map(([name, allowed]) => ({
   from: FOLDERS.filter((other) => other !== name && !allowed.includes(other)),
   message: `${name}/ may import ${allowed.join(', ') || 'no other layer'}.`,
 }));
+/** The folders of model/, each of which may import only those before it. */
+const MODEL =
+  'kube status manifest checks policy workload source restart rollback change inspect refresh annotator apply'
+    .split(' ')
+    .map((name) => `model/${name}`);
+const modelOrder = MODEL.slice(0, -1).map((target, index) => ({
+  target,
+  from: MODEL.slice(index + 1),
+  message: 'Imports inside model/ go one way.',
+}));
+
 const contractOnly = {
   target: ['client', 'worker'],
   from: 'workflows',
@@ -68,16 +80,19 @@ export default defineConfig(
   {
     files: ['**/*.ts'],
     ignores: ['test/**'],
-    plugins: { 'import-x': importX },
+    plugins: { 'import-x': importX, local: { rules: { 'no-cycle': noCycle } } },
     settings: {
       'import-x/extensions': ['.ts'],
       'import-x/resolver-next': [createTypeScriptImportResolver()],
     },
     rules: {
-      'import-x/no-cycle': ['error', { ignoreExternal: true }],
-      // `import { type A }` still loads its module, and no-cycle would pass over it.
+      'local/no-cycle': 'error',
+      // `import { type A }` still loads its module.
       '@typescript-eslint/no-import-type-side-effects': 'error',
-      'import-x/no-restricted-paths': ['error', { basePath: ROOT, zones: [...layers, contractOnly, noInsides] }],
+      'import-x/no-restricted-paths': [
+        'error',
+        { basePath: ROOT, zones: [...layers, ...modelOrder, contractOnly, noInsides] },
+      ],
     },
   },
   restrictImports('model', noIo),

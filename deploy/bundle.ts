@@ -1,9 +1,9 @@
 /** The second half of `npm run build`, after tsc: the bundles that keep start-up quick and small. */
+import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
+import { build, type BuildOptions, type Plugin } from 'esbuild';
 import { chmod, writeFile } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
-import { build, type BuildOptions, type Plugin } from 'esbuild';
 
 const built = (path: string): string => fileURLToPath(new URL(`../${path}`, import.meta.url));
 
@@ -12,6 +12,7 @@ await chmod(built('main.js'), 0o755);
 const workflowsPath = built('workflows/index.js');
 const { code } = await bundleWorkflowCode({
   workflowsPath,
+  workflowInterceptorModules: [built('workflows/interceptors.js')],
   // Each workflow would otherwise load its own copy of every module. So none may keep state at its top level.
   preloadModules: [workflowsPath],
   logger: new DefaultLogger('ERROR'),

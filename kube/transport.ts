@@ -96,9 +96,9 @@ export class Transport {
     }
   }
 
-  /** An API server that has just started denies everything until it has read the roles, so a denial counts only after this. */
+  /** An API server that has just started denies everything until it has read the roles. Discovery is open to all. */
   private async requireReady({ signal, timeout }: Request): Promise<void> {
-    const request = { method: 'GET', path: '/readyz', signal, timeout } as const;
+    const request = { method: 'GET', path: '/api', signal, timeout } as const;
     const response = await this.exchange(request);
     const body = await collect(this.chunks(response, request)).then(parseJson).catch(String);
     const answer = KubeError.from(response.statusCode ?? 0, body);

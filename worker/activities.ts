@@ -1,7 +1,6 @@
 import { applyActivities } from '../activities/apply/index.js';
 import { changeActivities } from '../activities/change/index.js';
 import { freezeActivities } from '../activities/freeze.js';
-import { legacyActivities } from '../activities/legacy/index.js';
 import { notifyActivities } from '../activities/notify.js';
 import { awsClients, refreshActivities } from '../activities/refresh/index.js';
 import { restartActivities } from '../activities/restart/index.js';
@@ -14,7 +13,7 @@ export function allActivities(context: ControllerContext, temporalUi: string): o
     ...applyActivities(context),
     ...changeActivities(context),
     ...freezeActivities(context),
-    ...legacyActivities(context),
+
     ...notifyActivities({ ...context, temporalUi }),
     ...restartActivities(context),
     ...rollbackActivities(context),

@@ -25,7 +25,6 @@ import { messageOf } from '../model/errors.js';
 import { Digester } from '../model/source/source.js';
 import { allActivities } from './activities.js';
 import type { ControllerContext } from './controllers/context.js';
-import { prepareHandover } from './controllers/handover.js';
 import { lead, type Leadership } from './controllers/leader.js';
 import type { WorkerFlags } from './options.js';
 import { readClusterUid } from './runtime/cluster-claim.js';
@@ -130,17 +129,20 @@ class WorkerProcess {
     // The leader does not wait for Temporal: it records edits meanwhile, and so sees even one that is undone.
     const takeLead = (): void => {
       log.info('Watching for changes');
-      leadership = lead(context, digester, confirmKey, temporal?.link.rollouts);
+      leadership = lead(context, confirmKey, temporal?.link.rollouts);
     };
     if (!flags.leaderElect) takeLead();
     const claimant = { uid, takeOverFrom: flags.takeOverFrom };
     const retention = flags.temporalRetention ?? (external ? undefined : DEFAULT_RETENTION);
-    const onLate = temporal && prepareHandover(context, temporal.link.rollouts);
+
     const tasks = [
       flags.leaderElect
-        ? new Election(api, flags.systemNamespace, flags.cluster, log, onLate).run(signal, takeLead)
+        ? new Election(api, flags.systemNamespace, flags.cluster, log).run(signal, takeLead)
         : undefined,
-      temporal?.link.run({ activities: allActivities(context, temporal.ui), claimant, retention }, signal),
+      temporal?.link.run(
+        { activities: allActivities(context, temporal.ui), claimant, retention, cache: context.cache },
+        signal,
+      ),
       temporal && flags.temporalStorage
         ? keepWithin(flags.temporalStorage, temporal.link.rollouts, log, signal)
         : undefined,

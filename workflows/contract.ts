@@ -6,10 +6,17 @@ import type { Member } from '../model/change/members.js';
 import type { SourceId } from '../model/kube/reference.js';
 import type { RefreshPlan, Running } from '../model/refresh/plan.js';
 import type { RefreshRequest } from '../model/refresh/request.js';
-import type { Checkpoint } from '../model/restart/record/checkpoint.js';
-import type { Request, RestartRequest } from '../model/restart/record/requests.js';
+import type { RecordBackup } from '../model/restart/record/record.js';
+import type { Request } from '../model/restart/record/requests.js';
 import type { ChangeRequest } from '../model/source/change-request.js';
-import { CONTROLS, type Control, type Gate, type RequestOptions } from '../model/status/control.js';
+import {
+  CONTROLS,
+  type Control,
+  type Coverage,
+  type Gate,
+  type RequestOptions,
+  type RestartRequest,
+} from '../model/status/control.js';
 import type { Status } from '../model/status/status.js';
 import { fitId } from '../model/workflow-id.js';
 import type { WorkloadRef } from '../model/workload/workload.js';
@@ -22,7 +29,6 @@ export const APPLY = 'apply';
 export const CHECK_APPLY = 'checkApply';
 export const PREVIEW_APPLY = 'previewApply';
 export const CHANGE = 'change';
-export const SLOTS = 'slots';
 export const NOTIFY = 'notify';
 /** It has no code: it stays open to tie a cluster's name to its identity. */
 export const CLAIM = 'claim';
@@ -54,12 +60,15 @@ export const lookAgainSignal = defineSignal('lookAgain');
 export const restartSignal = defineSignal<[Omit<RestartRequest, 'control'>]>('restart');
 /** These workloads were restarted by hand, as consumers of the change's source. */
 export const joinSignal = defineSignal<[Member[]]>('join');
-export const wantSlotSignal = defineSignal<[claim: SlotClaim, limit: number]>('wantSlot');
-export const freeSlotSignal = defineSignal<[id: string]>('freeSlot');
-export const slotGrantedSignal = defineSignal<[ticket: string]>('slotGranted');
 export const statusQuery = defineQuery<Status>('status');
 /** Of an apply. */
 export const objectsQuery = defineQuery<ObjectResult[]>('objects');
+
+/**
+ * A restart and a change are started with this memo. Raise the number whenever their procedure changes: a worker
+ * replaces the runs that have a lower one, and so never has to replay them.
+ */
+export const PROCEDURE_MEMO = { procedure: 1 };
 
 /** A closed workflow keeps its last status under this key of its memo, for listings. */
 export const STATUS_MEMO = 'status';
@@ -93,16 +102,15 @@ export interface RestartInput {
   workload: WorkloadRef;
   /** The revision that it was started for, or last showed. */
   revision?: string;
-  carried?: Shown & Partial<Carried>;
+  carried?: Shown;
   /** Those that have yet to be stored. */
   requests?: Request[];
-  /** From a run of 0.1.0. */
-  memory?: Checkpoint;
-  claim?: SlotClaim;
+  /** The first run of the rollout, if that is an earlier one. */
+  run?: string;
+  backup?: RecordBackup;
 }
 
-export interface PendingChangeRequest extends Omit<ChangeRequest, 'seen'> {
-  seen?: ChangeRequest['seen'];
+export interface PendingChangeRequest extends ChangeRequest {
   /** By workflow id, the revisions that the members showed. */
   revisions?: Record<string, string | undefined>;
 }
@@ -113,23 +121,11 @@ export interface ChangeInput {
   source: SourceId;
   /** When the change began. */
   since?: number;
-  seen?: ChangeRequest['seen'];
-  carried?: Shown & Partial<Carried>;
+  /** The edits that it last showed. */
+  covers?: Coverage;
+  carried?: Shown;
   requests?: PendingChangeRequest[];
   members?: Member[];
-}
-
-/** A rollout's place among those that want a slot. The ticket tells a grant from one that was given up. */
-export interface SlotClaim {
-  id: string;
-  firstRun: string;
-  ticket: string;
-  granted?: boolean;
-}
-
-export interface SlotsInput {
-  limit: number;
-  claims?: SlotClaim[];
 }
 
 /** How far a refresh has got. */

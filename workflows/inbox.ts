@@ -3,8 +3,8 @@ import { readSignal, SIGNALS, type ControlRequest } from '../model/status/contro
 import { lookAgainSignal } from './contract.js';
 import { summaryOf } from './timeline.js';
 
-/** The leader's signal ends a wait. Its timer is only in case that never comes. */
-export const SAFETY_TIMER = { moving: 60_000, waiting: 900_000 };
+/** No wait is longer, in case news of what it is about never comes. */
+const LONGEST_WAIT = 900_000;
 
 /** Hears every request that people can signal. Temporal's own Cancel is taken as `cancel`. */
 export function onRequests(handle: (request: ControlRequest, payload?: unknown) => void): void {
@@ -55,6 +55,7 @@ export class Inbox<Request> {
 
   /** Sleeps on a durable timer, which has this title in the timeline, until a signal comes. */
   async wait(title: string, timeout: number): Promise<void> {
-    if (!this.isWoken) await condition(() => this.isWoken, Math.max(timeout, 1), { summary: summaryOf(title) });
+    const time = Math.min(Math.max(Math.ceil(timeout), 1), LONGEST_WAIT);
+    if (!this.isWoken) await condition(() => this.isWoken, time, { summary: summaryOf(title) });
   }
 }

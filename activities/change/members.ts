@@ -18,8 +18,7 @@ export async function followMember(
   const { status } = record ?? {};
   const startedAt = status?.checkpoint?.startedAt;
   const isSameRollout = member.startedAt !== undefined && member.startedAt === startedAt;
-  // One that a run of 0.1.0 handed over is known by its revision alone.
-  const isFirstSight = member.startedAt === undefined && [undefined, status?.revision].includes(member.revision);
+  const isFirstSight = member.startedAt === undefined;
   if (status && isOpen(record))
     return isSameRollout || isFirstSight ? { ...member, startedAt, revision: status.revision } : undefined;
   if (status && isSameRollout) return { ...member, ending: { reason: status.reason, message: status.message } };

@@ -7,15 +7,14 @@ import { saveHistory } from '../../kube/restart/store.js';
 import type { Pod } from '../../model/kube/pod.js';
 import { decide } from '../../model/restart/decide.js';
 import { isSkipped } from '../../model/restart/gates/skips.js';
-import { ownCanaries } from '../../model/restart/gates/turns.js';
 import { isOpen, type RestartRecord } from '../../model/restart/record/record.js';
-import { recordAfter } from '../../model/restart/record/status.js';
 import { disrupts, podsOf, wait, type Action, type NextStep, type RolloutState } from '../../model/restart/step.js';
+import { ownCanaries } from '../../model/restart/strategies/canary.js';
 import { budgetsInTheWay, isLikelyRefused } from '../../model/restart/strategies/denials.js';
 import { minReadyFor } from '../../model/restart/strategies/min-ready.js';
 import { describeRefusal, withDenials, withRefusal, type Refusal } from '../../model/restart/strategies/refusal.js';
 import { whyNoReplacement } from '../../model/restart/strategies/replacement.js';
-import { titleAfter, titleOfStep } from '../../model/restart/timeline.js';
+import { afterStep } from '../../model/restart/wait.js';
 import { canaryStatusOf } from '../../model/source/trial.js';
 import type { State } from '../../model/status/status.js';
 import { adapterFor } from '../../model/workload/adapters/index.js';
@@ -32,37 +31,41 @@ import { updateStatus } from './update-status.js';
 const BUDGET_LAG = 500;
 
 /** Decides again from the API server's own word, and takes the planned batch if it is still due. */
-export function evictBatch(deps: Dependencies, ref: RestartRef, planned: string | undefined): Promise<RestartPlan> {
+export function evictBatch(deps: Dependencies, ref: RestartRef, planned: string): Promise<RestartPlan> {
   let freshness: Freshness = 'confirmed';
-  const read = async (): Promise<RolloutState | undefined> => {
+  const look = async (): Promise<Due | undefined> => {
     const state = await readRollout(deps, ref, freshness);
     freshness = 'live';
-    return state;
+    const step = state && nameOfDueBatch(state) === planned && decide(state);
+    return step && disrupts(step.action) ? { state, step } : undefined;
   };
-  const isDue = (state: RolloutState): boolean => nameOfDueBatch(state) === planned && disrupts(decide(state).action);
+
   return retryConflicts(async () => {
-    let state = await read();
-    if (state && mayBudgetLag(state)) state = await sleep(BUDGET_LAG).then(read);
-    // The record came from the cache, which may be behind the plan.
-    else if (state && !isDue(state)) state = await read();
-    return state && isDue(state) ? take(deps, state, decide(state)) : planRestart(deps, ref, true);
+    // The first look has its record from the cache, which may be behind the plan.
+    let due = (await look()) ?? (await look());
+    if (due && mayBudgetLag(due)) due = await sleep(BUDGET_LAG).then(look);
+    return due ? take(deps, due) : planRestart(deps, ref, true);
   });
 }
 
-/** The last batch has only just become healthy. */
-function mayBudgetLag(state: RolloutState): boolean {
-  const pods = podsOf(decide(state).action);
-  return state.record.status?.phase === 'Rolling' && budgetsInTheWay(state, pods).length > 0;
+interface Due {
+  state: RolloutState;
+  step: NextStep;
 }
 
-interface Outcome {
-  taken: number;
+/** The last batch has only just become healthy. */
+function mayBudgetLag({ state, step }: Due): boolean {
+  return state.record.status?.phase === 'Rolling' && budgetsInTheWay(state, podsOf(step.action)).length > 0;
+}
+
+interface Evictions {
+  taken: Pod[];
   refusals: Refusal[];
 }
 
-async function take(deps: Dependencies, state: RolloutState, step: NextStep): Promise<RestartPlan> {
+async function take(deps: Dependencies, { state, step }: Due): Promise<RestartPlan> {
   const { action } = step;
-  const rolling = recordAfter(state, step);
+  const rolling = afterStep(state, step).record;
   const intent = await updateStatus(
     deps,
     state.stored,
@@ -71,7 +74,7 @@ async function take(deps: Dependencies, state: RolloutState, step: NextStep): Pr
   // Pods may have gone in spite of an error, and an operator may yet move those that its webhook denied.
   const disrupted = { ...state, record: { ...rolling, status: intent.status } };
 
-  let outcome: Outcome;
+  let outcome: Evictions;
   try {
     outcome = await act(deps, state, step);
   } catch (error) {
@@ -80,15 +83,16 @@ async function take(deps: Dependencies, state: RolloutState, step: NextStep): Pr
   }
   const { taken, refusals } = outcome;
   const refusal = refusals.find(({ reason }) => reason === 'EvictionDenied') ?? refusals[0];
-  if (refusal && taken === 0) {
+  if (refusal && taken.length === 0) {
     const denied = withDenials(refusal.reason === 'EvictionDenied' ? disrupted : state, refusals);
     return recordRefusal(deps, intent, denied, action, describeRefusal(state, refusal));
   }
 
   // Noted only afterwards: a note with no annotation would look like another controller's revert.
   const stamp = action.do === 'annotate' ? { revision: state.revision, value: action.value } : rolling.stamp;
-  const record = await updateStatus(deps, intent, { ...recordAfter(withDenials(state, refusals), step), stamp });
-  return planAfter(state, step, record, titleAfter(action, taken));
+  const done = 'pods' in action ? { ...step, action: { ...action, pods: taken } } : step;
+  const after = afterStep(withDenials(state, refusals), done);
+  return planAfter(state, done, await updateStatus(deps, intent, { ...after.record, stamp }), after.wait);
 }
 
 /** The rollout shows the refusal only when no other pod can go in place of those refused. */
@@ -103,12 +107,12 @@ async function recordRefusal(
   const hasOthers = podsOf(instead).some((pod) => !podsOf(action).includes(pod) && !isLikelyRefused(state, pod));
   if (hasOthers && intent.status) {
     await updateStatus(deps, intent, { ...state.record, status: { ...intent.status, checkpoint: state.checkpoint } });
-    return { next: 'replan', title: answer.message };
+    return {};
   }
   const refused = withRefusal(state, disrupts(instead) ? instead : action, answer);
   const step = wait(answer.reason, answer.message);
-  const record = await updateStatus(deps, intent, recordAfter(refused, step));
-  return planAfter(refused, step, record, titleOfStep(refused, step));
+  const after = afterStep(refused, step);
+  return planAfter(refused, step, await updateStatus(deps, intent, after.record), after.wait);
 }
 
 function isInDoubt(state: RolloutState, { action }: NextStep): boolean {
@@ -122,29 +126,29 @@ function withStatusKept({ stored }: RolloutState, taken: RestartRecord): Restart
   return { ...taken, status: { ...stored.status, checkpoint: taken.status?.checkpoint } };
 }
 
-async function act(deps: Dependencies, state: RolloutState, step: NextStep): Promise<Outcome> {
+async function act(deps: Dependencies, state: RolloutState, step: NextStep): Promise<Evictions> {
   const { api, meter } = deps;
   const { action } = step;
   const pods = podsOf(action);
   const stranded = await findStranded(deps, state, podsAtRisk(state, action));
-  if (action.do === 'annotate' && stranded.length > 0) return { taken: 0, refusals: stranded };
+  if (action.do === 'annotate' && stranded.length > 0) return { taken: [], refusals: stranded };
   const change = minReadyFor(state, step);
   if (change) await setMinReady(api, state.workload, change);
   if (action.do === 'delete') {
     await deletePods(api, pods);
     meter.evicted('deleted', pods.length);
-    return { taken: pods.length, refusals: [] };
+    return { taken: pods, refusals: [] };
   }
   await claimCanary(api, state);
   if (action.do === 'annotate')
-    return annotateTemplate(api, state.workload, action.value).then(() => ({ taken: 0, refusals: [] }));
+    return annotateTemplate(api, state.workload, action.value).then(() => ({ taken: [], refusals: [] }));
 
   const pastBudgets = isSkipped(state, 'budget');
   const free = pods.filter((pod) => stranded.every((refusal) => refusal.pod !== pod));
   const { evicted, refusals } = await evictPods(api, free, { stopAtRefusal: true, pastBudgets });
   meter.evicted('evicted', evicted.length);
   meter.evicted('refused', refusals.length);
-  return { taken: evicted.length, refusals: [...refusals, ...stranded] };
+  return { taken: evicted, refusals: [...refusals, ...stranded] };
 }
 
 /** Those that go before their replacements exist. Yolo asks nothing, and a Deployment's own update surges. */

@@ -15,7 +15,7 @@ export type { Dependencies, PrometheusFlags, RestartPlan, RestartRef };
 export interface RestartActivities {
   planRestart(ref: RestartRef, hasWritten: boolean): Promise<RestartPlan>;
   /** Temporal gives this the activities of no registered type. A batch's type is its title. */
-  default(step: 'evictBatch', ref: RestartRef, batch: string | undefined): Promise<RestartPlan>;
+  default(step: 'evictBatch', ref: RestartRef, batch: string): Promise<RestartPlan>;
   readCheck(ref: RestartRef, check: string): Promise<RestartPlan>;
   /** Nothing comes back once they are stored. */
   storeRequests(ref: RestartRef, requests: Request[]): Promise<RestartPlan | undefined>;

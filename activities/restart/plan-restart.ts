@@ -1,15 +1,18 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { retryConflicts } from '../../kube/api.js';
 import { ignore } from '../../kube/errors.js';
 import { RECORDS } from '../../kube/resources.js';
 import { readPolicy } from '../../kube/restart/observation.js';
+import { SECOND } from '../../model/duration.js';
 import { nameOf } from '../../model/kube/object.js';
 import { decide } from '../../model/restart/decide.js';
 import { nextReading } from '../../model/restart/health/readings.js';
-import { isOpen, recordName } from '../../model/restart/record/record.js';
-import { recordAfter } from '../../model/restart/record/status.js';
+import { isOpen, queuedAtOf, recordName, type RestartRecord } from '../../model/restart/record/record.js';
+import { rolloutState } from '../../model/restart/state.js';
 import { disrupts, type NextStep, type RolloutState } from '../../model/restart/step.js';
 import { minReadyFor } from '../../model/restart/strategies/min-ready.js';
 import { titleOfStep } from '../../model/restart/timeline.js';
+import { afterStep } from '../../model/restart/wait.js';
 import { isWorrying, phaseOf } from '../../model/status/status.js';
 import { formatTime } from '../../model/text.js';
 import type { Dependencies } from './dependencies.js';
@@ -17,6 +20,10 @@ import { setMinReady } from './native-update.js';
 import { blockedAfterOf, nameOfDueBatch, planAfter, type RestartPlan } from './plan.js';
 import { readRollout, type RestartRef } from './read.js';
 import { updateStatus } from './update-status.js';
+
+/** How long the leader has to give a place that is free, before the rollout says that it is queued. */
+const ADMISSION = SECOND;
+const LOOK_EVERY = 20;
 
 /**
  * Decides the next step, and disrupts nothing. A wait or an ending goes on the record here, and a batch when it is
@@ -27,21 +34,26 @@ export async function planRestart(deps: Dependencies, ref: RestartRef, hasWritte
   if (cached) return cached;
   return retryConflicts(async () => {
     const state = await readRollout(deps, ref, 'live');
-    return state ? (await recordStep(deps, state, hasWritten)).plan : closeRecord(deps, ref);
+    return state ? (await recordStep(deps, state, decide(state))).plan : closeRecord(deps, ref);
   });
 }
 
 /** The cache is believed when it has news: writing that over the record it showed proves that it was not behind. */
 async function planFromCache(deps: Dependencies, ref: RestartRef): Promise<RestartPlan | undefined> {
-  const cached = await readRollout(deps, ref, 'cached');
-  const state = cached && needsProof(cached) ? await readRollout(deps, ref, 'confirmed') : cached;
-  const { plan, isNews } = state ? await recordStep(deps, state, false) : {};
+  let state = await readRollout(deps, ref, 'cached');
+  if (!state) return undefined;
+  let step = decide(state);
+  if (needsProof(state, step)) {
+    state = await readRollout(deps, ref, 'confirmed');
+    if (!state) return undefined;
+    step = decide(state);
+  }
+  const { plan, isNews } = await recordStep(deps, state, step);
   return isNews ? plan : undefined;
 }
 
 /** No ending, no alarm and no write to a workload rests on the cache alone. */
-function needsProof(state: RolloutState): boolean {
-  const step = decide(state);
+function needsProof(state: RolloutState, step: NextStep): boolean {
   const isAlarm = isWorrying(phaseOf(step.reason)) && step.reason !== state.stored.status?.reason;
   return step.action.do === 'finish' || isAlarm || (!disrupts(step.action) && minReadyFor(state, step) !== undefined);
 }
@@ -49,23 +61,42 @@ function needsProof(state: RolloutState): boolean {
 async function recordStep(
   deps: Dependencies,
   state: RolloutState,
-  hasWritten: boolean,
+  step: NextStep,
 ): Promise<{ plan: RestartPlan; isNews: boolean }> {
-  const decided = decide(state);
-  if (disrupts(decided.action))
-    return { plan: { next: 'evict', title: titleOfStep(state, decided), batch: nameOfDueBatch(state) }, isNews: true };
-
-  // The leader has had no chance to admit it yet, so it is too early to say that there is a queue.
-  const isArriving = decided.reason === 'Queued' && (hasWritten || !isOpen(state.stored));
-  const step: NextStep = isArriving ? { ...decided, reason: 'Starting', message: 'About to begin.' } : decided;
+  if (disrupts(step.action))
+    return { plan: { batch: { name: nameOfDueBatch(state), title: titleOfStep(state, step) } }, isNews: true };
   const change = minReadyFor(state, step);
   if (change) await setMinReady(deps.api, state.workload, change);
-  const record = await updateStatus(deps, state.stored, recordAfter(state, step));
-  const plan = planAfter(state, step, record, titleOfStep(state, step));
+  if (step.action.do === 'queue' && queuedAtOf(state.stored) === undefined && hasRoom(deps, state)) {
+    const later = await askForPlace(deps, state, step);
+    return recordStep(deps, later, decide(later));
+  }
+
+  const after = afterStep(state, step);
+  const record = await updateStatus(deps, state.stored, after.record);
   const { check, at = Infinity } = nextReading(state, step) ?? {};
-  const isNews = record !== state.stored;
-  if (!check || at > state.now) return { plan, isNews };
-  return { plan: { ...plan, next: 'check', check: check.id, title: `Read the check ${check.name}` }, isNews };
+  const due = check && at <= state.now && { check: { id: check.id, title: `Read the check ${check.name}` } };
+  return { plan: { ...planAfter(state, step, record, after.wait), ...due }, isNews: record !== state.stored };
+}
+
+/** Whether the cap leaves a place for it, after those that hold one or have asked before it. */
+function hasRoom({ cache }: Dependencies, { policy, stored, now }: RolloutState): boolean {
+  const isAhead = (other: RestartRecord): boolean =>
+    other.admitted || (queuedAtOf(other) ?? Infinity) < (queuedAtOf(stored) ?? now);
+  return cache.of(RECORDS).list().filter(isAhead).length < policy.maxConcurrent;
+}
+
+/** A free place comes within moments, so the step waits for it and spares the history a round. */
+async function askForPlace(deps: Dependencies, state: RolloutState, step: NextStep): Promise<RolloutState> {
+  const arriving = step.reason === 'Queued' ? { reason: 'Starting' as const, message: 'About to begin.' } : {};
+  const asked = await updateStatus(deps, state.stored, afterStep(state, { ...step, ...arriving, about: [] }).record);
+  const admitted = (): RestartRecord | undefined => {
+    const record = deps.cache.of(RECORDS).get(asked.namespace, asked.name);
+    return record?.admitted && record.status?.updatedAt === asked.status?.updatedAt ? record : undefined;
+  };
+  const deadline = Date.now() + ADMISSION;
+  while (!admitted() && Date.now() < deadline && hasRoom(deps, { ...state, stored: asked })) await sleep(LOOK_EVERY);
+  return rolloutState({ ...state, record: admitted() ?? asked }, { ...state, now: Date.now() });
 }
 
 /** A record can outlive its workload, as when that is deleted with `--cascade=orphan`. */
@@ -81,8 +112,7 @@ async function closeRecord(deps: Dependencies, { workload }: RestartRef): Promis
   }
   const policy = await readPolicy({ ...deps, reader: deps.cache });
   return {
-    next: 'finish',
-    title: ending.message,
+    isDone: true,
     status: ending,
     blockedAfter: blockedAfterOf(policy, workload.namespace),
   };

@@ -14,11 +14,11 @@ import { queryPrometheus } from './prometheus.js';
 import { readRollout, type RestartRef } from './read.js';
 import { updateStatus } from './update-status.js';
 
-/** Asks Prometheus, and counts the reading on the record. The plan's title tells what it was. */
+/** Asks Prometheus, and counts the reading on the record.  */
 export async function readCheck(deps: Dependencies, ref: RestartRef, id: string): Promise<RestartPlan> {
   const state = await readRollout(deps, ref, 'live');
   const { check, tally } = state?.analysis.open.find((one) => one.check.id === id) ?? {};
-  if (!state?.analysis.newPods.length || !check) return { next: 'replan', title: 'Nothing to check' };
+  if (!state?.analysis.newPods.length || !check) return {};
 
   const { newPods } = state.analysis;
   // Kubernetes rounds its times down.
@@ -30,7 +30,7 @@ export async function readCheck(deps: Dependencies, ref: RestartRef, id: string)
     const after = latest?.revision === state.revision && recordWithReading(latest, id, reading);
     if (after) await updateStatus(deps, latest.stored, after);
   });
-  return { next: 'replan', title: `Check ${describeTally(check, withReading(check, tally, reading))}` };
+  return { reading: `Check ${describeTally(check, withReading(check, tally, reading))}` };
 }
 
 /** A query that tells pods apart is asked of the old ones, while there are any. Otherwise it is asked of the past. */

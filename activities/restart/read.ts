@@ -1,7 +1,6 @@
 import type { Reader } from '../../kube/api.js';
 import { CONFIGS, NAMESPACES, NODES, RECORDS, type Endpoint } from '../../kube/resources.js';
 import { observe } from '../../kube/restart/observation.js';
-import type { Checkpoint } from '../../model/restart/record/checkpoint.js';
 import { withBackup, type RecordBackup } from '../../model/restart/record/record.js';
 import { rolloutState } from '../../model/restart/state.js';
 import type { RolloutState } from '../../model/restart/step.js';
@@ -13,8 +12,8 @@ export interface RestartRef {
   workload: WorkloadRef;
   /** The workflow's first run. */
   run: string;
-  /** What a workflow of 0.1.0 remembered. */
-  inherited?: Checkpoint;
+  /** How many of its steps in a row have failed. */
+  failures: number;
   /** What the workflow last saw on its record. */
   last?: RecordBackup;
 }
@@ -28,7 +27,7 @@ const SELDOM_CHANGED: Endpoint[] = [CONFIGS, NAMESPACES, NODES, RECORDS];
 /** Nothing comes back when the workload is gone. */
 export async function readRollout(
   deps: Dependencies,
-  { workload, run, inherited, last }: RestartRef,
+  { workload, run, last }: RestartRef,
   freshness: Freshness,
 ): Promise<RolloutState | undefined> {
   const { cache, live, timing } = deps;
@@ -42,5 +41,5 @@ export async function readRollout(
   const observed = await observe({ ...deps, reader }, workload);
   if (!observed) return undefined;
   const record = withBackup(observed.record, last);
-  return rolloutState({ ...observed, record }, { now: Date.now(), timing, run, inherited });
+  return rolloutState({ ...observed, record }, { now: Date.now(), timing, run });
 }

@@ -1,5 +1,4 @@
-import type { RestartRequest } from '../../model/restart/record/requests.js';
-import type { ControlRequest } from '../../model/status/control.js';
+import type { ControlRequest, RestartRequest } from '../../model/status/control.js';
 import type { WorkloadRef } from '../../model/workload/workload.js';
 import type { Rollout } from '../temporal/rollouts.js';
 

@@ -2,9 +2,10 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pMap from 'p-map';
 import { retryConflicts, type Api } from '../../kube/api.js';
+import { ignore } from '../../kube/errors.js';
 import { HISTORIES, RECORDS } from '../../kube/resources.js';
 import { readWorkload } from '../../kube/restart/owners.js';
-import { membersOfChange, sourcesOfRecord, statusOfChange } from '../../model/change/summary.js';
+import { mayBeUndone, membersOfChange, sourcesOfRecord, statusOfChange } from '../../model/change/summary.js';
 import { compareText, groupBy, sortedUnique } from '../../model/collections.js';
 import { SECOND } from '../../model/duration.js';
 import { PlainError } from '../../model/errors.js';
@@ -16,10 +17,9 @@ import {
   workloadOf,
   type RestartRecord,
 } from '../../model/restart/record/record.js';
-import type { RestartRequest } from '../../model/restart/record/requests.js';
 import { statusOfRecord } from '../../model/restart/record/summary.js';
-import { historyName } from '../../model/source/history.js';
-import type { ControlRequest } from '../../model/status/control.js';
+import { coverageOf, historyName, type History } from '../../model/source/history.js';
+import type { ControlRequest, Coverage, RestartRequest } from '../../model/status/control.js';
 import { isOver } from '../../model/status/status.js';
 import type { WorkloadRef } from '../../model/workload/workload.js';
 import { CHANGE, RESTART, workflowId } from '../../workflows/contract.js';
@@ -28,7 +28,7 @@ import { splitId } from '../target.js';
 import type { Rollout } from '../temporal/rollouts.js';
 import type { Channel } from './channel.js';
 
-type Outgoing = (ControlRequest | RestartRequest) & { id: string; change?: string; changedAt?: number };
+type Outgoing = (ControlRequest | RestartRequest) & { id: string; change?: string; covers?: Coverage };
 
 /** How long no worker may take up any request before it is taken to be down. */
 const SILENCE = 15 * SECOND;
@@ -43,10 +43,16 @@ export class RecordChannel implements Channel {
 
   async list(namespace: string): Promise<Rollout[]> {
     const byNamespace = groupBy(await this.api.list(RECORDS, namespace), (record) => record.namespace);
-    const rollouts = [...byNamespace.values()].flatMap((records) => [
-      ...records.flatMap((record) => this.restartOf(record) ?? []),
-      ...sortedUnique(records.flatMap(sourcesOfRecord)).flatMap((source) => this.changeOf(source, records) ?? []),
-    ]);
+    const all = [...byNamespace.values()];
+    const changes = all.flatMap((records) =>
+      sortedUnique(records.flatMap(sourcesOfRecord)).map((source) => ({ source, records })),
+    );
+    const summed = await pMap(changes, ({ source, records }) => this.changeOf(source, records), {
+      concurrency: CONCURRENCY,
+    });
+    const rollouts = [...all.flat().map((record) => this.restartOf(record)), ...summed].filter(
+      (one) => one !== undefined,
+    );
     return rollouts.sort(
       (a, b) => Number(isOver(a.phase)) - Number(isOver(b.phase)) || compareText(b.startedAt, a.startedAt),
     );
@@ -71,20 +77,23 @@ export class RecordChannel implements Channel {
     // One write reaches a whole change, by way of its history. A Secret that is not watched has none.
     const history =
       source && isSourceId(source) && (await this.api.get(HISTORIES, first.namespace, historyName(source)));
-    if (history) await this.deliverToChange(source, first, running, request);
+    if (history) await this.deliverToChange(history, first, running, request);
     else await this.deliver(running.map(workloadOf), request);
     return true;
   }
 
   private async deliverToChange(
-    change: string,
+    history: History,
     carrier: RestartRecord,
     members: RestartRecord[],
     request: Outgoing,
   ): Promise<void> {
-    const changedAt = Math.max(...members.map(({ status }) => status?.changedAt ?? 0)) || undefined;
+    const covers = coverageOf(
+      history,
+      members.flatMap(({ status }) => status ?? []),
+    );
     try {
-      await this.deliver([workloadOf(carrier)], { ...request, change, changedAt });
+      await this.deliver([workloadOf(carrier)], { ...request, change: history.source, covers });
     } catch (error) {
       // A worker that comes back runs batches before it leads, and so before it passes the request on.
       if (error instanceof NoWorkerError) await this.store(members.map(workloadOf), request);
@@ -97,11 +106,15 @@ export class RecordChannel implements Channel {
     return status && { id: workflowId(RESTART, this.cluster, workloadOf(record)), type: RESTART, ...status };
   }
 
-  private changeOf(source: string, records: RestartRecord[]): Rollout | undefined {
-    const status = statusOfChange(source, records);
-    if (!status || !isSourceId(source)) return undefined;
-    const id = workflowId(CHANGE, this.cluster, { namespace: status.namespace, ...splitSource(source) });
-    return { id, type: CHANGE, ...status };
+  private async changeOf(source: string, records: RestartRecord[]): Promise<Rollout | undefined> {
+    const members = membersOfChange(source, records);
+    const namespace = members[0]?.namespace;
+    if (namespace === undefined || !isSourceId(source)) return undefined;
+    const history = mayBeUndone(members)
+      ? await this.api.get(HISTORIES, namespace, historyName(source)).catch(ignore(403))
+      : undefined;
+    const id = workflowId(CHANGE, this.cluster, { namespace, ...splitSource(source) });
+    return { id, type: CHANGE, ...statusOfChange({ namespace, source, members, history }) };
   }
 
   private async find(id: string): Promise<{ source?: string; records: RestartRecord[] }> {

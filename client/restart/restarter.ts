@@ -1,7 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import pMap from 'p-map';
+import { HISTORIES } from '../../kube/resources.js';
+import { sortedUnique } from '../../model/collections.js';
 import { PlainError } from '../../model/errors.js';
 import type { Forecast } from '../../model/inspect/forecast.js';
+import { isSourceId } from '../../model/kube/reference.js';
+import { changesOf, historyName } from '../../model/source/history.js';
 import type { RequestOptions } from '../../model/status/control.js';
 import type { WorkloadRef } from '../../model/workload/workload.js';
 import { RESTART, workflowId } from '../../workflows/contract.js';
@@ -32,7 +36,12 @@ export async function startRestart(
       throw new PlainError(`No pod of ${workload} may be restarted: ${excluded[0].why}.`);
   }
   const change = 'source' in subject ? subject.source : undefined;
-  const request = { ...(await steering.sign(options)), id: randomUUID(), yolo: options.yolo ?? false, change };
+  const edited = sortedUnique(planned.flatMap(({ forecast }) => forecast.causes.map(({ source }) => source)));
+  const histories = await pMap(edited.filter(isSourceId), (id) =>
+    to.api.get(HISTORIES, subject.namespace, historyName(id)),
+  );
+  const covers = changesOf(histories.map((history) => ({ history })));
+  const request = { ...(await steering.sign(options)), id: randomUUID(), yolo: options.yolo ?? false, change, covers };
   const workloads = planned.map(({ workload }) => workload);
   await (await to.channel()).restart(workloads, request);
   return pMap(

@@ -8,6 +8,7 @@ import {
   type WorkflowOptions,
 } from '@temporalio/client';
 import { NamespaceNotFoundError } from '@temporalio/common';
+import { omit } from 'es-toolkit';
 import { randomUUID } from 'node:crypto';
 import type { Member } from '../../model/change/members.js';
 import { SECOND } from '../../model/duration.js';
@@ -15,8 +16,7 @@ import { PlainError } from '../../model/errors.js';
 import { nameOf } from '../../model/kube/object.js';
 import { splitSource, type SourceId } from '../../model/kube/reference.js';
 import type { RefreshRequest } from '../../model/refresh/request.js';
-import type { RestartRequest } from '../../model/restart/record/requests.js';
-import type { RequestOptions } from '../../model/status/control.js';
+import type { RequestOptions, RestartRequest } from '../../model/status/control.js';
 import { isOver, type Status } from '../../model/status/status.js';
 import { escapeMarkdown } from '../../model/text.js';
 import type { WorkloadRef } from '../../model/workload/workload.js';
@@ -25,6 +25,7 @@ import {
   CHANGE,
   joinSignal,
   lookAgainSignal,
+  PROCEDURE_MEMO,
   REFRESH,
   RESTART,
   restartSignal,
@@ -58,6 +59,14 @@ const UNANSWERED = [1, 9];
 /** Of rollouts that have ended, a listing looks through this many of the latest. */
 const MOST_ENDED = 1000;
 
+/** How a start meets a restart or a change that runs already. */
+type Joining = Pick<WorkflowOptions, 'workflowIdConflictPolicy'> & { signal: string; signalArgs: unknown[] };
+const REPLACING: Joining = {
+  signal: lookAgainSignal.name,
+  signalArgs: [],
+  workflowIdConflictPolicy: 'TERMINATE_EXISTING',
+};
+
 /** The rollouts of one cluster, as Temporal knows them. Every call ends within seconds. */
 export class Rollouts {
   private readonly indexer: Indexer;
@@ -90,7 +99,17 @@ export class Rollouts {
     const signal = request
       ? { signal: restartSignal.name, signalArgs: [request] }
       : { signal: lookAgainSignal.name, signalArgs: [] };
-    return this.launch(RESTART, input.workload, `Restart ${nameOf(input.workload)} in ${namespace}`, input, signal);
+    return this.launchRestart(input, signal);
+  }
+
+  /** Ends the run of a restart and starts another, in one step. */
+  async replaceRestart(input: Omit<RestartInput, 'cluster'>): Promise<void> {
+    await this.launchRestart({ ...input, cluster: this.cluster }, REPLACING);
+  }
+
+  private launchRestart(input: RestartInput, signal: Joining): Promise<string> {
+    const { workload } = input;
+    return this.launch(RESTART, workload, `Restart ${nameOf(workload)} in ${workload.namespace}`, input, signal);
   }
 
   changeId(namespace: string, source: SourceId): string {
@@ -99,11 +118,26 @@ export class Rollouts {
 
   /** Starts the workflow that sums up a change, or adds these workloads to the one that runs. */
   async joinChange(namespace: string, source: SourceId, members: Member[], since?: number): Promise<void> {
-    const input: ChangeInput = { cluster: this.cluster, namespace, source, since };
-    await this.launch(CHANGE, { namespace, ...splitSource(source) }, `Roll out ${source} in ${namespace}`, input, {
-      signal: joinSignal.name,
-      signalArgs: [members.map(({ kind, name }) => ({ kind, name }))],
-    });
+    const signalArgs = [members.map(({ kind, name }) => ({ kind, name }))];
+    await this.launchChange(
+      { cluster: this.cluster, namespace, source, since },
+      { signal: joinSignal.name, signalArgs },
+    );
+  }
+
+  async replaceChange(input: Omit<ChangeInput, 'cluster'>): Promise<void> {
+    await this.launchChange({ ...input, cluster: this.cluster }, REPLACING);
+  }
+
+  private launchChange(input: ChangeInput, signal: Joining): Promise<string> {
+    const { namespace, source } = input;
+    return this.launch(
+      CHANGE,
+      { namespace, ...splitSource(source) },
+      `Roll out ${source} in ${namespace}`,
+      input,
+      signal,
+    );
   }
 
   /** False when the target is being refreshed already. */
@@ -124,19 +158,15 @@ export class Rollouts {
   }
 
   /** Starts any rollout, and returns its id. With a signal, one that runs already gets just that. */
-  async launch(
-    type: string,
-    target: Target,
-    summary: string,
-    input: object,
-    signal?: { signal: string; signalArgs: unknown[] },
-  ): Promise<string> {
+  async launch(type: string, target: Target, summary: string, input: object, signal?: Joining): Promise<string> {
     const id = this.idOf(type, target);
     await this.indexer.start(target, (typedSearchAttributes) => {
       const options = { ...this.startOptions(id, summary), args: [input], typedSearchAttributes };
       return this.call<unknown>(() => {
         const { workflow } = this.temporal;
-        return signal ? workflow.signalWithStart(type, { ...options, ...signal }) : workflow.start(type, options);
+        return signal
+          ? workflow.signalWithStart(type, { ...options, ...signal, memo: PROCEDURE_MEMO })
+          : workflow.start(type, options);
       });
     });
     return id;
@@ -166,14 +196,14 @@ export class Rollouts {
     return (await this.describe(id))?.status.name === 'RUNNING';
   }
 
-  async runningIds(types: string[]): Promise<Set<string>> {
+  async listRunning(types: string[]): Promise<Info[]> {
     const names = types.map((type) => `'${type}'`).join(', ');
     const query = `TaskQueue = '${taskQueue(this.cluster)}' AND WorkflowType IN (${names}) AND ExecutionStatus = 'Running'`;
-    const ids = new Set<string>();
+    const running: Info[] = [];
     await this.call(async () => {
-      for await (const { workflowId } of this.temporal.workflow.list({ query })) ids.add(workflowId);
+      for await (const info of this.temporal.workflow.list({ query })) running.push(omit(info, ['raw']));
     });
-    return ids;
+    return running;
   }
 
   async status(id: string): Promise<Rollout | undefined> {
@@ -285,7 +315,7 @@ export class Rollouts {
   }
 }
 
-function unlessNotFound(error: unknown): undefined {
+export function unlessNotFound(error: unknown): undefined {
   if (error instanceof WorkflowNotFoundError) return undefined;
   throw error;
 }

@@ -79,6 +79,7 @@ spec:
                     properties:
                       key: { type: string }
                       at: { type: string, format: date-time }
+                      change: { type: integer, description: The number of that change. }
                       was: { type: string, description: The digest until then. }
                       since: { type: string, format: date-time, description: When the key got that digest. }
                       writer: { type: string, description: The field manager that made it. }
@@ -103,7 +104,7 @@ spec:
                   type: array
                   items:
                     type: object
-                    required: [control, at, seen]
+                    required: [control, at]
                     properties:
                       control: { type: string }
                       gate: { type: string }
@@ -111,8 +112,12 @@ spec:
                       reason: { type: string }
                       overrideFreeze: { type: boolean }
                       at: { type: integer }
+                      covers:
+                        description: By source, the number of the last change that the person could see.
+                        type: object
+                        additionalProperties: { type: integer }
                       seen:
-                        description: The count of changes, and the latest edit, that the person could see.
+                        description: What version 0.2.0 stored in place of covers.
                         type: object
                         properties:
                           changes: { type: integer }

@@ -83,8 +83,12 @@ spec:
                       yolo: { type: boolean, description: Of a restart. Deletes all pods at once. }
                       revision:
                         { type: string, description: The revision that it is for. The default is status.revision. }
+                      covers:
+                        description: By source, the number of the last change that was seen. The default is the status's.
+                        type: object
+                        additionalProperties: { type: integer }
                       changedAt:
-                        description: With change, the latest edit that it is for, as in status.changedAt. The default is now.
+                        description: What version 0.2.0 stored in place of covers.
                         type: number
                       by: { type: string, maxLength: 200, description: The default is the field manager. }
                       at: { type: string, format: date-time }
@@ -197,7 +201,17 @@ spec:
                 changedAt: { type: integer, description: 'The latest edit that it reads, in milliseconds since 1970.' }
                 run: { type: string, description: The first run of the workflow that wrote this. }
                 updatedAt: { type: integer, description: 'When that was, in milliseconds since 1970.' }
-                fingerprint: { type: string, description: Tells this step from others of the same reason. }
+                changes:
+                  description: By source, how many changes had been recorded.
+                  type: object
+                  additionalProperties: { type: integer }
+                fingerprint: { type: string, description: Stands for the facts that this step rests on. }
+                wait:
+                  description: What those facts are about. The workflow is woken when they change.
+                  type: object
+                  properties:
+                    about: { type: array, items: { type: string } }
+                    details: { type: string }
                 checkpoint:
                   description: What the rollout must remember that the pods do not show. It is no interface.
                   type: object

@@ -3,8 +3,10 @@ import { groupBy } from '../../model/collections.js';
 import { isLive, type Pod } from '../../model/kube/pod.js';
 import type { SourceId } from '../../model/kube/reference.js';
 import { readsOfSource } from '../../model/policy/selection.js';
+import { pinnedPods, type History } from '../../model/source/history.js';
 import type { Consumer } from '../../model/source/rereading.js';
 import { workloadKey, type WorkloadRef } from '../../model/workload/workload.js';
+import { PODS } from '../resources.js';
 import { ownerOf, readWorkload } from './owners.js';
 
 export interface OwnedConsumer extends Consumer {
@@ -32,4 +34,10 @@ export async function consumersAmong(reader: Reader, pods: readonly Pod[], sourc
 export function distinctWorkloads(refs: readonly (WorkloadRef | undefined)[]): WorkloadRef[] {
   const byKey = new Map(refs.flatMap((ref) => (ref ? [[workloadKey(ref), ref] as const] : [])));
   return [...byKey.keys()].sort().flatMap((key) => byKey.get(key) ?? []);
+}
+
+export async function ownersOfPinned(reader: Reader, history: History): Promise<WorkloadRef[]> {
+  const pinned = new Set(pinnedPods(history));
+  const pods = (await reader.list(PODS, history.namespace)).filter(({ uid }) => pinned.has(uid));
+  return distinctWorkloads(await Promise.all(pods.map((pod) => ownerOf(reader, pod))));
 }

@@ -1,19 +1,21 @@
-/** Choosing and judging canaries, over all the consumers of a change. gates.ts has each workload's side of it. */
+/** Choosing and judging canaries, over all the consumers of a change. Each workload's side of it is in restart/strategies/canary.ts. */
 import { compareText, sortedUnique } from '../collections.js';
 import { formatDuration } from '../duration.js';
 import { covering } from '../kube/budget.js';
 import { nameOf } from '../kube/object.js';
-import { describePod, isScheduled, upSince, type Pod } from '../kube/pod.js';
+import { describePod, isScheduled, namesOf, upSince, type Pod } from '../kube/pod.js';
 import { canaryFor } from '../policy/canary.js';
 import { decide } from '../restart/decide.js';
-import { unproven } from '../restart/gates/turns.js';
 import { describeFailedCheck } from '../restart/health/checks.js';
 import { hasRunOn } from '../restart/health/evidence.js';
 import { awaitsChecks } from '../restart/health/readings.js';
 import { isSettled, isSoaking } from '../restart/health/replacements.js';
+import { trustedAt } from '../restart/health/soak.js';
+import { isOpen } from '../restart/record/record.js';
 import { isHaltForHealth } from '../restart/record/status.js';
 import { healthOf, healthTimeout, isDown, type RolloutState } from '../restart/step.js';
 import { brokenPods, candidatesOf, inEvictionOrder, suspectPods } from '../restart/strategies/batch.js';
+import { unproven } from '../restart/strategies/canary.js';
 import { surgesAsCanary, usesNativeUpdate } from '../restart/strategies/strategy.js';
 import { isPinned, type History } from '../source/history.js';
 import { canaryStatusOf, isCanary, type Canary, type CanaryStatus } from '../source/trial.js';
@@ -50,8 +52,32 @@ export function followCanary(history: History, subject: RolloutState): CanarySta
   if (!canary || !isUnderWay(history, canary, subject, chosen !== undefined)) return undefined;
   const outcome = outcomeOf(history, canary, subject);
   if (outcome === 'passed') return undefined;
-  // A crashing pod goes through the same few states for ever, and each new wording would wake every consumer.
-  return { ...trial, canary: { ...canary, failure: outcome && (canary.failure ?? outcome.failure) } };
+  return { ...trial, canary: { ...canary, failure: outcome?.failure } };
+}
+
+/** What the change waits for, and when time alone may change the verdict. `subject` is its canary, once under way. */
+export function canaryWait(history: History, subject: RolloutState | undefined): { title: string; until: number } {
+  const { canary } = canaryStatusOf(history);
+  if (!canary) return { title: 'Waiting for a workload that can be the canary', until: Infinity };
+  const pods = subject ? podsOnChange(history, subject) : [];
+  const title = canary.failure
+    ? `Halted: the canary in ${nameOf(canary)} failed`
+    : `Waiting for the canary in ${nameOf(canary)}`;
+  if (!subject || pods.length === 0) return { title, until: Infinity };
+
+  const { workload, stored, now } = subject;
+  const { soak } = canaryFor(subject, history.source);
+  const down = pods.filter((pod) => isDown(subject, pod));
+  if (down.length === 0 && !canary.failure) {
+    const end = Math.max(...pods.map(upSince)) + workload.minReady + soak;
+    return end > now ? { title: `Soaking the canary in ${nameOf(canary)}`, until: end } : { title, until: Infinity };
+  }
+  // While its rollout is open, that times the pods, and its record tells of them.
+  const deadlines = down.flatMap((pod) => [
+    isOpen(stored) ? Infinity : trustedAt(subject, subject.soak, pod),
+    canary.failure ? Infinity : pod.createdAt + healthTimeout(subject) + soak,
+  ]);
+  return { title, until: Math.min(...deadlines.filter((time) => time > now)) };
 }
 
 /** The workload's pods that run on the source as it is now, or were started to. */
@@ -107,9 +133,9 @@ function outcomeOf(
     'no replacement was created';
   const faults = down.map((pod) => healthOf(subject, pod).fault);
   if (faults.includes('MissingContainer')) return { failure: 'lacks the container that reads it' };
-  if (faults.includes('CrashLoop')) return { failure: `keeps crashing: ${pods}` };
+  if (faults.includes('CrashLoop')) return { failure: `keeps crashing: ${namesOf(down)}` };
   const deadline = (pod: Pod): number => pod.createdAt + healthTimeout(subject) + canarySoak;
-  const isOverdue = down.some((pod) => now > deadline(pod) && !isSoaking(subject, pod, deadline(pod)));
+  const isOverdue = down.some((pod) => now >= deadline(pod) && !isSoaking(subject, pod, deadline(pod)));
   const { reason, revision } = subject.record.status ?? {};
   const hasHalted = reason !== undefined && isHaltForHealth(reason) && revision === subject.revision;
   return isOverdue || hasHalted

@@ -178,7 +178,7 @@ function judgeRollout(state: RolloutState, awaited: string | undefined): Assessm
   const message = describeStatus(stored);
   // Unlike the other holds, this one says that the content has failed.
   const bad = knownBad(state);
-  if (bad) return { outcome: 'failed', message: `Held (KnownBad). ${bad.message}` };
+  if (bad) return { outcome: 'failed', message: `Held (KnownBad). ${bad}` };
   if (isOpen(stored)) {
     const hasHalted = status?.phase === 'Halted' && status.revision === revision;
     return { outcome: hasHalted ? 'failed' : 'pending', message };

@@ -1,9 +1,9 @@
 /** Edits that no rollout has taken up yet, as told by someone who has no digest key. */
 import { splitSource, WATCH_FLAGS } from '../kube/reference.js';
 import { followedSources, type Classification, type ObservedSource } from '../restart/classify.js';
+import { needsRollout } from '../restart/facts.js';
 import { isOpen } from '../restart/record/record.js';
 import type { RolloutState } from '../restart/step.js';
-import { needsRollout } from '../restart/waking.js';
 import type { State } from '../status/status.js';
 
 /** A history that 0.1.0 wrote names no version, and a SecretProviderClass changes through its mounts. */

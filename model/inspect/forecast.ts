@@ -1,12 +1,19 @@
+import { omit } from 'es-toolkit';
 import { covering } from '../kube/budget.js';
 import { nameOf } from '../kube/object.js';
-import { hold } from '../restart/gates/holds.js';
-import { awaitOwnUpdate, awaitPredecessor, awaitThaw, awaitWindow, holdAborted } from '../restart/gates/turns.js';
+import { GATE_RULES, stopAtGate } from '../restart/gates/table.js';
 import type { RolloutState } from '../restart/step.js';
 import { inEvictionOrder, nextBatch } from '../restart/strategies/batch.js';
 import { floorOf, largestBatch } from '../restart/strategies/limits.js';
 import { usesNativeUpdate } from '../restart/strategies/strategy.js';
+import type { Reason } from '../status/status.js';
 import { warningsFor } from './warnings.js';
+
+/** These depend on how the rollout goes. */
+const UNFORESEEN: Reason[] = ['Debouncing', 'Flapping', 'RestartLoop', 'CheckFailed', 'AwaitingCanary', 'CanaryFailed'];
+const FORESEEN = GATE_RULES.filter(({ reason }) => !UNFORESEEN.includes(reason)).map((rule) =>
+  omit(rule, ['meanwhile']),
+);
 
 /** What a rollout would do to one workload, if all its replacements came up healthy. */
 export interface Forecast {
@@ -38,20 +45,10 @@ export function forecast(state: RolloutState): Forecast {
     batches:
       strategy === 'evict' ? batches(state, most) : strategy === 'yolo' && stale.length > 0 ? [stale.length] : [],
     blockedBy: binding.filter(({ allowed }) => allowed === 0).map(({ name }) => name),
-    heldBecause: stale.length > 0 ? whyWaiting(state, strategy === 'yolo') : undefined,
+    heldBecause: stale.length > 0 ? stopAtGate(state, FORESEEN)?.message : undefined,
     excluded: [...skipped].map(([pod, why]) => ({ pod: pod.name, why })),
     warnings: warningsFor(state),
   };
-}
-
-function whyWaiting(state: RolloutState, isYolo: boolean): string | undefined {
-  const held = hold({ ...state, yolo: true }) ?? awaitThaw(state);
-  return (
-    held ??
-    (isYolo
-      ? undefined
-      : (awaitOwnUpdate(state) ?? holdAborted(state) ?? awaitPredecessor(state) ?? awaitWindow(state)))
-  )?.message;
 }
 
 function batches(state: RolloutState, most: number): number[] {

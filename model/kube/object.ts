@@ -92,6 +92,7 @@ export const namespaceSchema = z.object({ metadata: metadataSchema }).transform(
   namespace: '',
   name: metadata.name,
   uid: metadata.uid,
+  deleting: metadata.deletionTimestamp !== undefined,
   annotations: ourAnnotations(metadata.annotations),
 }));
 export type Namespace = z.output<typeof namespaceSchema>;

@@ -1,11 +1,11 @@
 import { z } from 'zod';
-import { containersOf, containerStatusesSchema, crashesOf, type Container } from './container.js';
 import { SECOND } from '../duration.js';
 import { fingerprint } from '../fingerprint.js';
-import { GROUP, listOf, metadataSchema, timeSchema, type Owner, type Strings } from './object.js';
-import { claimsOf, podSpecSchema, readsOf, type Read } from './reference.js';
 import { count, enumerate } from '../text.js';
+import { containersOf, containerStatusesSchema, crashesOf, type Container } from './container.js';
+import { GROUP, listOf, metadataSchema, timeSchema, type Owner, type Strings } from './object.js';
 import { placementOf, placementSchema, type Placement } from './placement.js';
+import { claimsOf, podSpecSchema, readsOf, type Read } from './reference.js';
 
 /** What the `rollout` strategy writes to a pod template. */
 export const TEMPLATE_ANNOTATION = `${GROUP}/config-digest`;
@@ -173,9 +173,13 @@ export function unprobedContainers({ containers }: Pod): string[] {
   return containers.filter(({ longRunning, hasProbe }) => longRunning && !hasProbe).map(({ name }) => name);
 }
 
-/** Long past its grace period: no kubelet is there to confirm that it stopped. */
+/** From then on it is long past its grace period: no kubelet is there to confirm that it stopped. */
+export function overdueAt({ deleteBy = Infinity }: Pod): number {
+  return deleteBy + 30 * SECOND;
+}
+
 export function isOverdue(pod: Pod, now: number): boolean {
-  return pod.deleteBy !== undefined && now > pod.deleteBy + 30 * SECOND;
+  return now >= overdueAt(pod);
 }
 
 export function ordinalOf(pod: Pod): number {

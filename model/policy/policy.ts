@@ -90,6 +90,8 @@ export type Config = z.output<typeof configSchema>;
 
 /** All AutoApplyConfigs of the cluster, taken together. */
 export interface Policy {
+  /** Changes with any of them. */
+  version: string;
   excludePods: Pattern[];
   excludeNamespaces: string[];
   /** On the labels of workloads. Each comes with the name of its AutoApplyConfig, as do the next. */
@@ -131,6 +133,10 @@ export function mergePolicy(configs: readonly Config[], systemNamespace: string)
   const limits = specs.flatMap((spec) => spec.maxConcurrentRollouts ?? []);
   const caps = limits.filter((limit) => limit > 0);
   return {
+    version: configs
+      .map(({ uid, generation }) => `${uid}/${generation}`)
+      .sort()
+      .join(),
     excludePods: [...ALWAYS_EXCLUDED, ...specs.flatMap((spec) => spec.excludePods)],
     excludeNamespaces: [...protectedNamespaces(systemNamespace), ...specs.flatMap((spec) => spec.excludeNamespaces)],
     excludeSelectors: configs.flatMap(({ name, spec }) =>

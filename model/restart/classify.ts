@@ -8,9 +8,10 @@ import { isFinished, isLive, isOverdue, isTerminating, type Pod } from '../kube/
 import { readsKey, type Read, type SourceId } from '../kube/reference.js';
 import { whyExcluded, type Policy } from '../policy/policy.js';
 import { readsOfSource } from '../policy/selection.js';
-import { staleKeys, type History } from '../source/history.js';
+import { staleKeys, type Edit, type History } from '../source/history.js';
 import { seenBy, type Source } from '../source/source.js';
 import { isSummarized, standsForWhole } from '../source/summarized.js';
+import type { Coverage } from '../status/control.js';
 import { whyReloaded, whyUnfollowed, type Reading } from '../workload/following.js';
 import type { Workload } from '../workload/workload.js';
 import type { RestartRecord } from './record/record.js';
@@ -82,6 +83,8 @@ export interface Classification extends Observation {
   revision: string;
   /** When that config last changed, or 0 if that is not known. */
   changedAt: number;
+  /** By source, the number of its last change to a key that the workload reads. */
+  lastChanges: Coverage;
 }
 
 export function classifyPods(observed: Observation, now: number): Classification {
@@ -120,6 +123,7 @@ export function classifyPods(observed: Observation, now: number): Classification
   const revisionOf = (readsIn: (source: (typeof sources)[number]) => Read[]): string =>
     fingerprint([record.request?.id, sortedUnique(sources.flatMap((one) => visible(readsIn(one), one.history)))]);
   const revision = revisionOf((source) => followedReads(reads, source));
+  const edits = sources.map((one) => [one.history.source, editsRead(followedReads(reads, one), one.history)] as const);
   // Following fewer sources than at the time of a cancel is no new change.
   const isStillCancelled =
     record.cancelled !== undefined &&
@@ -138,7 +142,8 @@ export function classifyPods(observed: Observation, now: number): Classification
       .map(({ history, keys }) => ({ history, keys: [...keys].sort() })),
     requested: stale.some((pod) => asked.has(pod.uid)),
     revision,
-    changedAt: Math.max(0, ...sources.map((source) => lastEdit(followedReads(reads, source), source.history))),
+    changedAt: Math.max(0, ...edits.flatMap(([, read]) => read.map(({ at }) => at))),
+    lastChanges: Object.fromEntries(edits.map(([id, read]) => [id, Math.max(0, ...read.map(({ change }) => change))])),
   };
 }
 
@@ -170,9 +175,8 @@ function visible(reads: readonly Read[], { source, content }: History): string[]
   );
 }
 
-function lastEdit(reads: readonly Read[], { edits }: History): number {
-  const isRead = (key: string): boolean => reads.some((read) => readsKey(read, key));
-  return [...edits].reduce((last, [key, { at }]) => (isRead(key) ? Math.max(last, at) : last), 0);
+function editsRead(reads: readonly Read[], { edits }: History): Edit[] {
+  return [...edits].flatMap(([key, edit]) => (reads.some((read) => readsKey(read, key)) ? [edit] : []));
 }
 
 /** Why this pod of the workload must never be restarted, not even by hand or under yolo. */

@@ -3,13 +3,15 @@ import { sortedUnique } from '../collections.js';
 import { nameOf } from '../kube/object.js';
 import { namesOf, type Pod } from '../kube/pod.js';
 import { isSourceId } from '../kube/reference.js';
+import { command } from '../status/status.js';
 import { count, enumerate } from '../text.js';
 import { hasPendingTemplate } from '../workload/workload.js';
 import { whyProtected, type Classification } from './classify.js';
-import { awaitChecks, haltForCheck } from './health/checks.js';
+import { awaitChecks, whyCheckFailed } from './health/checks.js';
 import { unprovenKeys } from './health/evidence.js';
 import { awaitHealth, isSettled } from './health/replacements.js';
-import { finish, isDown, type NextStep, type RolloutState } from './step.js';
+import { isOpen } from './record/record.js';
+import { finish, isDown, wait, type NextStep, type RolloutState } from './step.js';
 import { usesNativeUpdate } from './strategies/strategy.js';
 
 export function conclude(state: RolloutState): NextStep {
@@ -25,7 +27,8 @@ export function conclude(state: RolloutState): NextStep {
       'Unproven',
       `${blind}, so the rollout ends before its pods were seen healthy. Any new pod will read the config as it is.`,
     );
-  const checking = haltForCheck(state) ?? awaitChecks(state);
+  const failure = whyCheckFailed(state);
+  const checking = failure ? wait('CheckFailed', failure) : awaitChecks(state);
   if (checking) return checking;
   const isUpdating = usesNativeUpdate(state) && hasPendingTemplate(workload, live);
   if (isUpdating || !isSettled(state) || healthyPods(state).length === 0) return awaitHealth(state);
@@ -76,4 +79,23 @@ function describeSuccess(state: RolloutState): string {
 
 export function describeSpared({ skipped }: Classification): string {
   return `${count(skipped.size, 'pod')} left alone: ${enumerate(sortedUnique(skipped.values()), 3, '; ')}.`;
+}
+
+/** No pod counts as stale without its pin. So when the pins are lost, a rollout cannot tell that it is done. */
+export function lostHistory({ workload, record, sources, upToDate }: RolloutState): NextStep | undefined {
+  const causes = isOpen(record) ? (record.status?.causes ?? []) : [];
+  const lost = sources.find(({ id, history, unwatched }) => {
+    const editedAt = causes.find(({ source }) => source === id)?.at;
+    if (editedAt === undefined || unwatched || (history && history.changes > 0)) return false;
+    return upToDate.some(
+      (pod) => pod.createdAt < Date.parse(editedAt) && pod.reads.some(({ source }) => source === id),
+    );
+  });
+  if (!lost) return undefined;
+  if (!lost.history) return wait('Recording', `Waiting for the ConfigHistory of ${lost.id} to be back.`);
+  return wait(
+    'HistoryLost',
+    `The ConfigHistory of ${lost.id} has lost track of the pods that are older than its edit. ` +
+      `Restart them with: ${command('restart', nameOf(workload), workload.namespace)}`,
+  );
 }

@@ -3,25 +3,16 @@ import { namesOf } from '../kube/pod.js';
 import { command } from '../status/status.js';
 import { count } from '../text.js';
 import { hasPendingTemplate } from '../workload/workload.js';
-import { conclude } from './conclusion.js';
-import { dampFlapping, keepDamping } from './gates/flapping.js';
-import { hold, lostHistory } from './gates/holds.js';
+import { conclude, lostHistory } from './conclusion.js';
+import { keepDamping } from './gates/flapping.js';
 import { withUndoAdvice } from './gates/known-bad.js';
-import { haltLoop } from './gates/loop.js';
-import {
-  awaitCanary,
-  awaitOwnUpdate,
-  awaitPredecessor,
-  awaitThaw,
-  awaitWindow,
-  holdAborted,
-  needsAdmission,
-  queued,
-} from './gates/turns.js';
-import { awaitChecks, haltForCheck, replaceFailedPods } from './health/checks.js';
-import { awaitHealth, halt, isFailing, isSettled, replaceableUnreadyPods } from './health/replacements.js';
+import { stopAtGate } from './gates/table.js';
+import { needsAdmission, queued } from './gates/turns.js';
+import { awaitChecks, replaceFailedPods } from './health/checks.js';
+import { awaitHealth, halt, isSettled, replaceableUnreadyPods } from './health/replacements.js';
 import { disrupts, finish, wait, type NextStep, type RolloutState } from './step.js';
 import { describeCause, evict, isBehindDeadNode, nextBatch } from './strategies/batch.js';
+import { actAsCanary } from './strategies/canary.js';
 import { isLikelyRefused } from './strategies/denials.js';
 import { followNativeUpdate, withdrawSurge } from './strategies/native-update.js';
 import { lastRefusal } from './strategies/refusal.js';
@@ -39,7 +30,7 @@ export function decide(state: RolloutState): NextStep {
 
 function paused({ workload }: RolloutState): NextStep {
   const resume = command('resume', nameOf(workload), workload.namespace);
-  return wait('PauseRequested', `Paused by request. Go on with: ${resume}`);
+  return { ...wait('PauseRequested', `Paused by request. Go on with: ${resume}`), title: 'Paused', about: [] };
 }
 
 function choose(state: RolloutState): NextStep {
@@ -47,19 +38,13 @@ function choose(state: RolloutState): NextStep {
   if (record.cancelled === state.revision) return cancelled(state);
   if (stale.length === 0) return lostHistory(state) ?? conclude(state);
 
-  const held = hold(state) ?? awaitThaw(state);
+  const held = stopAtGate(state);
   if (held) return keepDamping(state, held);
-  const damped = yolo ? undefined : (haltLoop(state) ?? dampFlapping(state));
-  if (damped) return replaceUnreadyOr(state, damped);
   if (yolo || policy.yolo) {
     const message = `Yolo: deleting ${count(stale.length, 'pod')} at once ${describeCause(state)}.`;
     return { action: { do: 'delete', pods: stale }, reason: 'Replacing', message };
   }
-  const busy = awaitOwnUpdate(state) ?? holdAborted(state);
-  if (busy) return busy;
-  const turn = awaitPredecessor(state);
-  if (turn) return record.active ? replaceUnreadyOr(state, turn) : turn;
-  return haltForCheck(state) ?? awaitWindow(state) ?? withdrawSurge(state) ?? awaitCanary(state) ?? roll(state);
+  return withdrawSurge(state) ?? actAsCanary(state) ?? roll(state);
 }
 
 function roll(state: RolloutState): NextStep {
@@ -90,13 +75,6 @@ function roll(state: RolloutState): NextStep {
     `The StatefulSet would not re-create later pods while ${namesOf(state.onDeadNode)} is on a dead node. ` +
       'Repair or delete that node.',
   );
-}
-
-/** Broken pods may be replaced whatever else the rollout waits for. */
-function replaceUnreadyOr(state: RolloutState, otherwise: NextStep): NextStep {
-  if (state.workload.busy) return otherwise;
-  const failing = replaceableUnreadyPods(state).filter((pod) => isFailing(state, pod));
-  return failing.length > 0 ? evict(state, failing) : (replaceFailedPods(state) ?? otherwise);
 }
 
 function cancelled(state: RolloutState): NextStep {

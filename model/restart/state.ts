@@ -19,18 +19,16 @@ export interface Context {
   timing: Timing;
   /** The first run of the workflow that asks. */
   run?: string;
-  /** Stands in for the record's own, which one that 0.1.0 wrote lacks. */
-  inherited?: Checkpoint;
 }
 
 /** Puts what the cluster says now together with what the rollout remembers. */
-export function rolloutState(observed: Observation, { now, timing, run, inherited }: Context): RolloutState {
+export function rolloutState(observed: Observation, { now, timing, run }: Context): RolloutState {
   const classified = withRequests(classifyPods(observed, now), now);
   const asked = classified.record;
   // A workflow that takes over from a terminated one queues again.
   const isTakingOver = run !== undefined && (asked.status?.run ?? run) !== run;
   const state = { ...classified, record: { ...asked, admitted: asked.admitted && !isTakingOver } };
-  const checkpoint = storedCheckpoint(state, run) ?? inherited;
+  const checkpoint = storedCheckpoint(state, run);
   const earlier = checkpoint?.revision === state.revision ? checkpoint.probation : undefined;
   const { workload, record, changedAt, stale, onDeadNode, sources } = state;
   const soak: Soak = {

@@ -1,5 +1,4 @@
 import { MINUTE, SECOND } from '../duration.js';
-import { fingerprint } from '../fingerprint.js';
 import type { Pod } from '../kube/pod.js';
 import type { Reason, State } from '../status/status.js';
 import type { Classification } from './classify.js';
@@ -7,7 +6,7 @@ import type { Analysis } from './health/analysis.js';
 import { podHealth, type PodHealth, type Standard } from './health/pod-health.js';
 import type { Soak } from './health/soak.js';
 import type { Checkpoint } from './record/checkpoint.js';
-import type { RestartRecord } from './record/record.js';
+import type { RestartRecord, Topic } from './record/record.js';
 
 /** The worker's flags, which a workload's annotations can override. */
 export interface Timing {
@@ -47,7 +46,7 @@ export type Action =
   | { do: 'evict'; pods: Pod[] }
   | { do: 'delete'; pods: Pod[] }
   | { do: 'annotate'; value: string | undefined; surgeFailed?: true }
-  /** Pods are on their way: follow them closely. */
+  /** Pods are on their way, and the health timeout runs. */
   | { do: 'watch' }
   /** It would disrupt pods, once the leader has admitted it. */
   | { do: 'queue' }
@@ -57,9 +56,13 @@ export type Action =
 
 export interface NextStep extends State {
   action: Action;
-  /** The pods that it concerns, where the message also tells of states that come and go. */
-  about?: Pod[];
+  /** A gate gives these two. Any other step is about the workload's pods. */
+  title?: string;
+  about?: readonly Topic[];
 }
+
+/** Why a gate is closed, and until when if that is known. */
+export type Obstacle = string | Pick<State, 'message' | 'until'>;
 
 export function healthTimeout({ workload, timing }: Pick<RolloutState, 'workload' | 'timing'>): number {
   return workload.settings.healthTimeout ?? timing.healthTimeout;
@@ -81,18 +84,8 @@ export function podsOf(action: Action): Pod[] {
   return 'pods' in action ? action.pods : [];
 }
 
-/** Differs between two steps of one reason when the difference is worth writing down. */
-export function fingerprintOf({ about, message }: NextStep): string {
-  return fingerprint(about?.map(({ uid }) => uid).sort() ?? message);
-}
-
-export function wait(reason: Reason, message: string, until?: number): NextStep {
-  return {
-    action: { do: 'wait' },
-    reason,
-    message,
-    until: until === undefined ? undefined : new Date(until).toISOString(),
-  };
+export function wait(reason: Reason, message: string): NextStep {
+  return { action: { do: 'wait' }, reason, message };
 }
 
 export function finish(reason: Reason, message: string): NextStep {

@@ -1,27 +1,20 @@
 /** The titles of a restart's steps in its Temporal timeline. */
 import { phaseOf, type Reason } from '../status/status.js';
 import { count, enumerate } from '../text.js';
-import { ownCanaries } from './gates/turns.js';
 import { missingPods, unprovenPods } from './health/replacements.js';
-import { podsOf, type Action, type NextStep, type RolloutState } from './step.js';
+import { healthOf, podsOf, type Action, type NextStep, type RolloutState } from './step.js';
+import { ownCanaries } from './strategies/canary.js';
 import { budgetsInTheWay } from './strategies/denials.js';
 import { largestBatch } from './strategies/limits.js';
 import { usesNativeUpdate } from './strategies/strategy.js';
 
 const WAITS: Partial<Record<Reason, string>> = {
   Starting: 'Waiting to be admitted',
-  Debouncing: 'Waiting for further edits',
-  Recording: 'Waiting for the edit to be recorded',
   Queued: 'Queued',
-  PauseRequested: 'Paused',
   AwaitingCanary: 'Waiting for the canary',
-  AwaitingPredecessor: 'Waiting for the workload that goes first',
-  OutsideWindow: 'Waiting for a window',
   NativeRollout: "Waiting for the workload's own update",
   ApiUnavailable: 'Waiting for the API server',
-  WorkloadUpdating: "Waiting for the workload's own update",
   EvictionDenied: 'Blocked by an eviction webhook',
-  KnownBad: 'Held: this config has failed before',
   Checking: 'Waiting for the checks',
   CheckInconclusive: 'Held: a check is inconclusive',
   CrashLoop: 'Halted: new pods keep crashing',
@@ -29,12 +22,12 @@ const WAITS: Partial<Record<Reason, string>> = {
   MissingContainer: 'Halted: new pods lack a container',
   NoReplacement: 'Held: an evicted pod could not come back',
   CheckFailed: 'Halted: a check failed',
-  CanaryFailed: 'Halted: the canary failed',
   Refused: 'Halted: the API server refused',
 };
 const NATIVE_UPDATE = 'Waiting for the native rolling update';
 
-export function titleOfStep(state: RolloutState, { action, reason }: NextStep): string {
+export function titleOfStep(state: RolloutState, { action, reason, title }: NextStep): string {
+  if (title) return title;
   switch (action.do) {
     case 'evict':
       return `${nameOfBatch(state, action.pods.length)}: evict ${count(action.pods.length, 'pod')}`;
@@ -59,9 +52,10 @@ export function titleOfWait(reason: Reason): string {
   return WAITS[reason] ?? `${phaseOf(reason)}: ${reason}`;
 }
 
-/** The wait that follows an action, which took this many pods. */
-export function titleAfter(action: Action, taken: number): string {
-  return podsOf(action).length > 0 ? `Waiting for ${count(taken, 'replacement')}` : NATIVE_UPDATE;
+/** The wait that follows an action. */
+export function titleAfter(action: Action): string {
+  const { length } = podsOf(action);
+  return length > 0 ? `Waiting for ${count(length, 'replacement')}` : NATIVE_UPDATE;
 }
 
 function nameOfBatch(state: RolloutState, size: number): string {
@@ -75,5 +69,7 @@ function titleOfWatch(state: RolloutState): string {
   const awaited = unprovenPods(state).length + Math.max(0, missingPods(state, desired) - shortfall);
 
   if (usesNativeUpdate(state)) return NATIVE_UPDATE;
+  const soaking = unprovenPods(state).filter((pod) => healthOf(state, pod).is === 'Soaking');
+  if (awaited > 0 && awaited === soaking.length) return `Soaking ${count(awaited, 'pod')}`;
   return awaited > 0 ? `Waiting for ${count(awaited, 'replacement')}` : 'Waiting for a pod that can be spared';
 }

@@ -3,7 +3,7 @@ import { SECOND } from '../duration.js';
 import type { SourceId } from '../kube/reference.js';
 import { currentOf, UNDO_MANAGER, type Revision, type RevisionLog } from '../source/revisions.js';
 import { standsForWhole } from '../source/summarized.js';
-import { command, phaseOf, type State } from '../status/status.js';
+import { command } from '../status/status.js';
 import { enumerate, formatTime } from '../text.js';
 
 /** The undo of one source. */
@@ -117,12 +117,10 @@ export function undoneBy(log: RevisionLog): Revision | undefined {
   return previous?.verdict === 'Undone' && currentOf(log).writer === UNDO_MANAGER ? previous : undefined;
 }
 
-/** A change that began at `since` and was undone has not landed, however healthy its workloads are now. */
-export function withRollback(state: State, log: RevisionLog | undefined, since: number): State {
+/** What was said of the undo, if the current revision is one that was made since then. */
+export function undoSince(log: RevisionLog | undefined, since: number): string | undefined {
   // The API server dates a write to the second.
-  const undone = log && currentOf(log).at + SECOND > since ? undoneBy(log) : undefined;
-  if (!undone || phaseOf(state.reason) !== 'Completed') return state;
-  return { reason: 'RolledBack', message: undone.note ?? state.message };
+  return log && currentOf(log).at + SECOND > since ? undoneBy(log)?.note : undefined;
 }
 
 /** What the status of an open change says of its rollback: why there is none, or that the current revision is one. */

@@ -1,12 +1,13 @@
 /** A request to a whole change is stored once, in the source's history, and each consumer takes it from there. */
 import { z } from 'zod';
-import { controlRequestSchema } from '../status/schemas.js';
+import { controlRequestSchema, coverageSchema } from '../status/schemas.js';
 
 export const changeRequestSchema = controlRequestSchema.extend({
   /** In milliseconds, and later than any request before it. A consumer notes the last that it has obeyed. */
   at: z.number(),
-  /** What the person could see: the history's count of changes, and the time of the latest edit. */
-  seen: z.object({ changes: z.number(), changedAt: z.number() }),
+  covers: coverageSchema.optional(),
+  /** What 0.2.0 stored in its place. */
+  seen: z.object({ changes: z.number(), changedAt: z.number() }).optional(),
 });
 export type ChangeRequest = z.output<typeof changeRequestSchema>;
 

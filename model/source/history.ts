@@ -3,6 +3,7 @@ import { compareText } from '../collections.js';
 import { objectName } from '../fingerprint.js';
 import { API_VERSION, listOf, metadataSchema, stringsSchema, timeSchema } from '../kube/object.js';
 import { isSourceId, sourceIdSchema, type Read, type SourceId } from '../kube/reference.js';
+import type { Coverage } from '../status/control.js';
 import { formatTime } from '../text.js';
 import { changeRequestSchema, type ChangeRequest } from './change-request.js';
 import { revisionLogSchema, type RevisionLog } from './revisions.js';
@@ -21,6 +22,8 @@ export interface Pin {
 
 /** The last change of a key. */
 export interface Edit {
+  /** The number of that change. */
+  change: number;
   at: number;
   /** The digest that it had until then, and since when. */
   was: string;
@@ -68,6 +71,7 @@ const contentSchema = stringsSchema.transform((map): Content => new Map(Object.e
 
 const editSchema = z.object({
   key: z.string(),
+  change: z.number().optional(),
   at: timeSchema,
   was: z.string(),
   since: timeSchema.optional(),
@@ -88,7 +92,7 @@ const specSchema = z.object({
   replacedAt: z.number().optional(),
   pins: listOf(pinSchema),
   mounts: z.array(pinSchema).optional(),
-  edits: listOf(editSchema).transform((edits) => new Map(edits.map(({ key, ...edit }) => [key, edit]))),
+  edits: listOf(editSchema),
   changes: z.number().default(0),
   unordered: contentSchema.prefault({}),
   reordered: z.boolean().default(false),
@@ -104,7 +108,9 @@ export const historySchema = z
     const spelt = name.replace('-', '/');
     const source = isSourceId(spelt) ? spelt : `configmap/${name}`;
     const fields = specSchema.safeParse(spec).data ?? specSchema.parse({ source, format: 0, keyId: '' });
-    return { ...fields, namespace, name, resourceVersion };
+    // An edit that 0.2.0 recorded has no number, and may have been the last.
+    const edits = new Map(fields.edits.map(({ key, change = fields.changes, ...edit }) => [key, { change, ...edit }]));
+    return { ...fields, edits, namespace, name, resourceVersion };
   });
 
 export function historyName(source: SourceId): string {
@@ -132,8 +138,9 @@ export function historyManifest({ namespace, name, resourceVersion, ...spec }: H
       mounts: spec.mounts?.map(stored),
       edits: [...spec.edits]
         .sort(([a], [b]) => compareText(a, b))
-        .map(([key, { at, was, since, writer }]) => ({
+        .map(([key, { change, at, was, since, writer }]) => ({
           key,
+          change,
           at: formatTime(at),
           was,
           since: since === undefined ? undefined : formatTime(since),
@@ -182,4 +189,20 @@ export function withoutPods(history: History, gone: ReadonlySet<string>): Histor
     pods: new Set([...pods].filter((uid) => !gone.has(uid))),
   }));
   return { ...history, pins: pins.filter(({ pods }) => pods.size > 0) };
+}
+
+export function changesOf(sources: readonly { history: History | undefined }[]): Coverage {
+  return Object.fromEntries(sources.flatMap(({ history }) => (history ? [[history.source, history.changes]] : [])));
+}
+
+/** What these statuses show between them. One that 0.2.0 wrote gives only the time of the latest edit. */
+export function coverageOf(
+  history: History | undefined,
+  shown: { changes?: Coverage; changedAt?: number }[],
+): Coverage {
+  const entries = shown.flatMap(({ changes = {}, changedAt = 0 }) => {
+    const isDated = history && !(history.source in changes) && lastEditOf(history) <= changedAt;
+    return Object.entries(isDated ? { ...changes, [history.source]: history.changes } : changes);
+  });
+  return Object.fromEntries(entries.sort(([, a], [, b]) => a - b));
 }

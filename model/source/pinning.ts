@@ -93,16 +93,12 @@ function editsAfter(history: History, change: Change, at: number | undefined, pi
   const [before, after] = [history.content ?? NOTHING, change.content ?? NOTHING];
   const edits = new Map([...history.edits].filter(([key]) => [after, ...pins].some((keys) => keys.has(key))));
   if (at === undefined) return edits;
+  const edit = { change: history.changes + 1, at, writer: change.writer };
   // An edit and its undo that were seen together had a value between them that nobody recorded.
   for (const key of change.observed?.touched ?? [])
-    edits.set(key, {
-      at,
-      was: inDoubt(before.get(key)),
-      since: change.observed?.firstWrittenAt,
-      writer: change.writer,
-    });
+    edits.set(key, { ...edit, was: inDoubt(before.get(key)), since: change.observed?.firstWrittenAt });
   for (const key of changedKeys(before, after))
-    edits.set(key, { at, was: before.get(key) ?? '', since: history.edits.get(key)?.at, writer: change.writer });
+    edits.set(key, { ...edit, was: before.get(key) ?? '', since: history.edits.get(key)?.at });
   return edits;
 }
 

@@ -45,7 +45,11 @@ export function recordMounts(history: History, mounts: readonly Mount[], now: nu
   };
   const changed = changedKeys(before ?? NOTHING, content);
   const edits = changed.map(
-    (key) => [key, { at: now, was: before?.get(key) ?? '', since: history.edits.get(key)?.at }] as const,
+    (key) =>
+      [
+        key,
+        { change: history.changes + 1, at: now, was: before?.get(key) ?? '', since: history.edits.get(key)?.at },
+      ] as const,
   );
   return {
     ...history,

@@ -38,3 +38,7 @@ interface Tried {
 export function canaryStatusOf({ changes, trial }: Tried): CanaryStatus {
   return trial?.change === changes ? trial : { change: changes, proven: [], passed: false };
 }
+
+export function needsCanary(history: Tried & { pins: readonly unknown[] }): boolean {
+  return history.pins.length > 0 && !canaryStatusOf(history).passed;
+}

@@ -60,3 +60,34 @@ export function describeRequest(request: Omit<PastRequest, 'at'> & { at?: string
   const what = `${nameOfRequest(request)}${overrideFreeze ? ' past the freeze' : ''}`;
   return `${what}${by ? ` by ${by}` : ''}${at ? ` at ${at}` : ''}${reason ? `: ${JSON.stringify(reason)}` : ''}`;
 }
+
+/** By source, the number of the last change that a person could see. No clock says what a request is for. */
+export type Coverage = Record<string, number>;
+
+/** Makes the pods that run now stale. The id keeps a retry from catching their replacements too. */
+export interface RestartRequest extends RequestOptions {
+  control: 'restart';
+  id: string;
+  yolo?: boolean;
+  /** The source whose consumers are restarted together. */
+  change?: string;
+  /** The edits that its yolo, or its override of a freeze, is for. */
+  covers?: Coverage;
+}
+
+export function readCoverage(payload: unknown): Coverage | undefined {
+  const isCoverage = isRecord(payload) && Object.values(payload).every((change) => typeof change === 'number');
+  return isCoverage ? (payload as Coverage) : undefined;
+}
+
+export function readRestart(payload: unknown, defaultId: string): RestartRequest {
+  const { id, yolo, change, covers } = isRecord(payload) ? payload : {};
+  return {
+    ...readOptions(payload),
+    control: 'restart',
+    id: typeof id === 'string' ? id : defaultId,
+    yolo: yolo === true,
+    change: typeof change === 'string' ? change : undefined,
+    covers: readCoverage(covers),
+  };
+}

@@ -22,3 +22,5 @@ export const pastRequestSchema = controlRequestSchema.extend({
   control: z.enum([...SIGNALS, 'restart', 'start']),
   at: z.string(),
 });
+
+export const coverageSchema = z.record(z.string(), z.number());

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { RESTART, taskQueue } from '../../workflows/contract.js';
+import { PROCEDURE_MEMO, RESTART, taskQueue } from '../../workflows/contract.js';
 import { useWorld } from '../support/hooks.js';
 
 const world = useWorld({ worker: false });
@@ -12,7 +12,12 @@ async function spoilHistory({ id, name, kind, space }) {
   const workload = { apiVersion: 'apps/v1', kind, namespace: space.name, name };
   const { workflow, workflowService: service } = world.temporal;
   const args = [{ cluster: 'default', workload }];
-  const { firstExecutionRunId } = await workflow.start(RESTART, { workflowId: id, taskQueue: queue, args });
+  const { firstExecutionRunId } = await workflow.start(RESTART, {
+    workflowId: id,
+    taskQueue: queue,
+    args,
+    memo: PROCEDURE_MEMO,
+  });
   const { taskToken } = await world.temporal.withDeadline(Date.now() + 60_000, () =>
     service.pollWorkflowTaskQueue({ ...caller, taskQueue: { name: queue } }),
   );

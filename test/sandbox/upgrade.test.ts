@@ -16,12 +16,14 @@ const json = (...path) => JSON.parse(readFileSync(join(...path), 'utf8'));
 const recordingsOf = (release) =>
   readdirSync(join(RELEASES, release, 'histories')).map((name) => json(RELEASES, release, 'histories', name));
 
+const typeOf = ({ history }) => history.events[0].workflowExecutionStartedEventAttributes.workflowType.name;
+/** An upgrade replaces these runs, and never replays them. */
+const REPLACED = ['restart', 'change', 'slots'];
+
 test('every workflow has a recorded history', () => {
-  const recorded = readdirSync(RELEASES)
-    .flatMap(recordingsOf)
-    .map(({ history }) => history.events[0].workflowExecutionStartedEventAttributes.workflowType.name);
+  const recorded = readdirSync(RELEASES).flatMap(recordingsOf).map(typeOf);
   const exported = [...readFileSync('workflows/index.ts', 'utf8').matchAll(/(?<=\{[^}]*)\w+/g)].flat();
-  expect(new Set(recorded)).toEqual(new Set(exported));
+  expect(new Set(recorded)).toEqual(new Set([...exported, ...REPLACED]));
 });
 
 describe.each(readdirSync(RELEASES))('what version %s left behind', (release) => {
@@ -35,7 +37,8 @@ describe.each(readdirSync(RELEASES))('what version %s left behind', (release) =>
         '$&retreat-',
       ),
     );
-    const recordings = [...recordingsOf(release), { ...altered, id: 'altered' }];
+    const kept = recordingsOf(release).filter((recording) => !REPLACED.includes(typeOf(recording)));
+    const recordings = [...kept, { ...altered, id: 'altered' }];
     expect(await replayErrors(recordings.map(({ id, history }) => ({ workflowId: id, history })))).toEqual([
       expect.stringMatching(/^altered: .*retreat/),
     ]);

@@ -1,3 +1,6 @@
+import { afterStep } from '../../model/restart/wait.js';
+import { newsAt } from '../../model/restart/facts.js';
+import { queuedAtOf } from '../../model/restart/record/record.js';
 import { expect } from 'expect';
 import { nextReading } from '../../model/restart/health/readings.js';
 import { recordWithReading } from '../../model/restart/health/readings.js';
@@ -15,10 +18,9 @@ import { describeRefusal, withRefusal } from '../../model/restart/strategies/ref
 import { withRequest } from '../../model/restart/record/requests.js';
 import { isSkipped } from '../../model/restart/gates/skips.js';
 import { rolloutState } from '../../model/restart/state.js';
-import { recordAfter } from '../../model/restart/record/status.js';
 import { podsOf, wait } from '../../model/restart/step.js';
 import { judgeWorkload } from '../../model/inspect/assessment.js';
-import { needsRollout, wakeAt } from '../../model/restart/waking.js';
+import { needsRollout } from '../../model/restart/facts.js';
 import { aPod, aWorkload, contentOf, digester } from './model.js';
 
 const ONE_KEY = {
@@ -28,7 +30,7 @@ const timing = { debounce: 0, healthTimeout: 20_000, minReady: 0, flapWindow: 60
 
 /**
  * A cluster in miniature around the real rules. It knows what each pod started with and what people asked for,
- * which the rules do not. Its workflow runs only when the leader's rule says to wake it.
+ * which the rules do not. Its workflow runs only when its timer fires, or the leader's filter finds news.
  */
 export class Simulation {
   now = 1_000_000;
@@ -156,14 +158,23 @@ export class Simulation {
     this.plan();
   }
 
-  /** The leader's part. */
+  /** The part of the leader, of Temporal's timers and of the change. */
   turn() {
     if (this.policy.canary && this.history.pins.length > 0 && !canaryStatusOf(this.history).passed) this.judgeCanary();
     for (let left = 4, state = this.state(); left > 0 && needsRollout(state); left--, state = this.state()) {
-      const next = decide(state);
-      if (next.action.do === 'queue' && isOpen(this.record)) this.record = { ...this.record, admitted: true };
-      else if (wakeAt(state, next) <= this.now) this.plan();
+      if (queuedAtOf(this.record) !== undefined && !this.record.admitted)
+        this.record = { ...this.record, admitted: true };
+      else if (newsAt(state) <= this.now || this.until <= this.now) this.plan();
+      else return this.expectNothingMissed(state);
     }
+  }
+
+  /** A workflow that sleeps would find nothing to do, and no other phase, if it looked. Progress is shown in a while. */
+  expectNothingMissed(state) {
+    const { action, reason } = decide(state);
+    const { status } = this.record;
+    expect(`${status.reason} but would ${action.do}`).not.toMatch(/would (evict|delete|finish)/);
+    if (newsAt(state) === Infinity) expect(reason).toBe(status.reason);
   }
 
   judgeCanary() {
@@ -212,11 +223,14 @@ export class Simulation {
     let spare = heedsBudget ? (state.budgets[0]?.allowed ?? Infinity) : Infinity;
     const wanted = podsOf(step.action);
     const taken = wanted.filter((pod) => pod.readySince === undefined || spare-- > 0);
-    this.record = withPastRollout(this.record, recordAfter(state, step));
+    let after = afterStep(state, taken.length > 0 ? { ...step, action: { ...step.action, pods: taken } } : step);
     if (wanted.length > 0 && taken.length === 0) {
       const answer = describeRefusal(state, { pod: wanted[0], reason: 'DisruptionBudget', detail: '' });
-      this.record = recordAfter(withRefusal(state, step.action, answer), wait(answer.reason, answer.message));
+      after = afterStep(withRefusal(state, step.action, answer), wait(answer.reason, answer.message));
     }
+    this.record = withPastRollout(this.record, after.record);
+    // A yolo is followed by another look at once.
+    this.until = step.action.do === 'delete' ? this.now : after.wait.until;
     this.reasons.add(this.record.status?.reason);
     // Promise 9: a request is for the config that the person saw, and a pause for the rollout.
     for (const control of ['cancel', 'yolo']) if (this.asked[control] !== config) this.asked[control] = undefined;

@@ -1,6 +1,7 @@
 import type { Logger } from 'pino';
 import type { Dependencies } from '../../activities/restart/index.js';
 import { emitEvent, type Notice } from '../../kube/events.js';
+import { NAMESPACES } from '../../kube/resources.js';
 import { messageOf } from '../../model/errors.js';
 import type { ObjectRef } from '../../model/kube/object.js';
 import type { WorkerFlags } from '../options.js';
@@ -32,4 +33,9 @@ export function report({ api, log }: ControllerContext, about: ObjectRef, notice
   emitEvent(api, about, notice).catch((error: unknown) =>
     log.warn({ object }, `Cannot emit an Event: ${messageOf(error)}`),
   );
+}
+
+/** Such a namespace takes no new objects, and needs none. */
+export function isBeingDeleted({ cache }: ControllerContext, namespace: string): boolean {
+  return cache.of(NAMESPACES).get('', namespace)?.deleting === true;
 }

@@ -17,8 +17,6 @@ const RENEW_DEADLINE = 10 * SECOND;
 const RENEW_EVERY = 2 * SECOND;
 const ATTEMPT_TIMEOUT = 3 * SECOND;
 const ASK_EVERY = SECOND;
-/** A leader that has missed a renewal. */
-const LATE = 2 * RENEW_EVERY;
 
 const specSchema = z.object({
   holderIdentity: z.string().optional(),
@@ -38,8 +36,6 @@ export class Election {
     namespace: string,
     cluster: string,
     private readonly log: Logger,
-    /** Is called at each look, from the time that another's Lease is overdue until it expires. */
-    private readonly onLate?: () => void,
   ) {
     this.lease = { namespace, name: objectName(cluster === 'default' ? 'rollkeeper' : `rollkeeper-${cluster}`) };
   }
@@ -73,10 +69,7 @@ export class Election {
       if (resourceVersion !== this.seen.version) this.seen = { version: resourceVersion ?? '', at: performance.now() };
       const isOurs = spec?.holderIdentity === this.identity;
       const age = performance.now() - this.seen.at;
-      if (!isOurs && spec?.holderIdentity && age < DURATION) {
-        if (age > LATE) this.onLate?.();
-        return false;
-      }
+      if (!isOurs && spec?.holderIdentity && age < DURATION) return false;
 
       const now = new Date().toISOString().replace('Z', '000Z');
       const term = isOurs ? spec : { acquireTime: now, leaseTransitions: spec ? spec.leaseTransitions + 1 : 0 };

@@ -3,10 +3,13 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
 import { lazyTemporal, type TemporalOptions } from '../../client/temporal/connection.js';
 import { Rollouts } from '../../client/temporal/rollouts.js';
+import { Cache } from '../../kube/cache.js';
 import { backoff } from '../../model/backoff.js';
 import { formatDuration, MINUTE, SECOND } from '../../model/duration.js';
 import { PlainError } from '../../model/errors.js';
+import { count } from '../../model/text.js';
 import { claimName, NameTaken, type Claimant } from './cluster-claim.js';
+import { replaceOldRuns } from './migration.js';
 import { setRetention } from './retention.js';
 import { registerSearchAttributes } from './search-attributes.js';
 import { causeOf, installRuntime, TemporalWorker } from './temporal-worker.js';
@@ -21,6 +24,7 @@ const SLOW = 5 * SECOND;
 interface Work {
   activities: object;
   claimant: Claimant;
+  cache: Cache;
   /** Left as it is when absent. */
   retention?: number;
 }
@@ -124,13 +128,15 @@ export class TemporalLink {
     return (this.worker = worker);
   }
 
-  private async prepare(rollouts: Rollouts, { claimant, retention }: Work): Promise<void> {
+  private async prepare(rollouts: Rollouts, { claimant, retention, cache }: Work): Promise<void> {
     await claimName(rollouts, claimant);
     if (retention !== undefined)
       await setRetention(rollouts, retention).catch((error: unknown) =>
         this.log.warn(`Cannot set how long Temporal keeps ended workflows: ${causeOf(error)}`),
       );
     const cause = await registerSearchAttributes(rollouts);
+    const replaced = await replaceOldRuns(rollouts, cache);
+    if (replaced > 0) this.log.info(`Replaced ${count(replaced, 'run')} of an earlier release`);
     this.firstClaim.open();
     if (cause === undefined || this.hasToldOfAttributes) return;
     this.hasToldOfAttributes = true;

@@ -1,10 +1,4 @@
-import {
-  NativeConnection,
-  Runtime,
-  type LogLevel,
-  type Logger as TemporalLogger,
-  type Worker,
-} from '@temporalio/worker';
+import { NativeConnection, Runtime, Worker, type LogLevel, type Logger as TemporalLogger } from '@temporalio/worker';
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import { fileURLToPath } from 'node:url';
@@ -13,7 +7,6 @@ import { rootCause, type TemporalOptions } from '../../client/temporal/connectio
 import { SECOND } from '../../model/duration.js';
 import { messageOf, PlainError } from '../../model/errors.js';
 import { CHANGE, RESTART, taskQueue } from '../../workflows/contract.js';
-import { InProcessWorker } from './in-process-worker.js';
 import { within } from './waiting.js';
 
 /** A connection that stays silent for this long is given up. */
@@ -60,7 +53,7 @@ export class TemporalWorker {
     try {
       await pollersOf(connection, namespace, taskQueue(cluster));
       await beforePolling();
-      const worker = await InProcessWorker.create({
+      const worker = await Worker.create({
         connection,
         namespace,
         // Temporal lists a poller for minutes after its end, and in a container the pid and host repeat.
@@ -68,6 +61,9 @@ export class TemporalWorker {
         taskQueue: taskQueue(cluster),
         workflowBundle: { codePath: fileURLToPath(new URL('../../workflows/bundle.js', import.meta.url)) },
         activities,
+        // This runs workflows on the main thread, with no limit on their time. The SDK's 5 s go by the wall clock, and
+        // Node aborts a frozen or starved process that meets them (nodejs/node#38503).
+        debugMode: true,
         // An activity spends its time waiting for pods, so many fit in one process.
         maxConcurrentActivityTaskExecutions: 500,
         maxCachedWorkflows: 500,

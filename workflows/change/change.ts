@@ -1,167 +1,20 @@
-import {
-  CancellationScope,
-  continueAsNew,
-  getExternalWorkflowHandle,
-  proxyLocalActivities,
-  setHandler,
-  workflowInfo,
-} from '@temporalio/workflow';
-import type { ChangeActivities, ChangeRef, ChangeSummary } from '../../activities/change/index.js';
-import { backoff, type Backoff } from '../../model/backoff.js';
-import type { FollowedMember, Member } from '../../model/change/members.js';
-import type { ChangeRequest } from '../../model/source/change-request.js';
-import type { ControlRequest } from '../../model/status/control.js';
-import { workflowPath } from '../../model/status/notification.js';
-import { isOver, phaseOf, type State, type Status } from '../../model/status/status.js';
-import { count, escapeMarkdown } from '../../model/text.js';
-import { joinSignal, RESTART, workflowId, type ChangeInput, type PendingChangeRequest } from '../contract.js';
-import { isHistoryLong } from '../controls.js';
-import { Inbox, SAFETY_TIMER } from '../inbox.js';
-import { LOCAL } from '../options.js';
-import { StatusView } from '../status-view.js';
-import { undoChange } from './undo.js';
+import { CancellationScope } from '@temporalio/workflow';
+import { isOver, type Status } from '../../model/status/status.js';
+import type { ChangeInput } from '../contract.js';
+import { ChangeSteps } from './steps.js';
 
-const { summarizeChange } = proxyLocalActivities<ChangeActivities>({ ...LOCAL, summary: 'Sum up the workloads' });
-const { storeChangeRequests } = proxyLocalActivities<ChangeActivities>({ ...LOCAL, summary: 'Store the request' });
-const { closeChange } = proxyLocalActivities<ChangeActivities>({ ...LOCAL, summary: 'Close the change' });
-
-/** Temporal limits how many signals a workflow may have under way. */
-const SIGNALS_AT_ONCE = 100;
-const RETRY: Backoff = { first: 1000, longest: 60_000 };
-
-/** One change of a ConfigMap or Secret, across all its consumers. It restarts nothing: it sums up, passes requests on, and undoes. */
+/** One change of a ConfigMap or Secret, across all its consumers. Each of those restarts its own pods. */
 export function change(input: ChangeInput): Promise<Status> {
   const steps = new ChangeSteps(input);
   return CancellationScope.nonCancellable(async () => {
     for (;;) {
       const summary = await steps.summarize();
       const failure = await steps.passOnRequests(summary);
+      // One pod goes first. When it has passed, that is written down, which releases the rest.
+      const canary = summary.trial && (await steps.tryOnCanary(summary.trial));
       if (summary.isUndoDue && !failure) await steps.undo(summary);
-      if (failure || !isOver(phaseOf(summary.state.reason))) await steps.wait(summary, failure);
+      if (failure || !isOver(summary.status.phase)) await steps.waitForWorkloads(summary, canary, failure);
       else if (await steps.close()) return steps.finish(summary);
     }
   });
-}
-
-class ChangeSteps {
-  private readonly ref: ChangeRef;
-  private readonly view: StatusView;
-  private readonly inbox: Inbox<PendingChangeRequest>;
-  private members: FollowedMember[];
-  private joining: Member[] = [];
-  /** What a person can see, and what a cancel or a yolo is therefore for. */
-  private seen?: ChangeRequest['seen'];
-  private requests: PendingChangeRequest[] = [];
-  private hasStored = false;
-  private retries = 0;
-  /** Why the undo that is due has not been made. */
-  private obstacle?: string;
-
-  constructor(private readonly input: ChangeInput) {
-    const { namespace, source, carried, since = Date.now(), members = [], requests = [] } = input;
-    this.ref = { namespace, source, since };
-    this.seen = input.seen;
-    this.members = members.map((member) => ({ ...member, id: this.idOf(member) }));
-    this.view = new StatusView({ target: source, namespace }, carried);
-    this.inbox = new Inbox(requests, (request) => this.onRequest(request));
-    // A run of 0.1.0 kept its pause to itself.
-    if (carried?.paused) this.onRequest({ control: 'pause' });
-    setHandler(joinSignal, (joining) => {
-      if (Array.isArray(joining)) this.joining.push(...joining);
-      this.inbox.wake();
-    });
-  }
-
-  async summarize(): Promise<ChangeSummary> {
-    const joined = this.joining.splice(0).map(({ kind, name }) => ({ kind, name, id: this.idOf({ kind, name }) }));
-    this.members = [...new Map([...this.members, ...joined].map((member) => [member.id, member])).values()];
-    this.requests = this.inbox.open();
-    const { ref, seen, members, requests } = this;
-    if (isHistoryLong())
-      await continueAsNew({ ...this.input, ...ref, seen, members, requests, carried: this.view.shown });
-
-    const summary = await summarizeChange(ref, members);
-    [this.members, this.seen] = [summary.members, summary.seen];
-    return summary;
-  }
-
-  /** Consumers take a request from the source's history, however late they join. Those that joined by hand get a signal. */
-  async passOnRequests(summary: ChangeSummary): Promise<State | undefined> {
-    const { requests } = this;
-    if (requests.length === 0) return undefined;
-    const stored = requests.map(({ seen = summary.seen, ...request }) => ({ ...request, seen, revisions: undefined }));
-    const failure = await storeChangeRequests(this.ref, stored);
-    if (failure) return failure;
-    this.hasStored = true;
-    const running = this.members.filter(({ ending }) => !ending);
-    for (const request of requests) await signalAll(running, request);
-    this.inbox.acknowledge(requests);
-    return undefined;
-  }
-
-  /** An undo that the API server refuses is tried again, and told of once. */
-  async undo(summary: ChangeSummary): Promise<void> {
-    this.show(summary);
-    const report = await undoChange(this.ref.namespace, this.ref.source);
-    if (!report) return;
-    if (report.hasWebhooks && report.message !== this.obstacle)
-      await this.view.notify(this.input.cluster, report.isUndone ? 'undone' : 'halted', report.message);
-    this.obstacle = report.isUndone ? undefined : report.message;
-  }
-
-  wait(summary: ChangeSummary, failure: State | undefined): Promise<void> {
-    const { pace, progress } = summary;
-    this.show({ ...summary, state: failure ?? summary.state });
-    const title = `Waiting for ${count(progress.total - progress.done, 'workload')}`;
-    if (failure || pace === 'starting' || summary.isUndoDue)
-      return this.inbox.wait(title, backoff(this.retries++, RETRY));
-    this.retries = 0;
-    return this.inbox.wait(title, SAFETY_TIMER[pace]);
-  }
-
-  /** False when a signal has come, which may be of a further edit. */
-  async close(): Promise<boolean> {
-    if (!this.inbox.hasNews) await closeChange(this.ref, this.hasStored);
-    return !this.inbox.hasNews;
-  }
-
-  finish(summary: ChangeSummary): Status {
-    this.show(summary);
-    return this.view.close();
-  }
-
-  private show({ state, progress, parts, warnings, isUndoDue, causes, requests }: ChangeSummary): void {
-    const links = parts.map(({ target, phase, reason }) => {
-      const [kind = '', name = ''] = target.split('/');
-      const path = workflowPath(workflowInfo().namespace, this.idOf({ kind, name }));
-      return `- [${escapeMarkdown(target)}](${path}): ${phase} (${reason})`;
-    });
-    const notes = isUndoDue && this.obstacle ? [this.obstacle] : warnings;
-    this.view.status.workloads = parts;
-    this.view.status.warnings = notes.length > 0 ? notes : undefined;
-    this.view.explain({ causes, requests });
-    this.view.show(state, progress, links.join('\n'));
-  }
-
-  private onRequest(request: ControlRequest): void {
-    const revisions = Object.fromEntries(this.members.map(({ id, revision }) => [id, revision]));
-    this.inbox.add({ ...request, at: Date.now(), seen: this.seen, revisions });
-  }
-
-  private idOf({ kind, name }: Member): string {
-    return workflowId(RESTART, this.input.cluster, { namespace: this.input.namespace, kind, name });
-  }
-}
-
-async function signalAll(members: FollowedMember[], { revisions, ...request }: PendingChangeRequest): Promise<void> {
-  for (let from = 0; from < members.length; from += SIGNALS_AT_ONCE) {
-    // One that has ended needs no signal.
-    await Promise.allSettled(
-      members
-        .slice(from, from + SIGNALS_AT_ONCE)
-        .map(({ id }) =>
-          getExternalWorkflowHandle(id).signal(request.control, { ...request, revision: revisions?.[id] }),
-        ),
-    );
-  }
 }

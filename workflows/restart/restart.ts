@@ -11,16 +11,10 @@ export function restart(input: RestartInput): Promise<Status> {
     for (;;) {
       // A new edit, and whatever people have asked for, joins here.
       let plan = await steps.planRestart();
-      if (plan.next === 'evict') plan = await steps.evictBatch(plan); // "Batch 1 of 2: evict 2 pods"
-      if (plan.next === 'check') plan = await steps.readCheck(plan); // "Check errors read 0.01, within bounds (1 of 3)"
-
-      if (plan.next === 'watch')
-        await steps.waitForHealthy(plan); // "Waiting for 2 replacements"
-      else if (plan.next === 'wait')
-        await steps.waitUntilAllowed(plan); // "Queued", "Blocked by the budget web"
-      else if (plan.next === 'retry')
-        await steps.waitWithBackoff(plan); // "Waiting for the API server"
-      else if (plan.next === 'finish' && !steps.hasNews) return steps.finish();
+      if (plan.batch) plan = await steps.replaceBatch(plan.batch); // "Batch 1 of 2: evict 2 pods"
+      if (plan.check) plan = await steps.readCheck(plan.check); // "Check errors read 0.01, within bounds (1 of 3)"
+      if (plan.wait) await steps.waitFor(plan.wait); // "Soaking 2 pods", "Blocked by the budget web"
+      if (plan.isDone && !steps.hasNews) return steps.finish();
     }
   });
 }

@@ -7,37 +7,27 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import type { RestartActivities, RestartPlan, RestartRef } from '../../activities/restart/index.js';
-import { backoff, type Backoff } from '../../model/backoff.js';
 import { isRecord } from '../../model/collections.js';
 import type { Request } from '../../model/restart/record/requests.js';
-import { readOptions, type ControlRequest } from '../../model/status/control.js';
+import {
+  readCoverage,
+  readRestart,
+  type ControlRequest,
+  type Coverage,
+  type RestartRequest,
+} from '../../model/status/control.js';
 import type { Status } from '../../model/status/status.js';
 import { restartSignal, type RestartInput } from '../contract.js';
 import { isHistoryLong } from '../controls.js';
-import { Inbox, SAFETY_TIMER } from '../inbox.js';
+import { Inbox } from '../inbox.js';
 import { LOCAL } from '../options.js';
 import { StatusView } from '../status-view.js';
 import { summaryOf } from '../timeline.js';
 
-/** The leader knows when a wait is up, and admits the rollout before it wakes it. The timer gives it this long. */
-const LEADER_FIRST = 5000;
-const RETRY: Record<'unavailable' | 'refused', Backoff> = {
-  unavailable: { first: 500, longest: 10_000 },
-  refused: { first: 2000, longest: 60_000 },
-};
+type Step<Name extends keyof RestartPlan> = NonNullable<RestartPlan[Name]>;
 
 function titled(title: string): RestartActivities {
   return proxyLocalActivities<RestartActivities>({ ...LOCAL, summary: summaryOf(title) });
-}
-
-/** Temporal's UI shows a local activity by its type and not by its summary, so a batch has its title as both. */
-function evictBatch({ title, batch }: RestartPlan, ref: RestartRef): Promise<RestartPlan> {
-  const options = { ...LOCAL, startToCloseTimeout: '2m', summary: summaryOf(title) } as const;
-  return scheduleLocalActivity(
-    title,
-    ['evictBatch', ref, batch] satisfies Parameters<RestartActivities['default']>,
-    options,
-  );
 }
 
 /** The steps of a restart. Its state is on the workload's record, and this keeps only what it last showed of that. */
@@ -47,19 +37,18 @@ export class RestartSteps {
   private readonly inbox: Inbox<Request>;
   /** The revision that a person can see, and that a cancel or a yolo is therefore for. */
   private revision?: string;
+  private covers?: Coverage;
+  private blockedAfter?: number;
   private hasWritten = false;
-  private retries = 0;
 
   constructor(private readonly input: RestartInput) {
-    const { workload, carried, memory, requests = [] } = input;
+    const { workload, carried, requests = [], run = workflowInfo().firstExecutionRunId } = input;
     const target = `${workload.kind.toLowerCase()}/${workload.name}`;
-    this.ref = { workload, run: workflowInfo().firstExecutionRunId, inherited: memory };
+    this.ref = { workload, run, failures: 0, last: input.backup };
     this.revision = input.revision;
     this.view = new StatusView({ target, namespace: workload.namespace }, carried);
-    // A run of 0.1.0 kept its pause to itself.
-    const pause: Request[] = carried?.paused ? [{ control: 'pause' }] : [];
-    this.inbox = new Inbox([...pause, ...requests], (request, payload) => this.onRequest(request, payload));
-    setHandler(restartSignal, (payload: unknown) => this.onRestart(isRecord(payload) ? payload : {}));
+    this.inbox = new Inbox(requests, (request, payload) => this.onRequest(request, payload));
+    setHandler(restartSignal, (payload: unknown) => this.onRestart(readRestart(payload, String(Date.now()))));
   }
 
   get hasNews(): boolean {
@@ -80,39 +69,25 @@ export class RestartSteps {
   }
 
   /** No batch begins while a request waits to be stored. */
-  async evictBatch(plan: RestartPlan): Promise<RestartPlan> {
-    if (this.inbox.pending.length > 0) return { next: 'replan', title: plan.title };
-    return this.publish(await evictBatch(plan, this.ref));
+  async replaceBatch({ name, title }: Step<'batch'>): Promise<RestartPlan> {
+    if (this.inbox.pending.length > 0) return {};
+    const args = ['evictBatch', this.ref, name] satisfies Parameters<RestartActivities['default']>;
+    // Temporal's UI shows a local activity by its type and not by its summary, so a batch has its title as both.
+    const options = { ...LOCAL, startToCloseTimeout: '2m', summary: summaryOf(title) } as const;
+    return this.publish(await scheduleLocalActivity<RestartPlan>(title, args, options));
   }
 
-  /**
-   * A step has its title before it runs, so a timer shows the value. That also ends the workflow task, and lets
-   * signals in when Prometheus is so slow that a reading is always due.
-   */
-  async readCheck({ title, check = '' }: RestartPlan): Promise<RestartPlan> {
-    const plan = await this.publish(await titled(title).readCheck(this.ref, check));
-    if (plan.next === 'replan') await sleep(1, { summary: summaryOf(plan.title) });
+  async readCheck({ id, title }: Step<'check'>): Promise<RestartPlan> {
+    const plan = await this.publish(await titled(title).readCheck(this.ref, id));
+    // A step has its title before it runs, so a timer shows the value. That also lets signals in between readings.
+    if (plan.reading) await sleep(1, { summary: summaryOf(plan.reading) });
     return plan;
   }
 
-  waitForHealthy({ title }: RestartPlan): Promise<void> {
-    return this.inbox.wait(title, SAFETY_TIMER.moving);
-  }
-
-  waitUntilAllowed({ title, status, blockedAfter }: RestartPlan): Promise<void> {
-    const deadlines = [
-      Date.now() + SAFETY_TIMER.waiting,
-      status?.until === undefined ? undefined : Date.parse(status.until) + LEADER_FIRST,
-      blockedAfter === undefined ? undefined : this.view.notificationDue(blockedAfter),
-    ];
-    return this.inbox.wait(title, Math.min(...deadlines.filter((time) => time !== undefined)) - Date.now());
-  }
-
-  waitWithBackoff({ title, status }: RestartPlan): Promise<void> {
-    return this.inbox.wait(
-      title,
-      backoff(this.retries++, RETRY[status?.reason === 'Refused' ? 'refused' : 'unavailable']),
-    );
+  /** It also ends when a block has lasted long enough for the webhooks to be told. */
+  waitFor({ title, timeout = Infinity }: Step<'wait'>): Promise<void> {
+    const due = this.blockedAfter === undefined ? undefined : this.view.notificationDue(this.blockedAfter);
+    return this.inbox.wait(title, Math.min(timeout, (due ?? Infinity) - Date.now()));
   }
 
   finish(): Status {
@@ -120,10 +95,13 @@ export class RestartSteps {
   }
 
   private async publish(plan: RestartPlan): Promise<RestartPlan> {
-    const { next, status, blockedAfter } = plan;
-    this.hasWritten = next === 'replan' || next === 'evict';
+    const { status, blockedAfter, hasFailed } = plan;
+    this.hasWritten = !status || !(plan.wait ?? plan.isDone);
     if (!status) return plan;
-    if (next !== 'retry') [this.retries, this.ref.inherited, this.ref.last] = [0, undefined, plan.backup];
+    this.blockedAfter = blockedAfter;
+    this.ref.failures = hasFailed ? this.ref.failures + 1 : 0;
+    if (!hasFailed) this.ref.last = plan.backup;
+    this.covers = status.changes ?? this.covers;
     // Until a restart is stored, the revision that it makes is not known.
     if (!this.inbox.pending.some(({ control }) => control === 'restart'))
       this.revision = status.revision ?? this.revision;
@@ -133,27 +111,21 @@ export class RestartSteps {
     return plan;
   }
 
-  /** A change passes on the revision that it showed, and the time at which it was asked. */
+  /** A change passes on what it showed, and the time at which it was asked. */
   private onRequest(request: ControlRequest, payload?: unknown): void {
-    const { revision, at } = isRecord(payload) ? payload : {};
+    const { revision, covers, at } = isRecord(payload) ? payload : {};
     this.inbox.add({
       ...request,
       revision: typeof revision === 'string' ? revision : this.revision,
+      covers: readCoverage(covers) ?? this.covers,
       at: typeof at === 'number' && at > 0 && at < Date.now() ? at : Date.now(),
     });
   }
 
-  private onRestart({ id, yolo, change, ...options }: Record<string, unknown>): void {
+  private onRestart(request: RestartRequest): void {
     // Only the last is kept: of two that were stored again after a crash, each would undo the other's id.
     this.inbox.acknowledge(this.inbox.pending.filter(({ control }) => control === 'restart'));
-    this.inbox.add({
-      ...readOptions(options),
-      control: 'restart',
-      id: typeof id === 'string' ? id : String(Date.now()),
-      yolo: yolo === true,
-      change: typeof change === 'string' ? change : undefined,
-      at: Date.now(),
-    });
+    this.inbox.add({ ...request, covers: request.covers ?? this.covers, at: Date.now() });
     this.revision = undefined;
     this.view.show({ reason: 'Starting', message: 'A restart was requested.' });
   }
@@ -167,7 +139,8 @@ export class RestartSteps {
       revision,
       carried: view.shown,
       requests: inbox.pending,
-      memory: ref.inherited,
+      run: ref.run,
+      backup: ref.last,
     };
     return continueAsNew(next);
   }

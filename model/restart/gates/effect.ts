@@ -1,24 +1,22 @@
-import { nameOfRequest, type ControlRequest, type Gate } from '../../status/control.js';
-import type { Reason, Status } from '../../status/status.js';
+import { nameOfRequest, type ControlRequest } from '../../status/control.js';
+import { phaseOf, type Reason, type Status } from '../../status/status.js';
+import { GATE_RULES, type Pass } from './table.js';
 
-const PASSED_BY: Record<Gate, Reason[]> = {
+/** The gates that come only once the pods are chosen. */
+const LATE: Partial<Record<Pass, Reason[]>> = {
   budget: ['DisruptionBudget', 'OverlappingBudgets', 'Draining'],
-  window: ['OutsideWindow'],
-  canary: ['AwaitingCanary', 'CanaryFailed'],
-  order: ['AwaitingPredecessor', 'InvalidOrder'],
   queue: ['Queued'],
 };
 const RESUMABLE: Reason[] = ['PauseRequested', 'Flapping', 'RestartLoop'];
-const HELD_FROM_YOLO: Reason[] = [
-  'InvalidPolicy',
-  'InvalidAnnotation',
-  'MissingSource',
-  'SourceReplaced',
-  'MissingRight',
-  'WorkloadPaused',
-  'PendingTemplate',
-  'Frozen',
-];
+function liftedBy(pass: Pass): Reason[] {
+  const rules = GATE_RULES.filter(({ passedBy }) => passedBy?.includes(pass));
+  return [...rules.map(({ reason }) => reason), ...(LATE[pass] ?? [])];
+}
+
+function outlastsYolo(reason: Reason): boolean {
+  const isGate = GATE_RULES.some((rule) => rule.reason === reason);
+  return isGate && phaseOf(reason) !== 'Pending' && !liftedBy('yolo').includes(reason);
+}
 
 /** Why this request will not move a rollout that stands so, if it will not. */
 export function whyNoEffect(status: Status, request: ControlRequest): string | undefined {
@@ -30,9 +28,9 @@ export function whyNoEffect(status: Status, request: ControlRequest): string | u
   if (control === 'pause' && reasons.every((reason) => reason === 'PauseRequested'))
     return `${status.target} was paused already.`;
   if (control === 'resume' && !isAny(RESUMABLE)) return `${stands} and not paused, so resume does nothing.`;
-  if (control === 'yolo' && reasons.every((reason) => HELD_FROM_YOLO.includes(reason)))
+  if (control === 'yolo' && reasons.every(outlastsYolo))
     return `${stands}, which yolo does not lift. It takes effect when that ends, unless the config changes first.`;
-  if (gate && !isAny(PASSED_BY[gate]))
+  if (gate && !isAny(liftedBy(gate)))
     return `${stands}, so ${nameOfRequest(request)} does nothing now. It holds for the rest of this rollout.`;
   return undefined;
 }

@@ -1,10 +1,10 @@
 import { formatDuration } from '../../duration.js';
 import { nameOf } from '../../kube/object.js';
-import { command, phaseOf } from '../../status/status.js';
+import { command, phaseOf, type State } from '../../status/status.js';
 import { enumerate } from '../../text.js';
 import { isServing } from '../classify.js';
 import type { RestartRecord } from '../record/record.js';
-import { wait, type NextStep, type RolloutState } from '../step.js';
+import type { NextStep, RolloutState } from '../step.js';
 
 /** This many rollouts within the flap window go ahead undamped. */
 const ALLOWANCE = 4;
@@ -20,10 +20,10 @@ function doublings({ record: { damping, rollouts }, revision, checkpoint, timing
   return rollouts.filter(isRecent).length >= ALLOWANCE ? 0 : undefined;
 }
 
-export function dampFlapping(state: RolloutState): NextStep | undefined {
+export function flapping(state: RolloutState): Required<Pick<State, 'message' | 'until'>> | undefined {
   const { workload, causes, checkpoint, timing, now } = state;
   const level = doublings(state);
-  if (level === undefined || state.requested || isCounted(state)) return undefined;
+  if (level === undefined || isCounted(state)) return undefined;
   const quiet = Math.min(timing.flapWindow, (timing.flapWindow / 10) * 2 ** level);
   if (now >= checkpoint.revisionSeenAt + quiet) return undefined;
 
@@ -31,12 +31,10 @@ export function dampFlapping(state: RolloutState): NextStep | undefined {
     const shuffled = history.reordered ? ', whose revisions differ only in the order of their lines' : '';
     return `${history.source} (${enumerate(keys)})${shuffled}`;
   });
-  return wait(
-    'Flapping',
+  const message =
     `The config keeps changing: ${enumerate(culprits)}. It must stay unchanged for ${formatDuration(quiet)} first. ` +
-      `Mend what writes it, or go ahead with: ${command('resume', nameOf(workload), workload.namespace)}`,
-    checkpoint.revisionSeenAt + quiet,
-  );
+    `Mend what writes it, or go ahead with: ${command('resume', nameOf(workload), workload.namespace)}`;
+  return { message, until: new Date(checkpoint.revisionSeenAt + quiet).toISOString() };
 }
 
 /**
@@ -44,10 +42,11 @@ export function dampFlapping(state: RolloutState): NextStep | undefined {
  * It is while a pod is down, since that pod may be replaced in spite of the damping.
  */
 export function keepDamping(state: RolloutState, held: NextStep): NextStep {
-  const { stored, live, available, yolo } = state;
-  const isSteady = stored.status?.reason === 'Flapping' && available.size === live.length && !yolo;
-  const damped = isSteady && phaseOf(held.reason) === 'Pending' ? dampFlapping(state) : undefined;
-  return damped && (damped.until ?? '') >= (held.until ?? '') ? damped : held;
+  const { stored, live, available, yolo, requested } = state;
+  const isSteady = stored.status?.reason === 'Flapping' && available.size === live.length && !yolo && !requested;
+  const damped = isSteady && phaseOf(held.reason) === 'Pending' ? flapping(state) : undefined;
+  if (!damped || damped.until < (held.until ?? '')) return held;
+  return { action: { do: 'wait' }, reason: 'Flapping', ...damped };
 }
 
 /** Notes a revision that was held back, so that the damping outlasts this workflow. */
@@ -62,7 +61,7 @@ export function withRollout(state: RolloutState): RestartRecord {
   const { desired, shortfall } = state.checkpoint;
   const serving = record.active ? record.serving : state.live.filter((pod) => isServing(state, pod)).length;
   const active = { ...record, active: true, desired, shortfall, serving, cancelled: undefined };
-  if (isCounted(state) || state.requested || dampFlapping(state)) return active;
+  if (isCounted(state) || state.requested || flapping(state)) return active;
   const level = doublings(state);
   return {
     ...active,

@@ -1,67 +1,41 @@
+/** The tests of the gates that keep a rollout from a known failure. */
 import { sortedUnique } from '../../collections.js';
 import { SECOND } from '../../duration.js';
 import { nameOf } from '../../kube/object.js';
-import { whyInvalid } from '../../policy/policy.js';
 import type { History } from '../../source/history.js';
 import { describeReplaced } from '../../source/immutable.js';
 import { changedKeys, lacking } from '../../source/source.js';
 import { asRecorded } from '../../source/summarized.js';
-import { command } from '../../status/status.js';
 import { enumerate } from '../../text.js';
 import { adapterFor } from '../../workload/adapters/index.js';
 import { hasPendingTemplate } from '../../workload/workload.js';
 import { allReads, type ObservedSource } from '../classify.js';
-import { invalidChecks } from '../health/checks.js';
-import { isOpen } from '../record/record.js';
-import { wait, type NextStep, type RolloutState } from '../step.js';
-import { knownBad } from './known-bad.js';
+import type { Obstacle, RolloutState } from '../step.js';
 
 /** However steadily edits arrive, a rollout begins within this many debounce periods of the first. */
 const LONGEST_WAIT = 10;
 
-/** The first reason not to touch any pod. Not even yolo lifts these, apart from the debounce. */
-export function hold(state: RolloutState): NextStep | undefined {
-  return (
-    invalidPolicy(state) ??
-    invalidAnnotation(state) ??
-    invalidChecks(state) ??
-    missingRight(state) ??
-    debounce(state) ??
-    unrecordedEdit(state) ??
-    knownBad(state) ??
-    missingSource(state) ??
-    replacedSource(state) ??
-    pausedWorkload(state) ??
-    pendingTemplate(state)
-  );
-}
-
-function invalidPolicy({ policy }: RolloutState): NextStep | undefined {
-  const invalid = whyInvalid(policy);
-  return invalid && wait(invalid.reason, invalid.message);
-}
-
-function invalidAnnotation({ workload }: RolloutState): NextStep | undefined {
+export function invalidAnnotation({ workload }: RolloutState): Obstacle | undefined {
   const { problems } = workload.settings;
   if (problems.length === 0) return undefined;
-  return wait('InvalidAnnotation', `${enumerate(problems, 3, '; ')}. Correct the annotation on ${nameOf(workload)}.`);
+  return `${enumerate(problems, 3, '; ')}. Correct the annotation on ${nameOf(workload)}.`;
 }
 
-function missingRight({ workload }: RolloutState): NextStep | undefined {
+export function missingRight({ workload }: RolloutState): Obstacle | undefined {
   if (workload.missingRight === undefined) return undefined;
-  return wait(
-    'MissingRight',
+  return (
     `${nameOf(workload)} cannot be read without the right to ${workload.missingRight}, so its size and settings are ` +
-      "unknown. Give the worker that right with the chart's extraRules.",
+    "unknown. Give the worker that right with the chart's extraRules."
   );
 }
 
-function debounce({ workload, timing, checkpoint, now, yolo, requested }: RolloutState): NextStep | undefined {
-  if (yolo || requested || checkpoint.gatheringSince === undefined) return undefined;
+export function debounce({ workload, timing, checkpoint, now }: RolloutState): Obstacle | undefined {
+  if (checkpoint.gatheringSince === undefined) return undefined;
   const { debounce: quiet = timing.debounce, gather = 0 } = workload.settings;
   const settled = Math.min(checkpoint.revisionSeenAt + quiet, checkpoint.gatheringSince + quiet * LONGEST_WAIT);
   const until = Math.max(settled, checkpoint.gatheringSince + gather);
-  return now < until ? wait('Debouncing', 'Waiting for further edits, to roll them out together.', until) : undefined;
+  const message = 'Waiting for further edits, to roll them out together.';
+  return now < until ? { message, until: new Date(until).toISOString() } : undefined;
 }
 
 /** The longest wait is up and edits still arrive. A batch then goes ahead on whichever is the latest. */
@@ -72,9 +46,9 @@ export function neverPauses({ workload, timing, checkpoint, now }: RolloutState)
 }
 
 /** A replacement started now would read an edit that its pin could not account for. */
-function unrecordedEdit(state: RolloutState): NextStep | undefined {
+export function unrecordedEdit(state: RolloutState): Obstacle | undefined {
   const edited = neverPauses(state) ? undefined : state.sources.find(isAheadOfHistory);
-  return edited && wait('Recording', `Waiting for the latest edit of ${edited.id} to be recorded.`);
+  return edited && `Waiting for the latest edit of ${edited.id} to be recorded.`;
 }
 
 export function isAheadOfHistory({ source, history }: ObservedSource): boolean {
@@ -84,26 +58,14 @@ export function isAheadOfHistory({ source, history }: ObservedSource): boolean {
   return changedKeys(history.content ?? new Map(), asRecorded(history, source?.content) ?? new Map()).length > 0;
 }
 
-/** No pod counts as stale without its pin. So when the pins are lost, a rollout cannot tell that it is done. */
-export function lostHistory({ workload, record, sources, upToDate }: RolloutState): NextStep | undefined {
-  const causes = isOpen(record) ? (record.status?.causes ?? []) : [];
-  const lost = sources.find(({ id, history, unwatched }) => {
-    const editedAt = causes.find(({ source }) => source === id)?.at;
-    if (editedAt === undefined || unwatched || (history && history.changes > 0)) return false;
-    return upToDate.some(
-      (pod) => pod.createdAt < Date.parse(editedAt) && pod.reads.some(({ source }) => source === id),
-    );
-  });
-  if (!lost) return undefined;
-  if (!lost.history) return wait('Recording', `Waiting for the ConfigHistory of ${lost.id} to be back.`);
-  return wait(
-    'HistoryLost',
-    `The ConfigHistory of ${lost.id} has lost track of the pods that are older than its edit. ` +
-      `Restart them with: ${command('restart', nameOf(workload), workload.namespace)}`,
-  );
+export function missingSource(state: RolloutState): Obstacle | undefined {
+  const missing = missingConfig(state);
+  if (missing.length === 0) return undefined;
+  return `New pods could not start without ${enumerate(missing)}. The rollout goes on when that is back.`;
 }
 
-function missingSource({ workload, live, sources }: RolloutState): NextStep | undefined {
+/** The sources and keys that a new pod needs, and that do not exist. */
+export function missingConfig({ workload, live, sources }: RolloutState): string[] {
   // Replacements are made from the template, so for a source that it reads, older pods have no say.
   const injected = allReads(workload, live).filter((read) =>
     workload.reads.every(({ source }) => source !== read.source),
@@ -114,33 +76,30 @@ function missingSource({ workload, live, sources }: RolloutState): NextStep | un
       ? []
       : reads.filter((read) => read.source === id).flatMap((read) => lacking(read, source?.content)),
   );
-  if (missing.length === 0) return undefined;
-  const names = enumerate(sortedUnique(missing));
-  return wait('MissingSource', `New pods could not start without ${names}. The rollout goes on when that is back.`);
+  return sortedUnique(missing);
 }
 
 /** A replacement that waits for the old pod to go may find its node rid of the old content. One that did not ends that hope. */
-function replacedSource({ causes, stale }: RolloutState): NextStep | undefined {
+export function replacedSource({ causes, stale }: RolloutState): Obstacle | undefined {
   const wouldInherit = ({ replacedAt }: History): boolean =>
     replacedAt !== undefined &&
     stale.some(({ owner, createdAt }) => adapterFor(owner).replacesTerminatingPods || createdAt + SECOND > replacedAt);
   const { history } = causes.find((cause) => wouldInherit(cause.history)) ?? {};
-  return history && wait('SourceReplaced', describeReplaced(history.source));
+  return history && describeReplaced(history.source);
 }
 
-function pausedWorkload({ workload }: RolloutState): NextStep | undefined {
+export function pausedWorkload({ workload }: RolloutState): Obstacle | undefined {
   if (!workload.paused) return undefined;
   const resume = `after: kubectl rollout resume ${nameOf(workload)} -n ${workload.namespace}`;
   // That command knows only the kinds that have a native update.
   const when = workload.updates ? resume : 'when its spec.paused is lifted.';
-  return wait('WorkloadPaused', `Someone has paused ${nameOf(workload)}. The rollout goes on ${when}`);
+  return `Someone has paused ${nameOf(workload)}. The rollout goes on ${when}`;
 }
 
-function pendingTemplate({ workload, live }: RolloutState): NextStep | undefined {
+export function pendingTemplate({ workload, live }: RolloutState): Obstacle | undefined {
   if (workload.updates !== 'OnDelete' || !hasPendingTemplate(workload, live)) return undefined;
-  return wait(
-    'PendingTemplate',
+  return (
     `${nameOf(workload)} updates OnDelete and its template has changed, so a restart would ship that change too. ` +
-      'Delete its pods yourself, or undo the change to the template.',
+    'Delete its pods yourself, or undo the change to the template.'
   );
 }

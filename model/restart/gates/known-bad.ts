@@ -12,7 +12,7 @@ import {
 import { command, type Reason } from '../../status/status.js';
 import { enumerate } from '../../text.js';
 import type { Classification } from '../classify.js';
-import { wait, type NextStep, type RolloutState } from '../step.js';
+import type { NextStep, RolloutState } from '../step.js';
 
 const MENDED_BY_UNDO: Reason[] = ['CrashLoop', 'HealthTimeout', 'CheckFailed', 'CanaryFailed'];
 
@@ -40,13 +40,13 @@ export function isShunned(state: Classification, source: string, log: RevisionLo
 }
 
 /** A replacement would read the bad content, whichever change it was made for. */
-export function knownBad(state: RolloutState): NextStep | undefined {
+export function knownBad(state: RolloutState): string | undefined {
   const { causes, workload } = state;
   const { history } =
     causes.find(({ history: { source, revisionLog: log } }) => log && isShunned(state, source, log)) ?? {};
   if (!history?.revisionLog) return undefined;
   const retry = command('restart', nameOf(workload), workload.namespace);
-  return wait('KnownBad', `${describeReturn(history, history.revisionLog)} To try it again: ${retry}`);
+  return `${describeReturn(history, history.revisionLog)} To try it again: ${retry}`;
 }
 
 export function describeReturn({ source }: History, log: RevisionLog): string {

@@ -4,7 +4,7 @@ import { nameOf } from '../../kube/object.js';
 import { command } from '../../status/status.js';
 import { enumerate } from '../../text.js';
 import type { RestartRecord } from '../record/record.js';
-import { wait, type NextStep, type RolloutState } from '../step.js';
+import type { Obstacle, RolloutState } from '../step.js';
 
 /** One more than flap damping lets through, so the last of them began after the config had been quiet. */
 const ROLLOUTS_IN_A_LOOP = 5;
@@ -28,15 +28,14 @@ function arePodsMoving({ live, draining, changedAt, now }: RolloutState, since: 
   return draining.length > 0 || (changedAt || now) <= upAt + ECHO;
 }
 
-export function haltLoop(state: RolloutState): NextStep | undefined {
-  const { workload, causes, requested } = state;
-  if (requested || (countEchoes(state)?.count ?? 0) < ROLLOUTS_IN_A_LOOP) return undefined;
+export function restartLoop(state: RolloutState): Obstacle | undefined {
+  const { workload, causes } = state;
+  if ((countEchoes(state)?.count ?? 0) < ROLLOUTS_IN_A_LOOP) return undefined;
   const sources = causes.map(({ history }) => history.source);
   const culprits = causes.map(({ history, keys }) => `${history.source} (${enumerate(keys)})`);
-  return wait(
-    'RestartLoop',
+  return (
     `Each of the last ${ROLLOUTS_IN_A_LOOP} rollouts was answered by a new change to ${enumerate(culprits)}, ` +
-      `so restarting seems to cause it. Add ${enumerate(sources)} to autoapply.io/ignore-sources on ${nameOf(workload)}. ` +
-      `If it is no loop, go on with: ${command('resume', nameOf(workload), workload.namespace)}`,
+    `so restarting seems to cause it. Add ${enumerate(sources)} to autoapply.io/ignore-sources on ${nameOf(workload)}. ` +
+    `If it is no loop, go on with: ${command('resume', nameOf(workload), workload.namespace)}`
   );
 }

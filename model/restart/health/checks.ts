@@ -3,15 +3,15 @@ import { describeBounds } from '../../checks/check.js';
 import { describeTally, staysInconclusive } from '../../checks/readings.js';
 import { formatDuration } from '../../duration.js';
 import { count, enumerate } from '../../text.js';
-import { wait, type NextStep, type RolloutState } from '../step.js';
+import { wait, type NextStep, type Obstacle, type RolloutState } from '../step.js';
 import { aboveFloor, evict, inEvictionOrder } from '../strategies/batch.js';
 import { isLikelyRefused } from '../strategies/denials.js';
 import { usesNativeUpdate } from '../strategies/strategy.js';
 import { awaitsChecks, doubtOfCheck, failedCheck, soakOf } from './readings.js';
 import { isSettled } from './replacements.js';
 
-export function invalidChecks({ analysis }: RolloutState): NextStep | undefined {
-  return analysis.problems.length > 0 ? wait('InvalidAnnotation', enumerate(analysis.problems, 3, ' ')) : undefined;
+export function invalidChecks({ analysis }: RolloutState): Obstacle | undefined {
+  return analysis.problems.length > 0 ? enumerate(analysis.problems, 3, ' ') : undefined;
 }
 
 /** Such as "the check errors, which read 0.3 and must be at most 0.05". */
@@ -23,7 +23,7 @@ export function describeFailedCheck(state: RolloutState): string | undefined {
 }
 
 /** A failure stands for as long as the revision and the check do. */
-export function haltForCheck(state: RolloutState): NextStep | undefined {
+export function whyCheckFailed(state: RolloutState): string | undefined {
   const { tally } = failedCheck(state) ?? {};
   if (!tally) return undefined;
   const { newPods } = state.analysis;
@@ -34,7 +34,7 @@ export function haltForCheck(state: RolloutState): NextStep | undefined {
     doubt && `The change may not be the cause, as ${doubt}.`,
     'It goes on when the config or the check changes, and a restart tries again.',
   ];
-  return { ...wait('CheckFailed', sentences.filter(Boolean).join(' ')), about: newPods };
+  return sentences.filter(Boolean).join(' ');
 }
 
 /** The wait that is left when the new pods are healthy by every other measure. */

@@ -80,17 +80,16 @@ const GOES_ON = 'It goes on by itself when they recover or the config changes.';
 /** Halts the rollout, if waiting any longer for its pods is pointless. */
 export function halt(state: RolloutState): NextStep | undefined {
   const incomplete = podsWith(state, 'MissingContainer');
-  if (incomplete.length > 0)
-    return { ...wait('MissingContainer', describeIncomplete(state, incomplete)), about: incomplete };
+  if (incomplete.length > 0) return wait('MissingContainer', describeIncomplete(state, incomplete));
   const crashing = podsWith(state, 'CrashLoop');
   if (crashing.length === 0 && !hasTimedOut(state)) return undefined;
   const advice = [GOES_ON, wayOut(state)].filter(Boolean).join(' ');
   if (crashing.length > 0) {
     const message = `New pods keep crashing: ${enumerate(crashing.map(describePod))}. ${advice}`;
-    return { ...wait('CrashLoop', message), about: crashing };
+    return wait('CrashLoop', message);
   }
   const message = `No progress for ${formatDuration(healthTimeout(state))}: ${describeUnhealthy(state)}. ${advice}`;
-  return { ...wait('HealthTimeout', message), about: state.live.filter((pod) => isDown(state, pod)) };
+  return wait('HealthTimeout', message);
 }
 
 function describeIncomplete({ workload, standard }: RolloutState, pods: Pod[]): string {
@@ -103,10 +102,15 @@ function describeIncomplete({ workload, standard }: RolloutState, pods: Pod[]): 
   );
 }
 
+/** The health timeout runs from the last batch, or from the last pod that turned healthy. */
+export function healthDeadline(state: RolloutState): number {
+  const { health, drainedAt = 0 } = state.checkpoint;
+  return Math.max(health?.at ?? state.now, drainedAt) + healthTimeout(state);
+}
+
 function hasTimedOut(state: RolloutState): boolean {
-  const { checkpoint, now } = state;
-  const deadline = Math.max(checkpoint.health?.at ?? now, checkpoint.drainedAt ?? 0) + healthTimeout(state);
-  if (now < deadline || isAwaitingDrain(state)) return false;
+  const deadline = healthDeadline(state);
+  if (state.now < deadline || isAwaitingDrain(state)) return false;
   const awaited = awaitedPods(state);
   return awaited.length === 0 || !awaited.every((pod) => isSoaking(state, pod, deadline));
 }

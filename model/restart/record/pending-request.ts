@@ -2,8 +2,8 @@
 import { z } from 'zod';
 import { listOf } from '../../kube/object.js';
 import { sourceIdSchema } from '../../kube/reference.js';
-import { SIGNALS } from '../../status/control.js';
-import { controlRequestSchema } from '../../status/schemas.js';
+import { SIGNALS, type Coverage } from '../../status/control.js';
+import { controlRequestSchema, coverageSchema } from '../../status/schemas.js';
 
 export const pendingRequestSchema = controlRequestSchema.extend({
   control: z.enum([...SIGNALS, 'restart']),
@@ -13,7 +13,9 @@ export const pendingRequestSchema = controlRequestSchema.extend({
   revision: z.string().optional(),
   /** Makes it a request to the whole change of this source. A restart it makes a part of that change. */
   change: sourceIdSchema.optional(),
-  /** Of a request to a change: the latest edit that the person saw, in milliseconds. The default is the request's time. */
+  /** The edits that the person saw. The default is those of the record's status. */
+  covers: coverageSchema.optional(),
+  /** What 0.2.0 stored in their place. */
   changedAt: z.number().optional(),
   /** Of a restart. */
   yolo: z.boolean().optional(),
@@ -28,10 +30,14 @@ const managedFieldsSchema = listOf(
   }),
 );
 
-/** One that was made with plain kubectl may say no more than what it wants. The API server has noted the rest. */
+/**
+ * One that was made with plain kubectl may say no more than what it wants. The rest is taken from the record as it
+ * was then, and is stored with the next write, so that no later status can widen the request.
+ */
 export function withDefaults(
   requests: z.output<typeof pendingRequestSchema>[],
   { resourceVersion, managedFields }: { resourceVersion: string; managedFields?: unknown },
+  shown: { changes?: Coverage; changedAt?: number } = {},
 ): PendingRequest[] {
   const write = managedFieldsSchema
     .parse(managedFields)
@@ -39,6 +45,8 @@ export function withDefaults(
   return requests.map((request, index) => ({
     ...request,
     id: request.id ?? `${resourceVersion}-${index}`,
+    covers: request.covers ?? shown.changes ?? {},
+    changedAt: request.changedAt ?? (shown.changes ? undefined : shown.changedAt),
     by: request.by ?? write?.manager,
     at: request.at ?? write?.time ?? new Date(0).toISOString(),
   }));

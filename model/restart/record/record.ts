@@ -3,11 +3,16 @@ import { objectName } from '../../fingerprint.js';
 import { API_VERSION, listOf, metadataSchema, timeSchema } from '../../kube/object.js';
 import { describeCausesBriefly } from '../../status/cause.js';
 import { GATES } from '../../status/control.js';
-import { causeSchema, pastRequestSchema } from '../../status/schemas.js';
+import { causeSchema, coverageSchema, pastRequestSchema } from '../../status/schemas.js';
 import { ALL_REASONS, isOver, PHASES } from '../../status/status.js';
 import type { WorkloadRef } from '../../workload/workload.js';
 import { checkpointSchema } from './checkpoint.js';
 import { pendingRequestSchema, withDefaults } from './pending-request.js';
+
+/** What a wait can be about, besides the config, the workload, the policy and people's requests. */
+export const TOPICS = ['pods', 'budgets', 'canary', 'queue', 'recording'] as const;
+
+export type Topic = (typeof TOPICS)[number];
 
 const progressSchema = z.object({ done: z.number(), total: z.number() });
 
@@ -92,10 +97,18 @@ const statusSchema = z.object({
   /** The sources whose changes it rolls out, and the time of the latest edit that it reads. */
   sources: z.array(z.string()).optional(),
   changedAt: z.number().optional(),
+  /** How far the history of each source had got. */
+  changes: coverageSchema.optional(),
   /** The first run of the workflow that wrote this, and when. */
   run: z.string().optional(),
   updatedAt: z.number().optional(),
+  /** Stands for the facts that this step rests on. The leader wakes the workflow when they are others. */
   fingerprint: z.string().optional(),
+  /** What those facts are about, and what stands for the details that only the message and the progress show. */
+  wait: z
+    .object({ about: z.array(z.enum(TOPICS)), details: z.string().optional() })
+    .optional()
+    .catch(undefined),
   checkpoint: checkpointSchema.optional().catch(undefined),
 });
 export type RecordStatus = z.output<typeof statusSchema>;
@@ -113,7 +126,7 @@ export const recordSchema = z
     resourceVersion: metadata.resourceVersion,
     status,
     ...spec,
-    ...(pendingRequests?.length ? { pendingRequests: withDefaults(pendingRequests, metadata) } : {}),
+    ...(pendingRequests?.length ? { pendingRequests: withDefaults(pendingRequests, metadata, status) } : {}),
     // A record that 0.1.0 wrote has no `updatedAt`, and tells of these two in its status alone.
     paused: spec.paused ?? (status?.updatedAt === undefined && status?.reason === 'PauseRequested'),
     admitted: spec.admitted ?? (status?.updatedAt === undefined && status?.phase === 'Rolling'),

@@ -1,45 +1,45 @@
 /** What people ask of a rollout. It goes on the workload's record, and so outlasts any workflow. */
-import { SECOND } from '../../duration.js';
 import { isScheduled } from '../../kube/pod.js';
 import type { ChangeRequest } from '../../source/change-request.js';
-import { lastEditOf, type History } from '../../source/history.js';
-import { MOST_REQUESTS, type ControlRequest, type PastRequest, type RequestOptions } from '../../status/control.js';
+import type { History } from '../../source/history.js';
+import {
+  MOST_REQUESTS,
+  type ControlRequest,
+  type Coverage,
+  type PastRequest,
+  type RestartRequest,
+} from '../../status/control.js';
 import { formatTime } from '../../text.js';
 import { classifyPods, type Classification } from '../classify.js';
 import { revisionsToRetry } from '../gates/known-bad.js';
 import { isForChange, type PendingRequest } from './pending-request.js';
 import { isOpen, type RestartRecord } from './record.js';
 
-/** Makes the pods that run now stale. The id keeps a retry from catching their replacements too. */
-export interface RestartRequest extends RequestOptions {
-  control: 'restart';
-  id: string;
-  yolo?: boolean;
-  /** The source whose consumers are restarted together. */
-  change?: string;
-}
-
-/** The revision is the one that the person could see. Where none was shown yet, the time of the request tells. */
-export type Request = ((ControlRequest & { revision?: string }) | RestartRequest) & { at?: number };
-
-/** The API server dates edits, and Temporal or the person's machine requests. */
-const CLOCK_SKEW = 2 * SECOND;
+/** It is for the revision that the person could see or, where none was shown for it, for the edits that they could. */
+export type Request = ((ControlRequest & { revision?: string }) | RestartRequest) & { at?: number; covers?: Coverage };
 
 /** The workload once its record has taken up all that was asked: of whole changes, on the record, and by these signals. */
 export function withRequests(classified: Classification, now: number, signals: Request[] = []): Classification {
   const { record } = classified;
-  const requests = [...ownRequests(record).map((pending) => requestOf(pending, record)), ...signals];
+  const pending = ownRequests(record).map((request): Request => ({ ...request, at: Date.parse(request.at) }));
   let state = { ...classified, record: withChangeRequests(classified) };
-  if (requests.length === 0) return state;
-  for (const request of requests) {
-    const at = Math.min(request.at ?? now, now);
+  if (pending.length + signals.length === 0) return state;
+
+  // No status is written before the requests are taken up, so the record still shows what the person saw.
+  let shown = isOpen(record) ? record.status?.revision : undefined;
+  for (const asked of [...pending, ...signals]) {
+    const at = Math.min(asked.at ?? now, now);
+    const covers = asked.covers ?? record.status?.changes;
+    const request: Request =
+      asked.control === 'restart' ? { ...asked, at } : { ...asked, revision: asked.revision ?? shown, covers };
     const isRepeat = request.control === 'restart' && state.record.request?.id === request.id;
-    const taken = withRequest(state, request.at === undefined ? request : { ...request, at });
+    const taken = withRequest(state, request);
     state = classifyPods({ ...state, record: isRepeat ? taken : logged(taken, request, at) }, now);
     if (request.control !== 'restart') continue;
-    // The revision that these are for is known only now.
+    // It makes a revision that nobody has seen.
+    shown = undefined;
     const control = request.yolo ? 'yolo' : 'resume';
-    state = { ...state, record: withRequest(state, { control, at, overrideFreeze: request.overrideFreeze }) };
+    state = { ...state, record: withRequest(state, { control, covers, overrideFreeze: request.overrideFreeze }) };
   }
   const left = record.pendingRequests?.filter(isForChange);
   return { ...state, record: { ...withChangeRequests(state), pendingRequests: left?.length ? left : undefined } };
@@ -50,17 +50,10 @@ export function ownRequests({ pendingRequests = [] }: RestartRecord): PendingReq
   return pendingRequests.filter((request) => !isForChange(request));
 }
 
-/** No status is written before the pending requests are taken up, so the record still shows what the person saw. */
-function requestOf({ control, at, revision, ...rest }: PendingRequest, record: RestartRecord): Request {
-  const isShown = isOpen(record) && !ownRequests(record).some((request) => request.control === 'restart');
-  const shown = revision ?? (isShown ? record.status?.revision : undefined);
-  return { ...rest, control, at: Date.parse(at), revision: shown };
-}
-
 export function withRequest(state: Classification, request: Request): RestartRecord {
   if (request.control === 'restart') return withRestart(state, request);
-  const { control, revision, at = Infinity } = request;
-  const isRevisionSeen = revision === undefined ? state.changedAt <= at + CLOCK_SKEW : revision === state.revision;
+  const { control, revision, covers } = request;
+  const isRevisionSeen = revision === undefined ? isCovered(state, covers) : revision === state.revision;
   const record = obey(state, request, isRevisionSeen);
   return control === 'pause' ? withResumesObeyed(state, record) : record;
 }
@@ -71,7 +64,7 @@ function withChangeRequests(state: Classification): RestartRecord {
     const { source } = history;
     if (request.at <= (record.obeyed?.[source] ?? 0) || !concerns({ ...state, record }, history, request)) continue;
     const obeyed = { ...record.obeyed, [source]: request.at };
-    const isSeen = couldSee(request, history, state);
+    const isSeen = isCovered(state, request.covers ?? { [source]: request.seen?.changes ?? 0 });
     const taken = obey({ ...state, record }, request, isSeen);
     // A history keeps its requests, and one that was for an earlier change is no part of this rollout.
     const isForThis = isSeen || taken.paused !== record.paused;
@@ -123,10 +116,13 @@ function withResumesObeyed(state: Classification, record: RestartRecord): Restar
   return resumes.length > 0 ? { ...record, obeyed } : record;
 }
 
-/** Edits are dated to the second, so within that second only their count tells of a further one. */
-function couldSee({ seen }: ChangeRequest, history: History, { changedAt }: Classification): boolean {
-  const isOvertaken = history.changes > seen.changes && lastEditOf(history) <= seen.changedAt;
-  return changedAt <= seen.changedAt && !isOvertaken;
+/** Whether the person could see every edit that the workload is to roll out. */
+function isCovered({ causes, record, lastChanges }: Classification, covers: Coverage = {}): boolean {
+  const sources = [
+    ...causes.map(({ history }) => history.source),
+    ...((isOpen(record) && record.status?.sources) || []),
+  ];
+  return sources.every((source) => (lastChanges[source] ?? 0) <= (covers[source] ?? 0));
 }
 
 function obey(state: Classification, request: ControlRequest, isRevisionSeen: boolean): RestartRecord {

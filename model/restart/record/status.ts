@@ -1,4 +1,5 @@
 /** What a step leaves on the workload's record. */
+import { changesOf } from '../../source/history.js';
 import { causeOf, type Cause } from '../../status/cause.js';
 import { isOver, phaseOf, type Progress, type Reason } from '../../status/status.js';
 import { formatTime } from '../../text.js';
@@ -9,7 +10,7 @@ import { withInjected } from '../health/injected.js';
 import { analysisAfter } from '../health/readings.js';
 import { isAwaitingDrain, isSettled, oldPodsDraining } from '../health/replacements.js';
 import { hasCrashed } from '../health/soak.js';
-import { disrupts, fingerprintOf, isDown, podsOf, type NextStep, type RolloutState } from '../step.js';
+import { disrupts, isDown, podsOf, type NextStep, type RolloutState } from '../step.js';
 import { HANDOVER, podsInOperatorsHands } from '../strategies/denials.js';
 import { usesNativeUpdate } from '../strategies/strategy.js';
 import type { Checkpoint } from './checkpoint.js';
@@ -69,9 +70,10 @@ function statusAfter(state: RolloutState, next: NextStep): RecordStatus {
     progress: progressOf(state, reason),
     ...originOf(state),
     changedAt,
+    changes: changesOf(state.sources),
     run: state.run ?? record.status?.run,
     updatedAt: now,
-    fingerprint: fingerprintOf(next),
+
     checkpoint: checkpointAfter(state, next),
   };
 }
@@ -106,8 +108,9 @@ function checkpointAfter(state: RolloutState, { action, reason }: NextStep): Che
   const isRefused = reason === refusal?.reason;
   const halted = isHaltForHealth(reason);
   const isGathering = phaseOf(reason) === 'Pending' || reason === 'PauseRequested';
-  // The health timeout runs only then.
-  const isWaitingForPods = action.do === 'watch' || halted || reason === 'NativeRollout';
+  // The health timeout runs for as long as replacements are owed, whatever else is waited for. An outage restarts it.
+  const isOwed = state.record.active && !isSettled(state) && reason !== 'ApiUnavailable';
+  const isWaitingForPods = isOwed || action.do === 'watch' || halted || reason === 'NativeRollout';
   const kept: Checkpoint = {
     ...checkpoint,
     ...analysisAfter(state),

@@ -116,3 +116,20 @@ function shortestUptime({ now }: RolloutState, pods: readonly Pod[]): number {
   const uptimes = pods.flatMap(({ readySince }) => (readySince === undefined ? [] : now - readySince - SECOND));
   return Math.max(0, Math.min(...uptimes));
 }
+
+/** When time alone changes the value that is due: a pod has been Ready long enough for the raise, or for twice the hold. */
+export function minReadyDeadlines(state: RolloutState): number[] {
+  const { workload, live, soak, analysis, now } = state;
+  if (adapterFor(workload).updatesByReplicaSet || !usesNativeUpdate(state)) return [];
+  const sound = live.filter((pod) => !isUnsound(state, pod) && !analysis.failedPods.includes(pod));
+  const isHolding = workload.raised !== undefined && (sound.length < live.length || isHeldForChecks(state));
+
+  const doubled = (uptime: number): number =>
+    Math.max(SECOND, 2 * 2 ** Math.floor(Math.log2(uptime / SECOND)) * SECOND);
+  const old = sound.filter((pod) => pod.templateAnnotation !== workload.templateAnnotation);
+  const holds = [sound, old].map((pods) => shortestUptime(state, pods)).filter((uptime) => uptime < STOP);
+  return [
+    ...(isTooYoungToRaise(state) ? [now + soak.minReady - shortestUptime(state, sound)] : []),
+    ...(isHolding ? holds.map((uptime) => now + doubled(uptime) - uptime) : []),
+  ];
+}

@@ -8,7 +8,7 @@ import type { Classification } from '../classify.js';
 import type { RolloutState } from '../step.js';
 
 /** Time for the scheduler, or a quota, to get over a passing shortage. */
-const CONFLICT_TIMEOUT = 15 * SECOND;
+export const CONFLICT_TIMEOUT = 15 * SECOND;
 
 export function isLoneDeployment(workload: Workload): boolean {
   const { updatesByReplicaSet = false } = adapterFor(workload);

@@ -1,10 +1,14 @@
+import { isEqual } from 'es-toolkit';
 import type { Rollouts } from '../../../client/temporal/rollouts.js';
-import { HISTORIES, RECORDS } from '../../../kube/resources.js';
+import { HISTORIES, PODS, RECORDS } from '../../../kube/resources.js';
 import { observe } from '../../../kube/restart/observation.js';
 import { sortedUnique } from '../../../model/collections.js';
+import type { Pod } from '../../../model/kube/pod.js';
 import { isSourceId, type SourceId } from '../../../model/kube/reference.js';
-import { isOpen, workloadOf, type RestartRecord } from '../../../model/restart/record/record.js';
+import { isOpen, recordName, workloadOf, type RestartRecord } from '../../../model/restart/record/record.js';
 import { rollbackNotes } from '../../../model/rollback/undo.js';
+import { historyName } from '../../../model/source/history.js';
+import { canaryStatusOf, needsCanary } from '../../../model/source/trial.js';
 import { lookAgainSignal } from '../../../workflows/contract.js';
 import { workQueue, type ControllerContext } from '../context.js';
 import type { WorkQueue } from '../queue.js';
@@ -24,7 +28,8 @@ export class ChangeController {
   ) {
     this.queue = workQueue(context, 'changes', 4, (key) => this.reconcile(key));
     context.cache.of(RECORDS).observe((record, { before, after }) => {
-      if (before && after && JSON.stringify(before.status) === JSON.stringify(after.status)) return;
+      const shown = (one: RestartRecord): unknown => [one.status, one.pendingRequests];
+      if (before && after && isEqual(shown(before), shown(after))) return;
       const [then, now] = [openSources(before), openSources(after)];
       for (const source of now)
         if (!then.includes(source)) this.start(record.namespace, source, record.status?.updatedAt ?? Date.now());
@@ -37,6 +42,17 @@ export class ChangeController {
       if (revisionLog?.undoDue) this.start(namespace, source, Date.now());
       else if (rollbackNotes(revisionLog).length > 0) this.wake(namespace, source);
     });
+    context.cache.of(PODS).subscribe((pod, { before, after }) => {
+      if (before?.readySince !== after?.readySince) for (const { source } of pod.reads) this.wakeForCanary(pod, source);
+    });
+  }
+
+  /** A canary may still soak when its own rollout has ended, and no record then tells of its pods. */
+  private wakeForCanary({ namespace }: Pod, source: SourceId): void {
+    const { cache } = this.context;
+    const history = cache.of(HISTORIES).get(namespace, historyName(source));
+    const canary = history && needsCanary(history) ? canaryStatusOf(history).canary : undefined;
+    if (canary && !isOpen(cache.of(RECORDS).get(namespace, recordName(canary)))) this.wake(namespace, source);
   }
 
   start(namespace: string, source: SourceId, since: number): void {

@@ -1,157 +1,220 @@
-import { hasCode, ignore, KubeError } from '../../../kube/errors.js';
-import { HISTORIES, metadataOf, PODS } from '../../../kube/resources.js';
+import { isEqual } from 'es-toolkit';
+import { retryConflicts } from '../../../kube/api.js';
+import { hasCode, ignore } from '../../../kube/errors.js';
+import { CONFIGS, HISTORIES, metadataOf, MOUNT_STATUSES, NAMESPACES, PODS, RECORDS } from '../../../kube/resources.js';
+import { saveHistory } from '../../../kube/restart/store.js';
 import { SECOND } from '../../../model/duration.js';
 import { messageOf } from '../../../model/errors.js';
 import { isLive, isReplaceable } from '../../../model/kube/pod.js';
-import { splitSource, type SourceId } from '../../../model/kube/reference.js';
+import { isSourceId, splitSource, type SourceId } from '../../../model/kube/reference.js';
 import { protectedNamespaces } from '../../../model/policy/policy.js';
 import { asksFor } from '../../../model/policy/selection.js';
-import { historyManifest, historyName, pinnedPods, withoutPods } from '../../../model/source/history.js';
+import { isForChange } from '../../../model/restart/record/pending-request.js';
+import { historyName, pinnedPods, withoutPods, type History } from '../../../model/source/history.js';
 import { sameContent } from '../../../model/source/source.js';
-import { workQueue, type ControllerContext } from '../context.js';
-import type { WorkQueue } from '../queue.js';
-import type { Recorder, SourceRef } from './recorder.js';
-import { sourceKeys, type Usage } from './usage.js';
+import { isBeingDeleted, workQueue, type ControllerContext } from '../context.js';
+import { WorkQueue } from '../queue.js';
+import { takeChangeRequests } from './change-requests.js';
+import { mayHaveReread, withRestartedPods } from './container-restarts.js';
+import { Recorder, type SourceRef } from './recorder.js';
+import { Revisions } from './revisions.js';
+import { Rotations } from './rotation.js';
+import { Snapshots } from './snapshots.js';
+import { Usage } from './usage.js';
 
 /** Tidying is in no hurry, and one write then does for many pods. */
-const COLLECT_AFTER = 5 * SECOND;
+const TIDY_AFTER = 5 * SECOND;
 /** One write does for all the changes to a source's metadata within this time. */
 const NOTE_VERSION_AFTER = SECOND;
+/** The pods and the records of one change are written in bursts. */
+const GATHER = 200;
 /** After an edit is recorded, the next waits this long at most, so that one write does for a stream of them. */
 const LONGEST_REST = SECOND;
 
-/** Has the recorder keep a ConfigHistory beside every source in use, and removes what is spent. */
-export class HistoryController {
-  private readonly edits: WorkQueue;
-  private readonly garbage: WorkQueue;
-  /** The sources with an edit that was recorded a moment ago. */
-  private readonly resting = new Set<string>();
+/**
+ * The one reconciler of a source. It keeps a ConfigHistory beside each that is in use, and tries until that is so,
+ * which is also how one that is lost comes back.
+ */
+export class SourceController {
+  private readonly queue: WorkQueue;
+  private readonly recorder: Recorder;
+  private readonly rotations: Rotations;
+  private readonly snapshots?: Snapshots;
+  /** By source, when its next edit may be recorded, and when what is spent is to be dropped. */
+  private readonly restsUntil = new Map<string, number>();
+  private readonly tidyAt = new Map<string, number>();
 
+  /** `confirmKey` throws unless the digest key is still the installation's. */
   constructor(
     private readonly context: ControllerContext,
     private readonly usage: Usage,
-    private readonly recorder: Recorder,
+    confirmKey: () => Promise<void>,
   ) {
-    this.edits = workQueue(
+    this.queue = workQueue(
       context,
-      'recorder',
+      'sources',
       8,
-      (key) => this.withSource(key, (ref) => this.reconcile(ref)),
-      (key, error) => void this.withSource(key, (ref) => this.warnOfUnrecorded(ref, error)),
+      (key) => this.reconcile(key),
+      (key, error) => this.warnOfUnrecorded(key, error),
     );
-    this.garbage = workQueue(context, 'tidier', 2, (key) => this.withSource(key, (ref) => this.garbageCollect(ref)));
+    const add = (key: string, delay?: number): void => this.queue.add(key, delay);
+    const revisions = new Revisions(context, usage);
+    this.recorder = new Recorder(context, usage, revisions, confirmKey);
+    this.rotations = new Rotations(context, usage, confirmKey, add);
+    if (!context.flags.dryRun) this.snapshots = new Snapshots(context, usage, revisions, add);
     this.listen();
   }
 
   /** Every source in use has its history, and every edit seen is recorded, but for those that cannot be. */
   get idle(): boolean {
-    return this.edits.idle;
+    return this.queue.idle;
   }
 
-  private listen(): void {
-    const { cache, sources } = this.context;
-    for (const resource of Object.values(sources)) {
-      cache.of(resource).subscribe(({ namespace, id }, { before, after }) => {
-        const key = `${namespace}/${id}`;
-        if (before && after && before.operator !== after.operator) this.edits.add(key);
-        if (sameContent(before?.content, after?.content)) return this.edits.add(key, NOTE_VERSION_AFTER);
-        const readers = this.usage.candidates(namespace, id);
-        if (before ?? readers.length > 0) this.recorder.pendingEdits.note(key, before, after, readers);
-        this.edits.add(key);
-      });
+  private async reconcile(key: string): Promise<void> {
+    const { context, recorder, snapshots } = this;
+    const { api, cache, flags } = context;
+    const ref = sourceRef(context, key);
+    const { namespace, id } = splitKey(key);
+    if (!flags.dryRun) await takeChangeRequests(context, namespace, id);
+    const isTidyDue = this.isDue(this.tidyAt, key) && this.tidyAt.delete(key);
+    if (!ref) return recorder.forget(key);
+    if (splitSource(id).kind === 'secretproviderclass') return retryConflicts(() => this.rotations.record(ref));
+
+    const history = cache.of(HISTORIES).get(namespace, historyName(id));
+    if (isTidyDue && !this.usage.isUsed(namespace, id) && !history?.pins.length) {
+      if (history)
+        await api.delete(HISTORIES, history, { preconditions: { resourceVersion: history.resourceVersion } });
+      else recorder.forget(key);
+      return snapshots?.deleteSpent(ref);
     }
-    cache.of(PODS).observe((pod, { before, after }) => {
-      if (after && before?.uid !== after.uid && isReplaceable(pod))
-        for (const key of sourceKeys(pod)) this.edits.add(key);
-      if (before && (!after || !isLive(after)))
-        for (const key of sourceKeys(before)) this.garbage.add(key, COLLECT_AFTER);
-    });
-    cache.of(HISTORIES).observe((history, { after }) => {
-      const { namespace, source } = history;
-      if (!after && this.usage.isUsed(namespace, source)) this.recorder.lost.set(`${namespace}/${source}`, history);
-      else this.recorder.lost.delete(`${namespace}/${source}`);
-      this.edits.add(`${namespace}/${source}`);
-      this.garbage.add(`${namespace}/${source}`, COLLECT_AFTER);
-    });
-    this.usage.observe(({ namespace, settings: { selection }, reads }) => {
-      const present =
-        selection.named.length > 0 ? Object.values(sources).flatMap((one) => cache.of(one).list(namespace)) : [];
-      const named = present.map(({ id }) => id).filter((id) => asksFor(selection, id));
-      for (const id of [...reads.map(({ source }) => source), ...selection.extra, ...named]) {
-        this.edits.add(`${namespace}/${id}`);
-        this.garbage.add(`${namespace}/${id}`, COLLECT_AFTER);
-      }
-    });
-  }
-
-  private async withSource(key: string, work: (ref: SourceRef) => Promise<void> | void): Promise<void> {
-    const namespace = key.slice(0, key.indexOf('/'));
-    const id = key.slice(namespace.length + 1) as SourceId;
-    const { kind, name } = splitSource(id);
-    const resource = this.context.sources[kind];
-    // A SecretProviderClass changes through its pods' mounts, which have a controller of their own.
-    if (
-      !resource ||
-      kind === 'secretproviderclass' ||
-      protectedNamespaces(this.context.systemNamespace).includes(namespace)
-    )
-      return this.recorder.forget(key);
-    try {
-      await work({ key, namespace, id, name, resource });
-    } catch (error) {
-      // A namespace that is being deleted takes no new objects, and needs none.
-      const isGoing =
-        hasCode(error, 403, 404) &&
-        (error.code === 404 || error.causes.some(({ reason }) => reason === 'NamespaceTerminating'));
-      if (!isGoing) throw error;
+    // The watch brings us back after a write, and after whatever came between.
+    if (await this.record(ref, history)) return this.tidyLater(key);
+    if (history) {
+      let next = await withRestartedPods(context, this.usage, ref, history);
+      if (isTidyDue) next = await this.withoutGonePods(next);
+      next = (await snapshots?.withRevisions(ref, next)) ?? next;
+      if (next !== history) await saveHistory(api, next).catch(ignore(409));
     }
+    await snapshots?.deleteSpent(ref);
   }
 
-  private async reconcile(ref: SourceRef): Promise<void> {
-    const { key, namespace, id } = ref;
-    const history = this.context.cache.of(HISTORIES).get(namespace, historyName(id));
-    if (!history && !this.usage.isUsed(namespace, id)) return this.garbage.add(key, COLLECT_AFTER);
+  /** Whether there was something to record. */
+  private async record(ref: SourceRef, history: History | undefined): Promise<boolean> {
+    const { key, namespace, id, name, resource } = ref;
+    if (!history && !this.usage.isUsed(namespace, id)) {
+      this.tidyLater(key);
+      return false;
+    }
     // A template may be applied before its source, which is then no edit.
-    const isAwaited = !history && !this.context.cache.of(ref.resource).get(namespace, ref.name);
-    if (this.resting.has(key) || (isAwaited && this.usage.candidates(namespace, id).length === 0)) return;
+    const isAwaited = !history && !this.context.cache.of(resource).get(namespace, name);
+    if (isAwaited && this.usage.candidates(namespace, id).length === 0) return false;
+    if (!this.isDue(this.restsUntil, key)) return false;
+    this.restsUntil.delete(key);
+    if (this.recorder.isCurrent(ref)) return false;
+
     const isEdit = this.recorder.pendingEdits.get(key) !== undefined;
-    if ((await this.recorder.record(ref)) && isEdit) this.rest(key);
+    // For well under the debounce, which must not take the rest for a lull.
+    const rest = Math.min(LONGEST_REST, this.context.timing.debounce / 3);
+    if ((await this.recorder.record(ref)) && isEdit) this.restsUntil.set(key, Date.now() + rest);
+    return true;
   }
 
-  /** For well under the debounce, which must not take the rest for a lull. */
-  private rest(key: string): void {
-    const time = Math.min(LONGEST_REST, this.context.timing.debounce / 3);
-    if (time === 0) return;
-    this.resting.add(key);
-    setTimeout(() => {
-      this.resting.delete(key);
-      this.edits.add(key);
-    }, time).unref();
+  private async withoutGonePods(history: History): Promise<History> {
+    const gone = new Set(pinnedPods(history).filter((uid) => !this.usage.pod(uid)));
+    if (gone.size === 0) return history;
+    // The cache may simply not have heard of a pod yet.
+    for (const { uid } of await this.context.api.list(metadataOf(PODS), history.namespace)) gone.delete(uid);
+    return gone.size > 0 ? withoutPods(history, gone) : history;
   }
 
-  private warnOfUnrecorded(ref: SourceRef, error: unknown): void {
+  /** If its time has yet to come, the source is reconciled again then. */
+  private isDue(times: ReadonlyMap<string, number>, key: string): boolean {
+    const left = (times.get(key) ?? 0) - Date.now();
+    if (left > 0) this.queue.add(key, left);
+    return left <= 0;
+  }
+
+  private tidyLater(key: string): void {
+    if (this.tidyAt.has(key)) return;
+    this.tidyAt.set(key, Date.now() + TIDY_AFTER);
+    this.queue.add(key, TIDY_AFTER);
+  }
+
+  private warnOfUnrecorded(key: string, error: unknown): void {
+    const ref = sourceRef(this.context, key);
     // With no answer from the API server, an Event would fare no better.
-    if (error instanceof KubeError && error.code === 0) return;
+    if (!ref || ref.id.startsWith('secretproviderclass/') || hasCode(error, 0) || this.recorder.isCurrent(ref)) return;
     const message = `Cannot record ${ref.id}, so its edits restart nothing for now: ${messageOf(error)}. The worker keeps trying, and keeps what it has seen until then.`;
     this.recorder.warn(ref, 'NotRecorded', message);
   }
 
-  /** Drops the pins of pods that are gone, and a history that nothing uses. */
-  private async garbageCollect({ key, namespace, id }: SourceRef): Promise<void> {
-    const { api, cache } = this.context;
-    const history = cache.of(HISTORIES).get(namespace, historyName(id));
-    const isUsed = this.usage.isUsed(namespace, id);
-    if (!history) return isUsed ? undefined : this.recorder.forget(key);
-    if (!isUsed && history.pins.length === 0) {
-      await api.delete(HISTORIES, history, { preconditions: { resourceVersion: history.resourceVersion } });
-      return;
+  private listen(): void {
+    const { queue, recorder, usage } = this;
+    const { cache, sources } = this.context;
+    const historyOf = (namespace: string, id: SourceId): History | undefined =>
+      cache.of(HISTORIES).get(namespace, historyName(id));
+    for (const resource of Object.values(sources)) {
+      cache.of(resource).subscribe(({ namespace, id }, { before, after }) => {
+        const key = `${namespace}/${id}`;
+        const isEdit = !sameContent(before?.content, after?.content);
+        const readers = isEdit ? usage.candidates(namespace, id) : [];
+        if (isEdit && (before ?? readers.length > 0)) recorder.pendingEdits.note(key, before, after, readers);
+        const isNews =
+          isEdit || before?.operator !== after?.operator || !isEqual(before?.annotations, after?.annotations);
+        queue.add(key, isNews ? 0 : NOTE_VERSION_AFTER);
+      });
     }
-    const gone = new Set(pinnedPods(history).filter((uid) => !this.usage.pod(uid)));
-    if (gone.size === 0) return;
-    // The cache may simply not have heard of a pod yet.
-    for (const { uid } of await api.list(metadataOf(PODS), namespace)) gone.delete(uid);
-    // Whatever came between will show in the watch, and bring us back here.
-    if (gone.size > 0)
-      await api.save(HISTORIES, history, historyManifest(withoutPods(history, gone))).catch(ignore(409));
+    cache.of(PODS).observe((pod, { before, after }) => {
+      const isNew = after !== undefined && before?.uid !== after.uid && isReplaceable(pod);
+      for (const { source } of pod.reads) {
+        const [key, history] = [`${pod.namespace}/${source}`, historyOf(pod.namespace, source)];
+        if (before && (!after || !isLive(after))) this.tidyLater(key);
+        if (after && mayHaveReread(history, before, after)) queue.add(key);
+        else if (isNew) queue.add(key, history ? GATHER : 0);
+      }
+    });
+    cache.of(HISTORIES).observe((history, { after }) => {
+      const key = `${history.namespace}/${history.source}`;
+      if (!after && usage.isUsed(history.namespace, history.source)) recorder.lost.set(key, history);
+      else recorder.lost.delete(key);
+      this.tidyLater(key);
+      queue.add(key);
+    });
+    cache.of(RECORDS).observe(({ namespace, status, pendingRequests = [] }) => {
+      for (const { change } of pendingRequests.filter(isForChange)) queue.add(`${namespace}/${change}`);
+      for (const source of status?.sources?.filter(isSourceId) ?? [])
+        if (historyOf(namespace, source)?.revisionLog) queue.add(`${namespace}/${source}`, GATHER);
+    });
+    const addAll = (namespace = ''): void => {
+      for (const history of cache.of(HISTORIES).list(namespace)) queue.add(`${history.namespace}/${history.source}`);
+    };
+    cache.of(CONFIGS).subscribe(() => addAll());
+    cache.of(NAMESPACES).subscribe(({ name }) => addAll(name));
+    if (cache.has(MOUNT_STATUSES))
+      cache.of(MOUNT_STATUSES).observe(({ namespace, source }) => queue.add(`${namespace}/${source}`));
+    usage.observe(({ namespace, settings: { selection }, reads }) => {
+      const present =
+        selection.named.length > 0 ? Object.values(sources).flatMap((one) => cache.of(one).list(namespace)) : [];
+      const named = present.map(({ id }) => id).filter((id) => asksFor(selection, id));
+      for (const id of [...reads.map(({ source }) => source), ...selection.extra, ...named]) {
+        this.tidyLater(`${namespace}/${id}`);
+        queue.add(`${namespace}/${id}`);
+      }
+    });
   }
+}
+
+function splitKey(key: string): { namespace: string; id: SourceId } {
+  const slash = key.indexOf('/');
+  return { namespace: key.slice(0, slash), id: key.slice(slash + 1) as SourceId };
+}
+
+/** Nothing for a source that is to have no history. */
+function sourceRef(context: ControllerContext, key: string): SourceRef | undefined {
+  const { namespace, id } = splitKey(key);
+  const { kind, name } = splitSource(id);
+  const resource = context.sources[kind];
+  const isLeftAlone =
+    protectedNamespaces(context.systemNamespace).includes(namespace) || isBeingDeleted(context, namespace);
+  return resource && !isLeftAlone ? { key, namespace, id, name, resource } : undefined;
 }

@@ -51,8 +51,7 @@ export class Recorder {
   ) {}
 
   /** Whether the history is now up to date. */
-  async record(ref: SourceRef): Promise<boolean> {
-    if (this.isCurrent(ref)) return true;
+  record(ref: SourceRef): Promise<boolean> {
     return this.pendingEdits.consume(ref.key, (seen) => retryConflicts(() => this.write(ref, seen)));
   }
 
@@ -68,7 +67,7 @@ export class Recorder {
     report(this.context, { apiVersion: 'v1', kind, namespace, name, uid }, { type: 'Warning', reason, message });
   }
 
-  private isCurrent(ref: SourceRef): boolean {
+  isCurrent(ref: SourceRef): boolean {
     const { key, namespace, id, name, resource } = ref;
     const { cache } = this.context;
     const history = cache.of(HISTORIES).get(namespace, historyName(id));

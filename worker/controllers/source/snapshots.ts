@@ -1,11 +1,10 @@
-import { ignore, KubeError } from '../../../kube/errors.js';
-import { CONFIGS, HISTORIES, metadataOf, NAMESPACES, RECORDS, type Resource } from '../../../kube/resources.js';
+import { KubeError } from '../../../kube/errors.js';
+import { HISTORIES, metadataOf, NAMESPACES } from '../../../kube/resources.js';
 import { readPolicy } from '../../../kube/restart/observation.js';
-import { saveHistory } from '../../../kube/restart/store.js';
 import { cachedSnapshot } from '../../../kube/rollback/archive.js';
 import { bodiesOf, withoutValues } from '../../../kube/rollback/bodies.js';
 import { MINUTE, SECOND } from '../../../model/duration.js';
-import { isSnapshotName, isSourceId, splitSource, type SourceId } from '../../../model/kube/reference.js';
+import { isSnapshotName, isSourceId, splitSource } from '../../../model/kube/reference.js';
 import type { Policy } from '../../../model/policy/policy.js';
 import { rollbackMode, type RollbackMode } from '../../../model/policy/rollback.js';
 import { describeReturn } from '../../../model/restart/gates/known-bad.js';
@@ -15,20 +14,17 @@ import { historyName, type History } from '../../../model/source/history.js';
 import { amend, currentOf, type RevisionLog } from '../../../model/source/revisions.js';
 import type { Source } from '../../../model/source/source.js';
 import { isRecorded } from '../../../model/source/summarized.js';
-import { report, workQueue, type ControllerContext } from '../context.js';
-import type { WorkQueue } from '../queue.js';
+import { report, type ControllerContext } from '../context.js';
+import type { SourceRef } from './recorder.js';
 import type { Revisions } from './revisions.js';
 import type { Usage } from './usage.js';
 
-/** The records of one change are written in bursts. */
-const GATHER = 200;
 /** Only time tells that pods have stayed up. Judging reads the cache alone. */
 const JUDGE_AGAIN = { recent: 2 * SECOND, old: 30 * SECOND };
 const RECENT = 15 * MINUTE;
 
 /** Copies each revision of the sources that have rollback switched on, judges it, and deletes the copies that are spent. */
-export class SnapshotController {
-  private readonly queue: WorkQueue;
+export class Snapshots {
   /** The names of the snapshots of each source. */
   private readonly snapshots = new Map<string, Set<string>>();
   private readonly told = new WeakMap<Source, Set<string>>();
@@ -37,65 +33,45 @@ export class SnapshotController {
     private readonly context: ControllerContext,
     private readonly usage: Usage,
     private readonly revisions: Revisions,
+    private readonly lookAgain: (key: string, delay?: number) => void,
   ) {
-    // Few at a time, since each holds a body in memory.
-    this.queue = workQueue(context, 'snapshots', 4, (key) => this.reconcile(key));
-    const { cache, sources } = context;
-    const addAll = (namespace = ''): void => {
-      for (const history of cache.of(HISTORIES).list(namespace)) this.add(history.namespace, history.source);
-    };
-    cache.of(HISTORIES).observe(({ namespace, source }) => this.add(namespace, source));
-    cache.of(CONFIGS).subscribe(() => addAll());
-    cache.of(NAMESPACES).subscribe(({ name }) => addAll(name));
-    cache.of(RECORDS).subscribe(({ namespace, status }) => {
-      for (const source of status?.sources ?? []) this.add(namespace, source, GATHER);
-    });
-    for (const resource of Object.values(sources))
-      cache.of(resource).observe((source, { after }) => this.onSource(source, after !== undefined));
-  }
-
-  private add(namespace: string, source: string, delay = 0): void {
-    this.queue.add(`${namespace}/${source}`, delay);
+    for (const resource of Object.values(context.sources))
+      context.cache.of(resource).observe((source, { after }) => this.onSource(source, after !== undefined));
   }
 
   private onSource({ namespace, id, name, annotations }: Source, exists: boolean): void {
     const of = annotations[SNAPSHOT_OF] ?? '';
-    if (!isSnapshotName(name) || !isSourceId(of) || splitSource(of).kind !== splitSource(id).kind) {
-      if (this.context.cache.of(HISTORIES).get(namespace, historyName(id))) this.add(namespace, id);
-      return;
-    }
+    if (!isSnapshotName(name) || !isSourceId(of) || splitSource(of).kind !== splitSource(id).kind) return;
     const key = `${namespace}/${of}`;
     const names = this.snapshots.get(key) ?? new Set();
     if (exists) names.add(name);
     else names.delete(name);
     if (names.size > 0) this.snapshots.set(key, names);
     else this.snapshots.delete(key);
-    this.queue.add(key);
+    this.lookAgain(key);
   }
 
-  private async reconcile(key: string): Promise<void> {
-    const { cache, sources } = this.context;
-    const namespace = key.slice(0, key.indexOf('/'));
-    const id = key.slice(namespace.length + 1) as SourceId;
-    const { kind, name } = splitSource(id);
-    const resource = sources[kind];
+  /** The history with its current revision judged and copied, or the same history if that is nothing new. */
+  async withRevisions(ref: SourceRef, history: History): Promise<History> {
+    const { cache, digester } = this.context;
     const policy = await readPolicy({ ...this.context, reader: cache });
+    const source = cache.of(ref.resource).get(ref.namespace, ref.name);
     // The part of a policy that cannot be read may be what switches rollback on.
-    if (!resource || kind === 'secretproviderclass' || policy.problems.length > 0) return;
-    const history = cache.of(HISTORIES).get(namespace, historyName(id));
-    const source = cache.of(resource).get(namespace, name);
-    try {
-      // An edit that has yet to be recorded brings us back here.
-      const isCurrent = history?.source === id && source && isRecorded(history, source.content);
-      const kept = isCurrent ? this.keep(history, source, this.modeOf(policy, history, source)) : Promise.resolve();
-      // A spent snapshot may be what fills the quota.
-      await kept.finally(() => this.garbageCollect(resource, namespace, id));
-    } catch (error) {
-      if (!(error instanceof KubeError) || error.isTransient || [404, 409].includes(error.code)) throw error;
-      const advice = error.message.includes(' cannot ') ? " Set the chart's rollback.enabled." : '';
-      if (source) this.warn(source, 'SnapshotFailed', `Cannot keep snapshots of ${id}: ${error.message}.${advice}`);
-      this.queue.add(key, MINUTE);
-    }
+    if (policy.problems.length > 0 || history.source !== ref.id || !source || !isRecorded(history, source.content))
+      return history;
+    const mode = this.modeOf(policy, history, source);
+    if (mode === 'Off') return history.revisionLog ? withLog(digester, history, undefined) : history;
+    const next = withLog(digester, history, await this.judgeAndCopy(ref, history, source, mode));
+    return next.revisionLog?.seal === sealedLog(digester, history)?.seal ? history : next;
+  }
+
+  /** A refusal is told of, and tried again in a while. */
+  private noteRefusal({ key, namespace, id, name, resource }: SourceRef, error: unknown): undefined {
+    if (!(error instanceof KubeError) || error.isTransient || [404, 409].includes(error.code)) throw error;
+    const source = this.context.cache.of(resource).get(namespace, name);
+    const advice = error.message.includes(' cannot ') ? " Set the chart's rollback.enabled." : '';
+    if (source) this.warn(source, 'SnapshotFailed', `Cannot keep snapshots of ${id}: ${error.message}.${advice}`);
+    this.lookAgain(key, MINUTE);
   }
 
   private modeOf(policy: Policy, { revisionLog }: History, source: Source): RollbackMode {
@@ -110,25 +86,28 @@ export class SnapshotController {
     return 'Off';
   }
 
-  private async keep(history: History, source: Source, mode: RollbackMode): Promise<void> {
+  private async judgeAndCopy(
+    ref: SourceRef,
+    history: History,
+    source: Source,
+    mode: RollbackMode,
+  ): Promise<RevisionLog> {
     const { digester } = this.context;
-    if (mode === 'Off') return this.save(history, undefined);
+
     const stored = sealedLog(digester, history);
     const isCurrent = stored && currentOf(stored).digest === digestOfContent(digester, history, source.content);
     const judged = await this.revisions.judge(history, isCurrent ? stored : this.revisions.begin(history, source));
     // A revision that cannot be copied is judged all the same.
-    const log = await this.copy(history, judged).catch(async (error: unknown) => {
-      await this.save(history, judged);
-      throw error;
-    });
-    await this.save(history, log);
+    const log = await this.copy(history, judged).catch((error: unknown) => this.noteRefusal(ref, error));
+    if (!log) return judged;
     const { verdict, at, note } = currentOf(log);
-    if (verdict === 'Good') return;
-    this.add(history.namespace, history.source, JUDGE_AGAIN[Date.now() - at < RECENT ? 'recent' : 'old']);
+    if (verdict === 'Good') return log;
+    this.lookAgain(ref.key, JUDGE_AGAIN[Date.now() - at < RECENT ? 'recent' : 'old']);
     if (verdict === 'KnownBad') this.warn(source, 'KnownBad', describeReturn(history, log), `${at}`);
     // That the undo waits for a snapshot is not worth telling: it is being made.
     const isFinal = verdict !== 'Undone' && !log.undoDue && cachedSnapshot(this.context, history, currentOf(log));
     if (mode === 'Auto' && note && isFinal) this.warn(source, 'NotUndone', note, `${at}`);
+    return log;
   }
 
   /** Copies the current revision unless that has been done, and notes the UID of each snapshot. */
@@ -163,17 +142,9 @@ export class SnapshotController {
     return snapshot.metadata.uid;
   }
 
-  private async save(history: History, log: RevisionLog | undefined): Promise<void> {
-    const next = withLog(this.context.digester, history, log);
-    const isSame = log
-      ? next.revisionLog?.seal === sealedLog(this.context.digester, history)?.seal
-      : !history.revisionLog;
-    // Whatever came between will show in the watch, and bring us back here.
-    if (!isSame) await saveHistory(this.context.api, next).catch(ignore(404, 409));
-  }
-
   /** It goes by what the objects say of themselves, so no history can name something else for deletion. */
-  private async garbageCollect(resource: Resource<Source>, namespace: string, id: SourceId): Promise<void> {
+  async deleteSpent(ref: SourceRef): Promise<void> {
+    const { namespace, id, resource } = ref;
     const { api, cache } = this.context;
     const spentBy = (history: History | undefined): Source[] => {
       const wanted = history?.revisionLog?.revisions.map(({ digest }) => snapshotName(id, digest)) ?? [];
@@ -184,7 +155,10 @@ export class SnapshotController {
     };
     if (spentBy(cache.of(HISTORIES).get(namespace, historyName(id))).length === 0) return;
     for (const snapshot of spentBy(await api.get(HISTORIES, namespace, historyName(id))))
-      await api.delete(resource, snapshot, { preconditions: { uid: snapshot.uid } }).catch(withoutValues);
+      await api
+        .delete(resource, snapshot, { preconditions: { uid: snapshot.uid } })
+        .catch(withoutValues)
+        .catch((error: unknown) => this.noteRefusal(ref, error));
   }
 
   /** Once for each version of the source, however often it is judged. */

@@ -6,12 +6,11 @@ import { saveRecord } from '../../../kube/restart/store.js';
 import { backoff, type Backoff } from '../../../model/backoff.js';
 import { MINUTE, SECOND } from '../../../model/duration.js';
 import { classifyPods, type Classification } from '../../../model/restart/classify.js';
-import { decide } from '../../../model/restart/decide.js';
-import { ownCanaries } from '../../../model/restart/gates/turns.js';
-import { isOpen, recordName } from '../../../model/restart/record/record.js';
+import { factsOf, needsRollout, newsAt, recoveryAt } from '../../../model/restart/facts.js';
+import { isOpen, queuedAtOf, recordName } from '../../../model/restart/record/record.js';
 import { ownRequests } from '../../../model/restart/record/requests.js';
-import { fingerprintOf, type NextStep, type RolloutState } from '../../../model/restart/step.js';
-import { decideAgainAt, needsRollout, wakeAt } from '../../../model/restart/waking.js';
+import type { RolloutState } from '../../../model/restart/step.js';
+import { ownCanaries } from '../../../model/restart/strategies/canary.js';
 import { workloadKey, type WorkloadRef } from '../../../model/workload/workload.js';
 import { lookAgainSignal, RESTART } from '../../../workflows/contract.js';
 import type { ChangeController } from '../change/controller.js';
@@ -25,6 +24,8 @@ import { WakeLimiter } from './wake-limiter.js';
 /** For a workflow that was woken, and has written nothing since. */
 const WAKE_AGAIN: Backoff = { first: 5 * SECOND, longest: 15 * MINUTE };
 
+const LOOK_AGAIN = { rolling: 5 * SECOND, otherwise: MINUTE };
+
 interface Wakeup {
   /** What the workflow was woken for. */
   news: string;
@@ -32,8 +33,8 @@ interface Wakeup {
   retryAt: number;
 }
 
-/** Gives each workload with stale pods a running workflow, admits it, and wakes it when its next step changes. */
-export class RestartController {
+/** Gives each workload with stale pods a running workflow, admits it, and wakes it when there is news. */
+export class WorkloadController {
   private readonly admission: Admission;
   private readonly limiter: WakeLimiter;
   private readonly lostRecords: LostRecords;
@@ -45,13 +46,13 @@ export class RestartController {
     private readonly rollouts: Rollouts,
     private readonly changes: ChangeController,
   ) {
-    this.lostRecords = new LostRecords(context);
     const tracker: Tracker = new Tracker(
       context,
       usage,
       (ref, state) => this.reconcile(ref, state),
       (key) => this.admission.dismiss(key),
     );
+    this.lostRecords = new LostRecords(context, (ref) => tracker.track(ref));
     this.admission = new Admission(context, (key) => tracker.wake(key));
     this.limiter = new WakeLimiter((key) => tracker.wake(key));
   }
@@ -67,36 +68,41 @@ export class RestartController {
 
   private async reconcile(ref: WorkloadRef, state: RolloutState | undefined): Promise<number | undefined> {
     const key = workloadKey(ref);
-    if (state && this.lostRecords.has(state.stored)) return state.now + SECOND;
+    if (await this.lostRecords.restore(ref)) return Date.now() + SECOND;
     if (!state || !needsRollout({ ...state, record: state.stored }))
       return this.retire(ref, state).then(() => undefined);
 
-    const next = decide(state);
-    const due = wakeAt(state, next);
+    const due = newsAt(state);
     if (due > state.now || isUrgent(state)) this.limiter.leave(ref.namespace, key);
-    // Its place in the queue is on its record, so it needs one first.
-    if (next.action.do !== 'queue' || !isOpen(state.stored)) this.admission.leaveQueue(key);
-    else if (await this.admit(state, next)) return state.now + SECOND;
+
+    if (queuedAtOf(state.stored) === undefined || state.stored.admitted) this.admission.leaveQueue(key);
+    else if (await this.admit(state)) return state.now + SECOND;
 
     if (due > state.now) this.wakeups.delete(key);
     else if (!isUrgent(state) && !this.limiter.request(ref)) return state.now + MINUTE;
-    return Math.min(due > state.now ? due : await this.wakeOnce(state, next), decideAgainAt(state, next));
+    const again = Math.min(due > state.now ? due : await this.wakeOnce(state), recoveryAt(state));
+    // No watch tells of a custom kind, nor of a claim.
+    return Math.min(
+      again,
+      state.now + (state.stored.status?.phase === 'Rolling' ? LOOK_AGAIN.rolling : LOOK_AGAIN.otherwise),
+    );
   }
 
   /** When the record cannot be written, the workflow is woken to meet the same error and show it. */
-  private async admit(state: RolloutState, next: NextStep): Promise<boolean> {
+  private async admit(state: RolloutState): Promise<boolean> {
     try {
       return await this.admission.request(state);
     } catch (error) {
-      await this.wakeOnce(state, next);
+      await this.wakeOnce(state);
       throw error;
     }
   }
 
   /** Returns when to wake it again, should it not have answered by then. */
-  private async wakeOnce(state: RolloutState, next: NextStep): Promise<number> {
+  private async wakeOnce(state: RolloutState): Promise<number> {
     const key = workloadKey(state.workload);
-    const news = [state.stored.resourceVersion, state.revision, next.reason, fingerprintOf(next)].join(' ');
+    const { resourceVersion, status } = state.stored;
+    const news = `${resourceVersion} ${factsOf(state, status?.wait?.about ?? [])}`;
     const last = this.wakeups.get(key);
     if (last?.news === news && state.now < last.retryAt) return last.retryAt;
     await this.wake(state);

@@ -1,5 +1,5 @@
+import { needsRollout } from '../../../model/restart/facts.js';
 import { describeCause } from '../../../model/restart/strategies/batch.js';
-import { needsRollout } from '../../../model/restart/waking.js';
 import { count } from '../../../model/text.js';
 import { workloadKey } from '../../../model/workload/workload.js';
 import { report, type ControllerContext } from '../context.js';

@@ -6,7 +6,7 @@ import { isOpen, workloadOf } from '../../../model/restart/record/record.js';
 import { CHANGE, RESTART } from '../../../workflows/contract.js';
 import { openSources, type ChangeController } from '../change/controller.js';
 import { workQueue, type ControllerContext } from '../context.js';
-import type { RestartController } from './controller.js';
+import type { WorkloadController } from './controller.js';
 
 const CHECK_EVERY = 15 * SECOND;
 
@@ -14,7 +14,7 @@ const CHECK_EVERY = 15 * SECOND;
 export function reviveLostWorkflows(
   context: ControllerContext,
   rollouts: Rollouts,
-  { restarts, changes }: { restarts: RestartController; changes: ChangeController },
+  { restarts, changes }: { restarts: WorkloadController; changes: ChangeController },
 ): void {
   const records = context.cache.of(RECORDS);
   const queue = workQueue(context, 'lost-workflows', 1, async (key) => {
@@ -24,7 +24,7 @@ export function reviveLostWorkflows(
       .list()
       .filter((record) => isOpen(record) && (record.status?.updatedAt ?? 0) < Date.now() - 2 * SECOND);
     if (settled.length === 0) return;
-    const running = await rollouts.runningIds([RESTART, CHANGE]);
+    const running = new Set((await rollouts.listRunning([RESTART, CHANGE])).map(({ workflowId }) => workflowId));
     const open = settled.filter((record) => records.get(record.namespace, record.name) === record);
     for (const record of open) {
       const { namespace, status } = record;

@@ -4,10 +4,11 @@ import { observe } from '../../../kube/restart/observation.js';
 import { ownerOf } from '../../../kube/restart/owners.js';
 import { fingerprint } from '../../../model/fingerprint.js';
 import type { Pod } from '../../../model/kube/pod.js';
-import { isOpen, workloadOf } from '../../../model/restart/record/record.js';
+import type { SourceId } from '../../../model/kube/reference.js';
+import { needsRollout } from '../../../model/restart/facts.js';
+import { isOpen, workloadOf, type Topic } from '../../../model/restart/record/record.js';
 import { rolloutState } from '../../../model/restart/state.js';
 import type { RolloutState } from '../../../model/restart/step.js';
-import { needsRollout } from '../../../model/restart/waking.js';
 import { historyName, pinnedPods, type History } from '../../../model/source/history.js';
 import { isReplicaSet, workloadKey, type WorkloadRef } from '../../../model/workload/workload.js';
 import { workQueue, type ControllerContext } from '../context.js';
@@ -20,14 +21,15 @@ export type Reconcile = (ref: WorkloadRef, state: RolloutState | undefined) => P
 interface Tracked {
   ref: WorkloadRef;
   sources: string[];
-  isRefused: boolean;
+  /** What its workflow waits for. */
+  about: readonly Topic[];
   hasUnreadyPods: boolean;
   /** How long an event waits for others, so that a large workload does not take all the CPU. */
   rest: number;
   isDue: boolean;
 }
 
-/** Pods become ready in bursts, and one decision does for all of a burst. */
+/** Pods become ready in bursts, and one look does for all of a burst. */
 const REST = { least: 5, most: 200 };
 
 /** Follows the workloads that have stale pods or an open rollout, and reconciles each when the cache has news of it. */
@@ -43,14 +45,14 @@ export class Tracker {
     private readonly reconcile: Reconcile,
     private readonly onUnreadable?: (key: string) => void,
   ) {
-    this.queue = workQueue(context, 'restarts', 16, (key) => this.run(key));
+    this.queue = workQueue(context, 'workloads', 16, (key) => this.run(key));
     const { cache, sources } = context;
-    cache.of(HISTORIES).observe((history, { before }) => {
+    cache.of(HISTORIES).observe((history, { before, after }) => {
       const [now, then] = [new Set(pinnedPods(history)), new Set(before ? pinnedPods(before) : [])];
-      const isNews = !before || fingerprintOf(before) !== fingerprintOf(history);
+      const isNews = !before || !after || fingerprintOf(before) !== fingerprintOf(history);
       const concerned = [...now, ...then].filter((uid) => isNews || now.has(uid) !== then.has(uid));
       void this.trackOwners(concerned.flatMap((uid) => usage.pod(uid) ?? []));
-      if (before && isNews) this.wakeAll(history.namespace, ({ sources }) => sources.includes(history.source));
+      this.wakeReaders(history.namespace, history.source, isNews);
     });
     cache.of(RECORDS).observe((record) => {
       // People may write to a record, so one that merely says that it is admitted is looked at too.
@@ -63,14 +65,16 @@ export class Tracker {
       cache.of(kind).subscribe((workload) => this.wake(workloadKey(workload)));
     cache.of(CONFIGS).subscribe(() => this.wakeAll(undefined));
     cache.of(NAMESPACES).subscribe(({ name }) => this.wakeAll(name));
-    cache.of(BUDGETS).subscribe(({ namespace }) => this.wakeAll(namespace, ({ isRefused }) => isRefused));
+    cache.of(BUDGETS).subscribe(({ namespace }) => this.wakeAll(namespace, ({ about }) => about.includes('budgets')));
     cache.of(NODES).subscribe((_, { before, after }) => {
       if (before?.dead !== after?.dead) this.wakeAll(undefined, ({ hasUnreadyPods }) => hasUnreadyPods);
     });
     for (const resource of Object.values(sources)) {
       cache.of(resource).subscribe(({ namespace, id }, { before, after }) => {
-        const [then, now] = [before, after].map((source) => fingerprint([source?.annotations, source?.operator]));
-        if (then !== now) this.wakeAll(namespace, ({ sources }) => sources.includes(id));
+        const [then, now] = [before, after].map((one) =>
+          fingerprint([one?.annotations, one?.operator, one?.immutable]),
+        );
+        this.wakeReaders(namespace, id, then !== now);
       });
     }
   }
@@ -79,6 +83,14 @@ export class Tracker {
   wake(key: string): void {
     this.schedule(key);
     for (const [follower, after] of this.followers) if (after.includes(key)) this.schedule(follower);
+  }
+
+  /** Any write is news to those that wait for one to be recorded. */
+  private wakeReaders(namespace: string, source: SourceId, isNews: boolean): void {
+    this.wakeAll(
+      namespace,
+      ({ sources, about }) => sources.includes(source) && (isNews || about.includes('recording')),
+    );
   }
 
   private wakeAll(namespace: string | undefined, concerns: (tracked: Tracked) => boolean = () => true): void {
@@ -93,9 +105,9 @@ export class Tracker {
     this.queue.add(key, tracked.rest);
   }
 
-  private track(ref: WorkloadRef): void {
+  track(ref: WorkloadRef): void {
     const key = workloadKey(ref);
-    const blank = { ref, sources: [], isRefused: false, hasUnreadyPods: false, rest: 0, isDue: true };
+    const blank = { ref, sources: [], about: [], hasUnreadyPods: false, rest: 0, isDue: true };
     if (!this.tracked.has(key)) this.tracked.set(key, blank);
     this.schedule(key);
   }
@@ -146,7 +158,7 @@ export class Tracker {
 
   private noteInterests(key: string, tracked: Tracked, state: RolloutState | undefined): void {
     tracked.sources = state?.sources.map(({ id }) => id) ?? [];
-    tracked.isRefused = state?.checkpoint.refusal !== undefined;
+    tracked.about = state?.stored.status?.wait?.about ?? [];
     tracked.hasUnreadyPods = state?.pods.some(({ readySince }) => readySince === undefined) ?? false;
     const after = state && needsRollout(state) ? state.workload.settings.after : [];
     if (after.length > 0)
@@ -159,7 +171,7 @@ export class Tracker {
 }
 
 /** What of a history bears on all its consumers. */
-function fingerprintOf({ changes, keyId, trial, requests, revisionLog }: History): string {
+function fingerprintOf({ changes, keyId, replacedAt, trial, requests, revisionLog }: History): string {
   const canary = trial && { ...trial, canary: { ...trial.canary, triedAt: undefined } };
-  return JSON.stringify([changes, keyId, canary, requests, revisionLog?.revisions.at(-1)?.verdict]);
+  return JSON.stringify([changes, keyId, replacedAt, canary, requests, revisionLog?.seal]);
 }

@@ -1,0 +1,93 @@
+/** Every step but the last ends in a wait, which the workflow's own timer ends, or news of what it is about. */
+import { partition } from '../collections.js';
+import { overdueAt, type Pod } from '../kube/pod.js';
+import { lastEditOf } from '../source/history.js';
+import { VOLUME_LAG } from '../source/rereading.js';
+import { isServing } from './classify.js';
+import { detailsOf, factsOf } from './facts.js';
+import { nextReading, servedAt } from './health/readings.js';
+import { healthDeadline } from './health/replacements.js';
+import { trustedAt } from './health/soak.js';
+import { TOPICS, type RestartRecord, type Topic } from './record/record.js';
+import { recordAfter } from './record/status.js';
+import { rolloutState } from './state.js';
+import { disrupts, healthOf, healthTimeout, type NextStep, type RolloutState } from './step.js';
+import { HANDOVER } from './strategies/denials.js';
+import { minReadyDeadlines } from './strategies/min-ready.js';
+import { usesNativeUpdate } from './strategies/strategy.js';
+import { CONFLICT_TIMEOUT, isLoneDeployment } from './strategies/surge.js';
+import { titleAfter, titleOfStep } from './timeline.js';
+
+export interface Wait {
+  /** For the timeline. */
+  title: string;
+  about: readonly Topic[];
+  /** When time alone may change the next step, or Infinity. */
+  until: number;
+}
+
+/** The record once this step is on it, and the wait that follows. An action is taken to go through. */
+export function afterStep(state: RolloutState, step: NextStep): { record: RestartRecord; wait: Wait } {
+  const { action } = step;
+  const record = recordAfter(state, step);
+  const after = rolloutState({ ...state, record }, state);
+  const about = topicsOf(after, step);
+  const title = disrupts(action) ? titleAfter(action) : titleOfStep(state, step);
+  const until = Math.min(...deadlinesOf(after, step, about).filter((time) => time > state.now));
+  const wait = { title, about, until };
+  if (!record.status || action.do === 'finish') return { record, wait };
+  // The details of what an action brings about cannot be foreseen.
+  const details = disrupts(action) ? undefined : detailsOf(after, about);
+  const status = { ...record.status, fingerprint: factsOf(after, about), wait: { about, details } };
+  return { record: { ...record, status }, wait };
+}
+
+function topicsOf({ record, checkpoint }: RolloutState, { action, about }: NextStep): Topic[] {
+  if (action.do === 'queue') return [...(about ?? ['queue'])];
+  const isRefused = checkpoint.refusal !== undefined;
+  const own: readonly Topic[] = about ?? (isRefused ? ['pods', 'canary', 'budgets'] : ['pods', 'canary']);
+  // Pods that have been taken are looked after through any wait.
+  return TOPICS.filter((topic) => own.includes(topic) || (topic === 'pods' && record.active));
+}
+
+function deadlinesOf(state: RolloutState, step: NextStep, about: readonly Topic[]): number[] {
+  const { checkpoint, analysis } = state;
+  const isTimed = disrupts(step.action) || step.action.do === 'watch' || step.reason === 'NativeRollout';
+  return [
+    Date.parse(step.until ?? ''),
+    checkpoint.refusal?.retryAt ?? Infinity,
+    ...(checkpoint.denied ?? []).flatMap(({ at, byWebhook }) =>
+      byWebhook ? [at + HANDOVER, at + healthTimeout(state)] : [],
+    ),
+    ...(analysis.open.length > 0 ? [nextReading(state, step)?.at ?? Infinity, servedAt(state)] : []),
+    ...(isTimed ? healthDeadlines(state) : []),
+    ...(about.includes('pods') ? podDeadlines(state) : []),
+  ];
+}
+
+function healthDeadlines(state: RolloutState): number[] {
+  const { workload, checkpoint, standard, stale, now } = state;
+  const isSurging = isLoneDeployment(workload) && usesNativeUpdate(state);
+  // A pod that reloads its files is evidence only once they have been renewed.
+  const renewals = stale.length === 0 ? standard.histories.map((history) => lastEditOf(history) + VOLUME_LAG) : [];
+  return [
+    healthDeadline(state),
+    ...(isSurging ? [(checkpoint.health?.at ?? now) + CONFLICT_TIMEOUT] : []),
+    ...renewals,
+  ];
+}
+
+function podDeadlines(state: RolloutState): number[] {
+  const { live, stale, upToDate, draining, soak } = state;
+  const soaking = live.filter((pod) => healthOf(state, pod).is === 'Soaking');
+  // A batch passes as a whole. A native update trades each pod as it passes.
+  const [batch, others] = partition(soaking, (pod) => upToDate.includes(pod) && !usesNativeUpdate(state));
+  const endOfSoak = (pod: Pod): number => trustedAt(state, soak, pod);
+  return [
+    Math.max(...batch.map(endOfSoak)),
+    ...others.map(endOfSoak),
+    ...stale.filter((pod) => !isServing(state, pod)).map(({ createdAt }) => createdAt + healthTimeout(state)),
+    ...draining.map(overdueAt),
+    ...minReadyDeadlines(state),
+  ];
+}
