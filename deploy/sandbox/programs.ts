@@ -1,5 +1,6 @@
-import { TEMPORAL } from '../../worker/dev-server/server.js';
-import { findProgram, isUnix, type Platform, type Program } from '../../worker/dev-server/find.js';
+import { TEMPORAL, TEMPORAL_VERSION } from '../../worker/dev-server/server.js';
+import { isUnix, type Platform } from '../../worker/dev-server/find.js';
+import { obtain, type SandboxProgram } from './obtain.js';
 
 const KUBERNETES = '1.34.3';
 const ETCD = 'v3.6.5';
@@ -22,15 +23,15 @@ function program(
   conda: string,
   has: (platform: Platform) => boolean,
   urls: (platform: Platform) => [string, string],
-): Program {
-  const release: Program['release'] = (platform) => {
+): SandboxProgram {
+  const release: SandboxProgram['release'] = (platform) => {
     const [url, checksums] = urls(platform);
     return has(platform) ? { url, checksums } : undefined;
   };
-  return { name, conda, release, otherwise };
+  return { name, folder: conda.replace(/[^\w.-]+/g, '-'), conda, release, otherwise };
 }
 
-function kubernetes(name: string, part: 'server' | 'client'): Program {
+function kubernetes(name: string, part: 'server' | 'client'): SandboxProgram {
   return program(name, `kubernetes-${part}=${KUBERNETES}`, part === 'server' ? isLinux : isUnix, ({ os, arch }) => {
     const url = `https://dl.k8s.io/release/v${KUBERNETES}/bin/${os}/${arch}/${name}`;
     return [url, `${url}.sha256`];
@@ -49,7 +50,8 @@ export const PROGRAMS = {
   'kube-controller-manager': kubernetes('kube-controller-manager', 'server'),
   'kube-scheduler': kubernetes('kube-scheduler', 'server'),
   kubectl: kubernetes('kubectl', 'client'),
-  temporal: TEMPORAL,
+  // In the worker's own folder of the cache, where a worker that embeds Temporal then finds it.
+  temporal: { ...TEMPORAL, conda: `temporalio-cli=${TEMPORAL_VERSION}` },
   kustomize: program('kustomize', `kustomize=${KUSTOMIZE.slice(1)}`, isUnix, ({ os, arch }) => {
     const base = `https://github.com/kubernetes-sigs/kustomize/releases/download/kustomize%2F${KUSTOMIZE}`;
     return [`${base}/kustomize_${KUSTOMIZE}_${os}_${arch}.tar.gz`, `${base}/checksums.txt`];
@@ -74,14 +76,14 @@ export function ltsNodePath(): Promise<string> {
     const base = `https://nodejs.org/dist/v${NODE_LTS}`;
     return [`${base}/node-v${NODE_LTS}-${os}-${arch === 'amd64' ? 'x64' : arch}.tar.gz`, `${base}/SHASUMS256.txt`];
   });
-  return findProgram({ ...node, exact: true }, { onInstall });
+  return obtain({ ...node, exact: true }, { onInstall });
 }
 
 /** Only the guest runs it, so it is not among the programs that every test run installs. */
-export const KUBELET: Program = { ...kubernetes('kubelet', 'server'), exact: true };
+export const KUBELET: SandboxProgram = { ...kubernetes('kubelet', 'server'), exact: true };
 
 export function kubeletPath(): Promise<string> {
-  return findProgram(KUBELET, { onInstall });
+  return obtain(KUBELET, { onInstall });
 }
 
 function onInstall(message: string): void {
@@ -89,5 +91,5 @@ function onInstall(message: string): void {
 }
 
 export function programPath(name: keyof typeof PROGRAMS): Promise<string> {
-  return findProgram(PROGRAMS[name], { onInstall });
+  return obtain(PROGRAMS[name], { onInstall });
 }

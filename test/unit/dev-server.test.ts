@@ -7,7 +7,7 @@ import { connectTemporal } from '../../client/temporal.js';
 import { renderChart } from '../../deploy/helm.js';
 import { programPath } from '../../deploy/sandbox/programs.js';
 import { embedTemporal } from '../../worker/dev-server/embed.js';
-import { TEMPORAL } from '../../worker/dev-server/server.js';
+import { TEMPORAL_VERSION } from '../../worker/dev-server/server.js';
 import { objectsIn } from '../support/chart.js';
 import { folderOf } from '../support/files.js';
 import { run } from '../support/process.js';
@@ -108,10 +108,7 @@ describe('the bundled server', () => {
 
   test("is the version that the releases' databases are tested with", async () => {
     const { pod } = await bundled();
-    expect([pod.containers[0].image.split(':')[1], pod.initContainers]).toEqual([
-      TEMPORAL.conda.split('=')[1],
-      undefined,
-    ]);
+    expect([pod.containers[0].image.split(':')[1], pod.initContainers]).toEqual([TEMPORAL_VERSION, undefined]);
   });
 
   test('keeps its volume when Helm removes it', async () => {

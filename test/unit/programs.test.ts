@@ -6,8 +6,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { create } from 'tar';
+import { obtain } from '../../deploy/sandbox/obtain.js';
 import { PROGRAMS } from '../../deploy/sandbox/programs.js';
 import { findProgram } from '../../worker/dev-server/find.js';
+import { TEMPORAL } from '../../worker/dev-server/server.js';
 import { run } from '../support/process.js';
 
 const SCRIPT = '#!/bin/sh\necho hello\n';
@@ -39,6 +41,7 @@ function tool(file, sums) {
   const base = `http://127.0.0.1:${server.address().port}`;
   return {
     name: 'tool',
+    folder: 'tool-1.0',
     conda: 'tool=1.0',
     release: () => ({ url: base + file, checksums: base + sums }),
     otherwise: 'Ask a friend.',
@@ -72,10 +75,20 @@ test("the maker's release can go before conda-forge's", async () => {
   const tried = async (prefersRelease) => {
     const messages = [];
     const surroundings = { ...bare(), path, onInstall: (message) => messages.push(message) };
-    await findProgram({ ...tool('/tool', '/tool.sha256'), prefersRelease }, surroundings);
+    await obtain({ ...tool('/tool', '/tool.sha256'), prefersRelease }, surroundings);
     return messages.some((message) => message.includes('conda-forge'));
   };
   expect([await tried(false), await tried(true)]).toEqual([true, false]);
+});
+
+test('the worker runs no package manager, and finds the Temporal that the sandbox got from one', async () => {
+  const path = mkdtempSync(join(folder, 'conda-'));
+  const script = 'while [ "$1" != --prefix ]; do shift; done; /bin/mkdir -p "$2/bin"; : > "$2/bin/temporal"';
+  writeFileSync(join(path, 'micromamba'), `#!/bin/sh\n${script}\n`, { mode: 0o755 });
+  const surroundings = { ...bare(), path, platform: { os: 'plan9', arch: 'amd64' } };
+  await expect(findProgram(TEMPORAL, surroundings)).rejects.toThrow(/no build for plan9.*TEMPORAL_ADDRESS/);
+  const installed = await obtain(PROGRAMS.temporal, surroundings);
+  expect(await findProgram(TEMPORAL, surroundings)).toBe(installed);
 });
 
 test('PATH comes first', async () => {
@@ -86,7 +99,7 @@ test('PATH comes first', async () => {
 
 test('an unsupported platform is told what to do instead', async () => {
   const surroundings = { ...bare(), platform: { os: 'darwin', arch: 'arm64' } };
-  await expect(findProgram(PROGRAMS['kube-apiserver'], surroundings)).rejects.toThrow(
+  await expect(obtain(PROGRAMS['kube-apiserver'], surroundings)).rejects.toThrow(
     /no build for darwin\/arm64.*micromamba.*rollkeeper setup/,
   );
 });

@@ -1,8 +1,6 @@
-import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { mkdir, mkdtemp, rename, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { promisify } from 'node:util';
 import which from 'which';
 import { userFolder } from '../../client/embedded.js';
 import { messageOf, PlainError } from '../../model/errors.js';
@@ -16,14 +14,10 @@ export interface Platform {
 
 export interface Program {
   name: string;
-  /** A conda-forge package, with its version. */
-  conda: string;
+  /** Its folder in the cache, whose name holds the version. */
+  folder: string;
   /** Nothing for a platform that the maker has no build for. */
   release(platform: Platform): Release | undefined;
-  /** Only this version will do, so one on PATH is passed over. */
-  exact?: boolean;
-  /** conda-forge's build is old, so the maker's is tried first. */
-  prefersRelease?: boolean;
   /** What to do when it cannot be had. */
   otherwise: string;
 }
@@ -37,67 +31,69 @@ export interface Surroundings {
 
 const HERE: Platform = { os: process.platform, arch: process.arch === 'x64' ? 'amd64' : process.arch };
 
-/** The path of a program: from PATH, else from the user's cache, which is filled on first use. */
+/** The path of a program: from PATH, else from the user's cache, into which its maker's release goes on first use. */
 export async function findProgram(program: Program, surroundings: Surroundings = {}): Promise<string> {
-  const { path = process.env.PATH ?? '', cache = userFolder('cache'), platform = HERE } = surroundings;
-  const onPath = (name: string): string | null => which.sync(name, { nothrow: true, path });
-  const home = join(cache, program.conda.replace(/[^\w.-]+/g, '-'));
-  const cached = join(home, 'bin', program.name);
-  const found = (program.exact ? undefined : onPath(program.name)) ?? (existsSync(cached) ? cached : undefined);
-  if (found) return found;
-
-  const conda = platform.os === 'win32' ? undefined : ['micromamba', 'mamba', 'conda'].map(onPath).find(Boolean);
-  const release = program.release(platform);
-  const ways = [
-    ...(conda
-      ? [{ from: 'conda-forge', fill: (prefix: string) => createEnvironment(conda, program.conda, prefix) }]
-      : []),
-    ...(release ? [{ from: release.url, fill: (prefix: string) => downloadInto(release, program.name, prefix) }] : []),
-  ];
-  if (program.prefersRelease) ways.reverse();
-  const failures = ways.length > 0 ? [] : [`its maker has no build for ${platform.os}/${platform.arch}`];
-  await mkdir(cache, { recursive: true });
-  for (const { from, fill } of ways) {
-    surroundings.onInstall?.(`Installing ${program.name} from ${from} into ${cache}`);
-    // Filled aside and then moved, so that an interrupted install is never taken for a whole one.
-    const scratch = await mkdtemp(join(cache, '.installing-'));
-    try {
-      const prefix = join(scratch, 'prefix');
-      await fill(prefix);
-      await rename(prefix, home).catch(async () => {
-        // Another program of the same package, or another process, was here first.
-        await mkdir(dirname(cached), { recursive: true });
-        await rename(join(prefix, 'bin', program.name), cached);
-      });
-      return cached;
-    } catch (error) {
-      failures.push(messageOf(error).trim());
-    } finally {
-      await rm(scratch, { recursive: true, force: true });
-    }
+  try {
+    return (
+      onPath(program.name, surroundings) ??
+      inCache(program, surroundings) ??
+      (await installRelease(program, surroundings))
+    );
+  } catch (error) {
+    throw cannotInstall(program, [error]);
   }
-  throw new PlainError(`Cannot install ${program.name}: ${failures.join('; ')}. ${program.otherwise}`);
 }
 
-async function createEnvironment(conda: string, spec: string, prefix: string): Promise<void> {
-  await promisify(execFile)(conda, [
-    'create',
-    '--yes',
-    '--quiet',
-    '--prefix',
-    prefix,
-    '--override-channels',
-    '--channel',
-    'conda-forge',
-    spec,
-  ]);
+export function onPath(name: string, { path = process.env.PATH ?? '' }: Surroundings): string | undefined {
+  return which.sync(name, { nothrow: true, path }) ?? undefined;
 }
 
-async function downloadInto(release: Release, name: string, prefix: string): Promise<void> {
-  const folder = join(prefix, 'bin');
-  await mkdir(folder, { recursive: true });
-  await download(release, name, folder);
-  await rm(join(folder, 'download'), { force: true });
+export function inCache({ folder, name }: Program, { cache = userFolder('cache') }: Surroundings): string | undefined {
+  const path = join(cache, folder, 'bin', name);
+  return existsSync(path) ? path : undefined;
+}
+
+export async function installRelease(program: Program, surroundings: Surroundings): Promise<string> {
+  const { platform = HERE } = surroundings;
+  const release = program.release(platform);
+  if (!release) throw new PlainError(`its maker has no build for ${platform.os}/${platform.arch}`);
+  return install(program, surroundings, release.url, async (prefix) => {
+    const bin = join(prefix, 'bin');
+    await mkdir(bin, { recursive: true });
+    await download(release, program.name, bin);
+    await rm(join(bin, 'download'), { force: true });
+  });
+}
+
+/** The folder is filled aside and then moved, so that an interrupted install is never taken for a whole one. */
+export async function install(
+  { folder, name }: Program,
+  surroundings: Surroundings,
+  from: string,
+  fill: (prefix: string) => Promise<unknown>,
+): Promise<string> {
+  const { cache = userFolder('cache') } = surroundings;
+  surroundings.onInstall?.(`Installing ${name} from ${from} into ${cache}`);
+  await mkdir(cache, { recursive: true });
+  const scratch = await mkdtemp(join(cache, '.installing-'));
+  const [prefix, path] = [join(scratch, 'prefix'), join(cache, folder, 'bin', name)];
+  try {
+    await fill(prefix);
+    await rename(prefix, join(cache, folder)).catch(async () => {
+      // Another program of the same folder, or another process, was here first.
+      await mkdir(dirname(path), { recursive: true });
+      await rename(join(prefix, 'bin', name), path);
+    });
+    return path;
+  } finally {
+    await rm(scratch, { recursive: true, force: true });
+  }
+}
+
+export function cannotInstall({ name, otherwise }: Program, errors: unknown[]): PlainError {
+  return new PlainError(
+    `Cannot install ${name}: ${errors.map((error) => messageOf(error).trim()).join('; ')}. ${otherwise}`,
+  );
 }
 
 /** For makers who build for Linux and macOS, on Intel and Arm. */

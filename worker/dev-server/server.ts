@@ -3,15 +3,15 @@ import { connectTemporal } from '../../client/temporal.js';
 import { Daemon } from './daemon.js';
 import { findProgram, isUnix, type Program, type Surroundings } from './find.js';
 
-const VERSION = '1.7.0';
+export const TEMPORAL_VERSION = '1.7.0';
 export const DATABASE = 'temporal.db';
 
 export const TEMPORAL: Program = {
   name: 'temporal',
-  conda: `temporalio-cli=${VERSION}`,
+  folder: `temporalio-cli-${TEMPORAL_VERSION}`,
   release(platform) {
-    const base = `https://github.com/temporalio/cli/releases/download/v${VERSION}`;
-    const url = `${base}/temporal_cli_${VERSION}_${platform.os}_${platform.arch}.tar.gz`;
+    const base = `https://github.com/temporalio/cli/releases/download/v${TEMPORAL_VERSION}`;
+    const url = `${base}/temporal_cli_${TEMPORAL_VERSION}_${platform.os}_${platform.arch}.tar.gz`;
     return isUnix(platform) ? { url, checksums: `${base}/checksums.txt` } : undefined;
   },
   otherwise: "Put Temporal's CLI on PATH, or set TEMPORAL_ADDRESS to a server that runs elsewhere.",
