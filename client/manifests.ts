@@ -3,7 +3,7 @@ import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { messageOf, PlainError, UsageError } from '../model/errors.js';
 import { YamlFile } from '../model/manifest/document.js';
-import { decodeText, manifestsIn, type Manifest } from '../model/manifest/objects.js';
+import { decodeText, manifestsIn, tidyYaml, type Manifest } from '../model/manifest/objects.js';
 import type { Dialect } from '../model/manifest/scalars.js';
 
 export const MOST_MEGABYTES = 64;
@@ -19,7 +19,7 @@ export async function readFiles(paths: readonly string[], dialect?: Dialect): Pr
         const bytes = await readUpTo(file, room);
         room -= bytes.length;
         if (room < 0) throw new PlainError(`${name}: the input is larger than the limit of ${MOST_MEGABYTES} MiB`);
-        files.push(new YamlFile(name, decodeText(bytes, name), dialect));
+        files.push(new YamlFile(name, tidyYaml(decodeText(bytes, name)), dialect));
       }
     } catch (error) {
       throw error instanceof PlainError ? error : new PlainError(`Cannot read ${path}: ${messageOf(error)}`);

@@ -2,7 +2,8 @@ import { Option, type Command } from 'commander';
 import { annotate, type Annotated } from '../../model/annotator/annotate.js';
 import { parseAnnotatorConfig, type AnnotatorConfig } from '../../model/annotator/config.js';
 import { PlainError, UsageError } from '../../model/errors.js';
-import { isFields, manifestsIn, unpack } from '../../model/manifest/objects.js';
+import type { YamlFile } from '../../model/manifest/document.js';
+import { isFields, manifestsIn, unpack, type Manifest } from '../../model/manifest/objects.js';
 import type { Value } from '../../model/manifest/scalars.js';
 import { printable } from '../../model/text.js';
 import { readFiles } from '../manifests.js';
@@ -62,6 +63,14 @@ async function filter(path: string | undefined, flags: AnnotateFlags): Promise<A
 }
 
 async function runFunction(flags: AnnotateFlags): Promise<Annotated> {
+  const { file, manifests, config } = await readResourceList(flags);
+  return annotate([file], manifests, config, true);
+}
+
+/** Apart from the annotating, so that the list's syntax tree is let go before the file is read again. */
+async function readResourceList(
+  flags: AnnotateFlags,
+): Promise<{ file: YamlFile; manifests: Manifest[]; config: AnnotatorConfig }> {
   const usage = new UsageError('The input is no ResourceList. To filter manifests, add --config FILE or --auto.');
   if (process.stdin.isTTY && !flags.filename) throw usage;
   const [file, ...others] = await readFiles(flags.filename ?? ['-'], 'kustomize');
@@ -69,7 +78,7 @@ async function runFunction(flags: AnnotateFlags): Promise<Annotated> {
   if (!file || !list || others.length + rest.length > 0 || !isFields(list.value) || list.value.kind !== 'ResourceList')
     throw usage;
   const config = withFlags(list.value.functionConfig, `${file.name}: functionConfig`, flags);
-  return annotate([file], unpack(file, list.node, list.value), config, true);
+  return { file, manifests: unpack(file, list.node, list.value), config };
 }
 
 async function readConfig(path: string, flags: AnnotateFlags): Promise<AnnotatorConfig> {

@@ -5,7 +5,6 @@ import { isFields, type Manifest } from '../manifest/objects.js';
 import { patchAt, valueAt, type Patch, type Path } from '../manifest/patch.js';
 import type { Value } from '../manifest/scalars.js';
 import { splice } from '../manifest/splice.js';
-import type { YamlNode } from '../manifest/tree.js';
 import { SourceIndex, templateOf } from './auto.js';
 import type { AnnotatorConfig } from './config.js';
 import { fieldSpecSchema, placesOf } from './field-spec.js';
@@ -47,7 +46,7 @@ export function annotate(files: YamlFile[], manifests: Manifest[], config: Annot
   const isStillTrue = (value: unknown): boolean =>
     shared && (current ??= new Set(manifests.map(hash))).has(String(value));
 
-  const patches = new Map(files.map((file) => [file, new Map<YamlNode, Patch>()]));
+  const patches = new Map(files.map((file) => [file, new Map<number, Patch>()]));
   const selection = {
     targets: new Set(select(manifests, config, 'targets', warn)),
     resources: new Set(select(manifests, config, 'resources', warn)),

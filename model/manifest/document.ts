@@ -1,8 +1,9 @@
 import { isEqual } from 'es-toolkit/predicate/isEqual';
+import { isAlias, isMap, isScalar, type ParsedNode, type Scalar, type YAMLMap } from 'yaml';
 import { PlainError } from '../errors.js';
-import { MOST_DEPTH, PieceParser, TOO_DEEP } from './parser.js';
+import { isJson, isMerge, MOST_DEPTH, rootsOf, startOf, TOO_DEEP } from './parser.js';
 import { resolvePlain, type Dialect, type Value } from './scalars.js';
-import type { YamlNode } from './tree.js';
+import { SEPARATOR, withSeparators } from './separators.js';
 
 /** How many values, and characters of text, the aliases of one file may add. */
 const MOST_ALIASED = 10_000_000;
@@ -22,8 +23,7 @@ export class YamlFile {
   /** The first keys that repeat an earlier one of their map with the same value, and how many do. */
   private readonly repeated: { at: number; key: string }[] = [];
   private repeats = 0;
-  private isRereading = false;
-  private reading: Dialect = 'kubernetes';
+  private readonly hasSeparators: boolean;
   private weight = 0;
   private aliased = 0;
   private deepest = 0;
@@ -34,23 +34,17 @@ export class YamlFile {
     readonly name: string,
     readonly text: string,
     private readonly dialect: Dialect = 'kubernetes',
-  ) {}
-
-  /** The documents that are not empty, each with the syntax tree that says where its parts are. */
-  *documents(): Generator<{ node: YamlNode; value: Value }> {
-    for (const node of new PieceParser(this.text, (offset, problem) => this.fail(offset, problem)).roots()) {
-      const value = this.read(node, this.dialect, false);
-      if (value !== null) yield { node, value };
-    }
+  ) {
+    this.hasSeparators = SEPARATOR.test(text) && !isJson(text);
   }
 
-  /** What one of this file's documents means in another dialect. Its aliases and repeats are not counted again. */
-  reread(root: YamlNode, dialect: Dialect): Value {
-    const { aliased } = this;
-    this.aliased = 0;
-    const value = this.read(root, dialect, true);
-    this.aliased = aliased;
-    return value;
+  /** The documents that are not empty. A syntax tree says where the parts are, and is too large to be kept. */
+  *documents(): Generator<{ node: ParsedNode; value: Value }> {
+    for (const node of rootsOf(this.text, (offset, problem) => this.fail(offset, problem))) {
+      this.anchors = new Map();
+      const value = this.convert(node, 0);
+      if (value !== null) yield { node, value };
+    }
   }
 
   /** What was odd, and harmless, in the documents read so far. */
@@ -74,27 +68,24 @@ export class YamlFile {
     throw new PlainError(`${this.place(offset)}: ${problem}`);
   }
 
-  private read(root: YamlNode, dialect: Dialect, isRereading: boolean): Value {
-    this.anchors = new Map();
-    this.reading = dialect;
-    this.isRereading = isRereading;
-    return this.convert(root, 0);
-  }
-
-  private convert(node: YamlNode | null, depth: number): Value {
+  private convert(node: ParsedNode | null, depth: number): Value {
     if (node === null) return null;
-    if (depth > MOST_DEPTH) this.fail(node.start, TOO_DEEP);
-    if (node.kind === 'alias') {
-      const anchor = this.anchors.get(node.text) ?? this.fail(node.start, 'an alias refers to no finished anchor');
+    if (depth > MOST_DEPTH) this.fail(startOf(node), TOO_DEEP);
+    if (isAlias(node)) {
+      const anchor = this.anchors.get(node.source) ?? this.fail(startOf(node), 'an alias refers to no finished anchor');
       this.weight += anchor.weight;
       this.aliased += anchor.weight;
       this.deepest = Math.max(this.deepest, depth + anchor.depth);
-      if (this.aliased > MOST_ALIASED) this.fail(node.start, 'aliases expand to more than 10 MB');
-      return depth + anchor.depth > MOST_DEPTH ? this.fail(node.start, TOO_DEEP) : anchor.value;
+      if (this.aliased > MOST_ALIASED) this.fail(startOf(node), 'aliases expand to more than 10 MB');
+      return depth + anchor.depth > MOST_DEPTH ? this.fail(startOf(node), TOO_DEEP) : anchor.value;
     }
     const { weight, deepest } = this;
     this.deepest = depth;
-    const value = node.isScalar ? this.scalar(node) : node.isMap ? this.map(node, depth) : this.list(node, depth);
+    const value = isScalar(node)
+      ? this.scalar(node)
+      : isMap(node)
+        ? this.map(node, depth)
+        : node.items.map((item) => this.convert(item, depth + 1));
     this.weight += VALUE_WEIGHT + (typeof value === 'string' ? value.length : 0);
     if (node.anchor)
       this.anchors.set(node.anchor, { value, weight: this.weight - weight, depth: this.deepest - depth });
@@ -102,23 +93,15 @@ export class YamlFile {
     return value;
   }
 
-  private list(node: YamlNode, depth: number): Value {
-    // An array that grows by itself keeps room for sixteen more.
-    const items = new Array<Value>(node.childCount);
-    let index = 0;
-    for (const item of node.children()) items[index++] = this.convert(item, depth + 1);
-    return items;
-  }
-
-  private map(node: YamlNode, depth: number): Value {
+  private map(node: YAMLMap.Parsed, depth: number): Value {
     const own: Record<string, Value> = {};
     const merged: [string, Value][] = [];
-    for (const entry of node.entries()) {
-      const at = entry.key.start;
+    for (const entry of node.items) {
+      const at = startOf(entry.key);
       const key = this.convert(entry.key, depth + 1);
       const value = this.convert(entry.value, depth + 1);
       if (typeof key === 'object') this.fail(at, 'a key must be text');
-      if (entry.key.isMergeKey) {
+      if (isMerge(entry)) {
         // Of several maps that are merged in, the first wins.
         for (const map of [value].flat().reverse()) {
           if (typeof map !== 'object' || map === null || Array.isArray(map))
@@ -128,17 +111,21 @@ export class YamlFile {
       } else if (Object.hasOwn(own, String(key))) {
         const quoted = JSON.stringify(String(key).slice(0, 253));
         if (!isEqual(own[String(key)], value)) this.fail(at, `the key ${quoted} appears twice, with different values`);
-        if (!this.isRereading && this.repeats++ < MOST_WARNINGS) this.repeated.push({ at, key: quoted });
+        if (this.repeats++ < MOST_WARNINGS) this.repeated.push({ at, key: quoted });
       } else setField(own, String(key), value);
     }
     return merged.length === 0 ? own : { ...Object.fromEntries(merged), ...own };
   }
 
-  private scalar({ kind, text, tag: fullTag }: YamlNode): Value {
-    const tag = fullTag?.replace('tag:yaml.org,2002:', '');
+  private scalar(node: Scalar.Parsed): Value {
+    const source = this.hasSeparators ? this.text.slice(node.range[0], node.range[1]) : '';
+    // The library builds a string by appending, so that it holds on to all its parts. A copy does not.
+    const parsed = node.type === 'PLAIN' ? node.source : structuredClone(node.source);
+    const text = SEPARATOR.test(source) ? withSeparators(node, source) : parsed;
+    const tag = node.tag?.replace('tag:yaml.org,2002:', '');
     if (tag === 'binary') return Buffer.from(text, 'base64').toString();
-    const isTyped = tag === undefined ? kind === 'plain' : ['int', 'float', 'bool', 'null'].includes(tag);
-    return isTyped ? resolvePlain(text, this.reading) : text;
+    const isTyped = tag === undefined ? node.type === 'PLAIN' : ['int', 'float', 'bool', 'null'].includes(tag);
+    return isTyped ? resolvePlain(text, this.dialect) : text;
   }
 }
 

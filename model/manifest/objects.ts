@@ -1,9 +1,10 @@
+import { isMap, isSeq, type ParsedNode } from 'yaml';
 import { z } from 'zod';
 import { isRecord } from '../collections.js';
 import { describeIssues, PlainError } from '../errors.js';
 import type { YamlFile } from './document.js';
+import { keyOf, startOf } from './parser.js';
 import type { Value } from './scalars.js';
-import type { YamlNode } from './tree.js';
 
 export type Fields = Record<string, Value>;
 
@@ -16,10 +17,10 @@ export interface Manifest {
   name: string;
   object: Fields;
   file: YamlFile;
-  /** The object's own node, or the nearest around it when an alias stands for it. */
-  node: YamlNode;
-  /** Its document, and its place in that when it is an item of a list. */
-  root: YamlNode;
+  /** Its offset in the file, or that of the nearest node around it when an alias stands for it. */
+  start: number;
+  /** The offset of its document, and its place in that when it is an item of a list. */
+  root: number;
   path: (string | number)[];
 }
 
@@ -35,34 +36,35 @@ export function isFields(value: Value | undefined): value is Fields {
 
 /** Every object in a file, with lists unpacked. */
 export function manifestsIn(file: YamlFile): Manifest[] {
-  return [...file.documents()].flatMap(({ node, value }) => unpack(file, node, value));
+  return Array.from(file.documents(), ({ node, value }) => unpack(file, node, value)).flat();
 }
 
 export function unpack(
   file: YamlFile,
-  node: YamlNode,
+  node: ParsedNode,
   value: Value,
-  root = node,
+  root = startOf(node),
   path: Manifest['path'] = [],
 ): Manifest[] {
+  const start = startOf(node);
   if (Array.isArray(value)) {
-    const nodes = node.isSeq ? node.children() : undefined;
-    return value.flatMap((item, index) => unpack(file, nodes?.next().value ?? node, item, root, [...path, index]));
+    const nodes = isSeq(node) ? node.items : [];
+    return value.flatMap((item, index) => unpack(file, nodes[index] ?? node, item, root, [...path, index]));
   }
-  if (!isFields(value)) return file.fail(node.start, 'expected a Kubernetes object, with apiVersion and kind');
+  if (!isFields(value)) return file.fail(start, 'expected a Kubernetes object, with apiVersion and kind');
   const { kind, items } = value;
   if (
     typeof kind === 'string' &&
     kind.endsWith('List') &&
     (Array.isArray(items) || (/^(Resource)?List$/.test(kind) && !items))
   ) {
-    const list = node.isMap ? [...node.entries()].find(({ key }) => key.isScalar && key.text === 'items') : undefined;
+    const list = isMap(node) ? node.items.find((entry) => keyOf(entry) === 'items') : undefined;
     return unpack(file, list?.value ?? node, items ?? [], root, [...path, 'items']);
   }
   const header = headerSchema.safeParse(value);
   if (header.error && /(^|[\\/])kustomization\.ya?ml$/.test(file.name))
-    return file.fail(node.start, 'a kustomization must be built first, as apply -k does');
-  if (header.error) return file.fail(node.start, `not a Kubernetes object: ${describeIssues(header.error).join('; ')}`);
+    return file.fail(start, 'a kustomization must be built first, as apply -k does');
+  if (header.error) return file.fail(start, `not a Kubernetes object: ${describeIssues(header.error).join('; ')}`);
   const { metadata, ...type } = header.data;
   return [
     {
@@ -71,29 +73,29 @@ export function unpack(
       name: metadata?.name ?? '',
       object: value,
       file,
-      node,
+      start,
       root,
       path,
     },
   ];
 }
 
-export function placeOf({ file, node }: Manifest): string {
-  return file.place(node.start);
+export function placeOf({ file, start }: Manifest): string {
+  return file.place(start);
 }
 
-/** Reads UTF-8, or the UTF-16 that PowerShell's `>` writes, with or without a byte order mark. */
 export function decodeText(bytes: Uint8Array, name: string): string {
-  const [first, second] = bytes;
-  const isLittle = (first === 0xff && second === 0xfe) || (first !== 0 && second === 0);
-  const isBig = (first === 0xfe && second === 0xff) || (first === 0 && second !== undefined && second !== 0);
   try {
-    const text = new TextDecoder(isLittle ? 'utf-16le' : isBig ? 'utf-16be' : 'utf-8', { fatal: true }).decode(bytes);
-    // The YAML library does not take a lone CR for the end of a line, as kubectl does.
-    const lines = text.includes('\n') ? text : text.replaceAll('\r', '\n');
-    // Files that were joined with `cat` can have a mark before each document.
-    return lines.replace(/(?<=^|\n---\r?\n)\uFEFF|(?<=\n)\uFEFF(?=---)/g, '');
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
   } catch {
-    throw new PlainError(`${name}: not UTF-8 or UTF-16 text. Save it as UTF-8.`);
+    throw new PlainError(`${name}: not UTF-8 text. Save it as UTF-8.`);
   }
+}
+
+/** Mends two things that kubectl accepts and the YAML library does not. */
+export function tidyYaml(text: string): string {
+  // Lines can end in a lone CR.
+  const lines = text.includes('\n') ? text : text.replaceAll('\r', '\n');
+  // Files that were joined with `cat` can have a byte order mark before each document.
+  return lines.replace(/(?<=^|\n---\r?\n)\uFEFF|(?<=\n)\uFEFF(?=---)/g, '');
 }

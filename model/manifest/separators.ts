@@ -3,6 +3,11 @@ import { parse, type Scalar } from 'yaml';
 /** Go's parsers, and kustomize's output, treat U+2028 and U+2029 as line breaks that stay in the value. */
 export const SEPARATOR = /[\u2028\u2029]/;
 
+/** Turns each separator that Go wrote, which indentation or the next key follows, into a break that the library knows. */
+export function withLineFeeds(text: string): string {
+  return text.replace(/[\u2028\u2029](?=[ \n\u2028\u2029]|$|---\n|[a-zA-Z]+:[ \n])/g, '\n');
+}
+
 /** The text of a scalar whose source holds a separator. */
 export function withSeparators({ type, srcToken, source: parsed }: Scalar.Parsed, source: string): string {
   if (type === 'BLOCK_LITERAL' && srcToken?.type === 'block-scalar') {

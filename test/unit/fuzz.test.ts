@@ -22,7 +22,7 @@ import { PlainError } from '../../model/errors.js';
 import { parseSelector } from '../../model/kube/labels.js';
 import { YamlFile } from '../../model/manifest/document.js';
 import { goJson, parseExactly } from '../../model/manifest/json.js';
-import { decodeText, manifestsIn } from '../../model/manifest/objects.js';
+import { decodeText, manifestsIn, tidyYaml } from '../../model/manifest/objects.js';
 import { readCanary } from '../../model/policy/canary.js';
 import { parseTime } from '../../model/policy/freezes.js';
 import { readSettings } from '../../model/policy/settings.js';
@@ -135,7 +135,7 @@ function annotateTwice(text) {
     const file = new YamlFile('in.yaml', input, 'kustomize');
     return annotate([file], manifestsIn(file), annotator).texts[0];
   };
-  const first = once(decodeText(Buffer.from(text), 'in.yaml'));
+  const first = once(tidyYaml(decodeText(Buffer.from(text), 'in.yaml')));
   expect(() => expect(once(first)).toBe(first)).not.toThrow();
 }
 
@@ -213,7 +213,7 @@ test.each([
   ['an annotation', readAnnotations, VALUES, [...',/%.*()[]{}"\\ -0a']],
   [
     'a manifest',
-    (text) => manifestsIn(new YamlFile('in.yaml', decodeText(Buffer.from(text), 'in.yaml'))),
+    (text) => manifestsIn(new YamlFile('in.yaml', tidyYaml(decodeText(Buffer.from(text), 'in.yaml')))),
     MANIFESTS,
     YAML,
   ],

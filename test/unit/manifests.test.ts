@@ -1,15 +1,11 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
-import fc from 'fast-check';
-import { stringify } from 'yaml';
 import { readManifests } from '../../client/manifests.js';
 import { YamlFile } from '../../model/manifest/document.js';
 import { manifestsIn } from '../../model/manifest/objects.js';
-import { PieceParser } from '../../model/manifest/parser.js';
 import { splice } from '../../model/manifest/splice.js';
 import { folderOf } from '../support/files.js';
-import { SEEDED } from '../support/model.js';
 
 const one = (name) =>
   `apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: ${name}\ndata:\n  text: |\n    Grüße\n    two\n`;
@@ -19,14 +15,11 @@ const valueOf = (yaml, dialect) => read(`apiVersion: v1\nkind: X\nvalue: ${yaml}
 test('files as people save them read like a clean one', async () => {
   const clean = `${one('a')}---\n${one('b')}`;
   const objects = read(clean).map(({ object }) => object);
-  const utf16 = Buffer.from(`\uFEFF${clean.replaceAll('\n', '\r\n')}`, 'utf16le');
   const forms = {
     bom: `\uFEFF${clean}`,
     joined: `\uFEFF${one('a')}---\n\uFEFF${one('b')}`,
     crlf: clean.replaceAll('\n', '\r\n'),
     cr: clean.replaceAll('\n', '\r'),
-    utf16le: utf16,
-    utf16be: Buffer.from(utf16).swap16(),
     blanks: `# a comment\n---\n---\n${one('a')}---\n# Source: empty.yaml\n---\n${one('b')}...\n`,
     unterminated: clean.trimEnd(),
     list: JSON.stringify({ apiVersion: 'v1', kind: 'List', items: objects }, undefined, '\t'),
@@ -36,6 +29,15 @@ test('files as people save them read like a clean one', async () => {
   const folder = folderOf(forms);
   for (const form of Object.keys(forms))
     expect([form, (await readManifests([join(folder, form)])).map(({ object }) => object)]).toEqual([form, objects]);
+});
+
+test.each([
+  ['UTF-16', Buffer.from(`\uFEFF${one('a')}`, 'utf16le'), 'in.yaml: not UTF-8 text. Save it as UTF-8.'],
+  ['big-endian UTF-16', Buffer.from(`\uFEFF${one('a')}`, 'utf16le').swap16(), 'in.yaml: not UTF-8 text'],
+  ['UTF-16 with no mark', Buffer.from('kind: X\n', 'utf16le'), /in\.yaml:1: .*NUL.*save it as UTF-8/],
+  ['Latin-1', Buffer.from(one('a'), 'latin1'), 'in.yaml: not UTF-8 text'],
+])('%s is refused', async (_, bytes, message) => {
+  await expect(readManifests([folderOf({ 'in.yaml': bytes })])).rejects.toThrow(message);
 });
 
 test('a folder is read in name order, without hidden files or other kinds', async () => {
@@ -82,7 +84,7 @@ test.each([
   ],
   ['a: &a [*a]', /refers to no finished anchor/],
   [`a: [${'1,\n '.repeat(2000)}"b" "c", ${'1, '.repeat(2000)}]`, /^in\.yaml:2001: Missing ,/],
-  [`a: [${','.repeat(300_000)}]`, /a long run of marks holds no value/],
+  [`a: [${','.repeat(300_000)}]`, /^in\.yaml:1: Unexpected , in flow sequence/],
 ])('bad input %# is refused with its place', (text, message) => {
   expect(() => read(text)).toThrow(message);
 });
@@ -101,36 +103,6 @@ test('long strings and long runs of blank lines keep their meaning, and the line
   expect(() => read(`a: 1${gap}a: 2`)).toThrow('in.yaml:301: the key "a"');
 });
 
-test('a file gives the same tree, or is refused, wherever it is cut into pieces', () => {
-  const outline = (node) => [
-    [node.kind, node.start, node.end, node.anchor, node.tag, node.isScalar && node.text],
-    ...[...node.children()].map(outline),
-  ];
-  const parse = (text, piece) => {
-    const refusal = new Error();
-    const refuse = () => {
-      throw refusal;
-    };
-    try {
-      return [...new PieceParser(text, refuse, piece).roots()].map(outline);
-    } catch (error) {
-      if (error !== refusal) throw error;
-      return 'refused';
-    }
-  };
-  const style = fc.record({ collectionStyle: fc.constantFrom('any', 'flow'), indentSeq: fc.boolean() });
-  const extra = fc.constantFrom('', ',', ' # note', '\n', '\n      # note', '\n? a', ' &a', ' !e!str', '\n- ');
-  fc.assert(
-    fc.property(fc.jsonValue({ maxDepth: 3 }), style, extra, fc.nat(), (value, options, added, place) => {
-      const lines = stringify({ a: value, b: [value, 1, value], c: null }, options).split('\n');
-      lines[place % lines.length] += added;
-      const text = `%TAG !e! tag:yaml.org,2002:\n---\n${lines.join('\n')}`;
-      expect(parse(text, 1)).toEqual(parse(text, Infinity));
-    }),
-    SEEDED,
-  );
-});
-
 test('input past the size limit is refused', async () => {
   const folder = folderOf({ 'big.yaml': Buffer.alloc(65 * 2 ** 20, '#') });
   await expect(readManifests([folder])).rejects.toThrow('larger than the limit of 64 MiB');
@@ -146,7 +118,7 @@ test('a map whose first key has an anchor or a tag gets its new entries at the r
     const file = new YamlFile('in.yaml', `list:\n- ${properties} name: a\n  old: b\n`);
     const [{ node }] = file.documents();
     const patch = new Map([['list', new Map([[0, new Map([['added', 'c']])]])]]);
-    const [{ value }] = new YamlFile('out.yaml', splice(file, new Map([[node, patch]]))).documents();
+    const [{ value }] = new YamlFile('out.yaml', splice(file, new Map([[node.range[0], patch]]))).documents();
     expect(value).toEqual({ list: [{ name: 'a', old: 'b', added: 'c' }] });
   }
 });

@@ -4,8 +4,8 @@ import { configMap, workload } from '../../deploy/sandbox/objects.js';
 import { hashOf } from '../../model/annotator/hash.js';
 import { MAIN, run } from '../support/process.js';
 
-/** Held whole by the YAML library, each of these inputs would need twice this heap or more. */
-const inSmallHeap = (args, input) => run([process.execPath, '--max-old-space-size=40', MAIN, ...args], { input });
+const inHeapOf = (megabytes, args, input) =>
+  run([process.execPath, `--max-old-space-size=${megabytes}`, MAIN, ...args], { input });
 
 const PAIRS = 1500;
 const items = Array.from({ length: PAIRS }, (_, n) => [
@@ -16,11 +16,11 @@ const list = { apiVersion: 'v1', kind: 'List', items };
 const yamlOf = (value) => stringify(value, { aliasDuplicateObjects: false });
 
 test.each([
-  ['a List', () => yamlOf(list)],
-  ['many documents', () => items.map(yamlOf).join('---\n')],
-  ['a List in JSON', () => JSON.stringify(list)],
-])('annotating %s takes little memory', async (_, input) => {
-  const { code, stdout } = await inSmallHeap(['annotate', '--auto'], input());
+  ['a List', 160, () => yamlOf(list)],
+  ['many documents', 40, () => items.map(yamlOf).join('---\n')],
+  ['a List in JSON', 160, () => JSON.stringify(list)],
+])('annotating %s fits a heap of %d MiB', async (_, heap, input) => {
+  const { code, stdout } = await inHeapOf(heap, ['annotate', '--auto'], input());
   expect([code, stdout.match(/59m54fbgh2/g)?.length]).toEqual([0, PAIRS]);
 });
 
@@ -31,11 +31,22 @@ test.each([
   ['lists of two lists', pairsOf(16), ''],
   ['a long quoted string', 'a line\n'.repeat(400_000), ''],
   ['a long run of blank lines', 1, '\n'.repeat(1_500_000)],
-])('hashing %s takes little memory', async (_, spec, gap) => {
+])('hashing %s fits a heap of 200 MiB', async (_, spec, gap) => {
   const object = { apiVersion: 'v1', kind: 'X', metadata: { name: 'a' }, spec };
   const input = `apiVersion: v1\nkind: X\nmetadata: {name: a}\n${gap}spec: ${JSON.stringify(spec)}\n`;
-  expect(await inSmallHeap(['hash'], input)).toMatchObject({
+  expect(await inHeapOf(200, ['hash'], input)).toMatchObject({
     code: 0,
     stdout: `${hashOf({ kind: 'X', object })}  x/a\n`,
+  });
+});
+
+test('a document past the limit is refused before it fills the heap, though the same text fits as several', async () => {
+  const object = 'apiVersion: v1\nkind: X\nmetadata: {name: a}\n';
+  const half = `${object}${`#${'x'.repeat(16)}\n`.repeat(900_000)}`;
+  expect(await inHeapOf(512, ['hash'], `${half}---\n${half}`)).toMatchObject({ code: 0 });
+  expect(await inHeapOf(100, ['hash'], `${object}---\n${half}spec: [${'1,'.repeat(5_000_000)}]`)).toMatchObject({
+    code: 1,
+    stdout: '',
+    stderr: expect.stringMatching(/stdin:4: this document is larger than the limit of 5 million tokens.*Split it/),
   });
 });

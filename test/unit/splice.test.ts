@@ -44,7 +44,7 @@ test('a patch to any document, in any style, changes what it names and nothing e
       const file = new YamlFile('in.yaml', text);
       const [{ node, value }] = file.documents();
       const patch = patchFor(pick, value);
-      const [after] = new YamlFile('out.yaml', splice(file, new Map([[node, patch]]))).documents();
+      const [after] = new YamlFile('out.yaml', splice(file, new Map([[node.range[0], patch]]))).documents();
       expect(after.value).toEqual(patched(value, patch));
     }),
     { ...SEEDED, numRuns: 2000 },
@@ -58,6 +58,6 @@ test.each([
   const file = new YamlFile('in.yaml', text);
   const [{ node }] = file.documents();
   const patch = new Map([['b', new Map([['x', 'k']])]]);
-  const [after] = new YamlFile('out.yaml', splice(file, new Map([[node, patch]]))).documents();
+  const [after] = new YamlFile('out.yaml', splice(file, new Map([[node.range[0], patch]]))).documents();
   expect(after.value).toEqual(expected);
 });
