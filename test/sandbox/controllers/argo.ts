@@ -80,7 +80,7 @@ it.each([
   await app.edit('2');
   await app.reaches('WorkloadUpdating');
   expect(app.removed).toEqual([]);
-  const manifest = { apiVersion, kind: 'Rollout', name: 'web', namespace: app.space.name };
+  const manifest = { apiVersion, kind: 'Rollout', name: 'web', namespace: app.space.name, object: {} };
   expect(await app.space.client.wait([manifest], { timeout: 0 })).toMatchObject({ outcome: 'timeout' });
   const stale = await app.moveTo({ stable: 0, next: 8 }, { stableRS: 'next' });
   await app.runs('2');
