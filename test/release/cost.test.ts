@@ -42,6 +42,7 @@ test('a rollout of four pods leaves at most 40 events, and needs no workflow for
   await eventually(() => expect(app.values()).toEqual(['2', '2', '2', '2']));
   expect(await app.workflow.result()).toMatchObject({ reason: 'Restarted' });
   expect((await costOf(app)).events).toBeLessThanOrEqual(40);
+  expect(await app.firedTimers()).toEqual(['Waiting for further edits', 'Soaking 2 pods']);
   await expect(world.temporal.workflow.getHandle('slots:default').describe()).rejects.toThrow('not found');
 });
 

@@ -143,3 +143,25 @@ test('a source that is rewritten five times a second is rolled out, coalesced, a
   }
   expect((await space.history('web')).spec.changes).toBeLessThan(edits * 0.7);
 });
+
+// It takes every other test's records with it, and so runs last.
+test('histories and records are back once CRDs that were deleted under a running worker are', async () => {
+  const space = await world.space();
+  const [app, paused] = await Promise.all([space.deploy('web'), space.deploy('paused', { replicas: 2 })]);
+  await paused.block();
+  await paused.edit('2');
+  await paused.reaches('DisruptionBudget');
+  await paused.signal('pause');
+  await paused.reaches('PauseRequested');
+  const crds = ['confighistories', 'restartrecords'].map((plural) => `${plural}.autoapply.io`);
+  expect(await world.tool('kubectl', 'delete', 'crd', ...crds)).toMatchObject({ code: 0 });
+  expect(await world.cli(['setup'])).toMatchObject({ code: 0 });
+  await space.recorded('web');
+  await eventually(async () => expect((await paused.record()).spec.paused).toBe(true));
+
+  await restartWorker(() => app.edit('2'));
+  await app.runs('2');
+  await paused.unblock();
+  await paused.signal('resume');
+  await paused.runs('2');
+});

@@ -35,6 +35,14 @@ export class Rollout {
     return labels.filter((label, index) => label !== labels[index - 1]);
   }
 
+  /** The labels of the waits that ended by their own timers. */
+  async firedTimers() {
+    const { events } = await this.workflow.fetchHistory();
+    return events
+      .flatMap((event) => event.timerFiredEventAttributes ?? [])
+      .map(({ startedEventId }) => JSON.parse(events[Number(startedEventId) - 1].userMetadata.summary.data));
+  }
+
   signal(name) {
     return this.space.client.signal(this.id, name);
   }

@@ -205,7 +205,7 @@ export class Simulation {
     const workload = { ...this.workload, desired: this.replicas, ...this.overrides };
     const budget = { name: 'web', selector: [], allowed: Math.max(0, this.serving - minAvailable), terms: '' };
     const budgets = minAvailable === undefined ? [] : [budget];
-    const rest = { deadNodes: new Set(['dead']), namespaceAnnotations: {}, order: {} };
+    const rest = { deadNodes: new Set(['dead']), namespaceAnnotations: {}, order: this.order ?? {} };
     return rolloutState({ workload, pods, sources, policy, record, budgets, ...rest }, { now, timing, run });
   }
 

@@ -101,3 +101,29 @@ test('pods that are Ready but short of minReadySeconds are not taken for broken'
   cluster.play([['edit', 'a', '2'], ['turn']]);
   expect([cluster.record.status.reason, cluster.serving]).toEqual(['AwaitingReplacements', 4]);
 });
+
+test('switching the canary on in mid-rollout does not start the health timeout again', () => {
+  const cluster = new Simulation({ replicas: 4 });
+  cluster.play([['edit', 'a', 'bad'], ['turn'], ...calm(2)]);
+  const { at } = cluster.record.status.checkpoint.health;
+  cluster.policy = { ...cluster.policy, canary: true, version: 'next' };
+  cluster.play([['plan']]);
+  expect(cluster.record.status.reason).toBe('AwaitingCanary');
+  cluster.now = at + 20_000;
+  cluster.play([['turn']]);
+  expect(cluster.record.status.reason).toBe('HealthTimeout');
+});
+
+test("a halt's message follows what keeps its pods down", () => {
+  const cluster = new Simulation({ replicas: 2 });
+  cluster.play([['edit', 'a', 'bad'], ['turn'], ['setRoom', 1], ...calm(6)]);
+  expect(cluster.record.status).toMatchObject({
+    reason: 'HealthTimeout',
+    message: expect.stringContaining('(Pending)'),
+  });
+  cluster.play([['setRoom', 2], ...calm(2)]);
+  expect(cluster.record.status).toMatchObject({
+    reason: 'HealthTimeout',
+    message: expect.stringContaining('(not ready)'),
+  });
+});

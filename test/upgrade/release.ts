@@ -6,8 +6,10 @@ import { promisify } from 'node:util';
 import { extract } from 'tar';
 import { userFolder } from '../../client/temporal/embedded.js';
 
-/** The commit of version 0.1.0. */
-export const RELEASED = 'b6ed7388f6552a850497abdde631e21a5a704f7b';
+export const RELEASES = {
+  '0.1.0': 'b6ed7388f6552a850497abdde631e21a5a704f7b',
+  '0.2.0': '997f8def86418f26cc902e1d86e8cde440cfae4d',
+};
 
 const exec = promisify(execFile);
 

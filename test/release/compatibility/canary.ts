@@ -6,7 +6,7 @@ import { reached, upgrade, useReleasedWorld } from './world.js';
 const removed = (apps) => apps.map((app) => app.removed.length);
 
 describe('after an upgrade in the middle of a canary', () => {
-  const world = useReleasedWorld();
+  const world = useReleasedWorld('0.1.0');
   const soak = (canarySoak) => world.sandbox.apply('', policy('careful', { canary: true, canarySoak }));
   let soaking, failed;
 

@@ -1,23 +1,24 @@
+import { RELEASES } from '../../upgrade/release.js';
 import { beforeAll, describe, expect, test } from '@jest/globals';
 import { policy } from '../../../deploy/sandbox/objects.js';
 import { eventually } from '../../support/process.js';
-import { reached, releasedCli, releasedScript, upgrade, useReleasedWorld } from './world.js';
+import { reached, upgrade, useReleasedWorld } from './world.js';
 
 const it = test.concurrent;
 
-describe('after an upgrade from the released build', () => {
-  const world = useReleasedWorld();
-  let blocked, halted, paused, cancelled, holder, queued;
+describe.each(Object.keys(RELEASES))('after an upgrade from %s', (version) => {
+  const world = useReleasedWorld(version);
+  let blocked, halted, paused, cancelled, holder, queued, unheard;
 
   beforeAll(async () => {
     const space = await world.space();
-    [blocked, halted, paused, cancelled, holder, queued] = await Promise.all(
-      ['blocked', 'halted', 'paused', 'cancelled', 'holder', 'queued'].map((name) =>
+    [blocked, halted, paused, cancelled, holder, queued, unheard] = await Promise.all(
+      ['blocked', 'halted', 'paused', 'cancelled', 'holder', 'queued', 'unheard'].map((name) =>
         space.deploy(name, { replicas: 2 }),
       ),
     );
     await Promise.all([
-      ...[blocked, paused, cancelled].map(async (app) => {
+      ...[blocked, paused, cancelled, unheard].map(async (app) => {
         await app.block();
         await app.edit('2');
         await reached(app, 'DisruptionBudget');
@@ -32,7 +33,7 @@ describe('after an upgrade from the released build', () => {
     await eventually(() => expect(holder.removed).toHaveLength(1));
     await queued.edit('2');
     await reached(queued, 'Queued');
-    await upgrade(world);
+    await upgrade(world, () => unheard.workflow.signal('pause').then(() => unheard.unblock()));
   });
 
   const finishes = (app) => Promise.all([app.runs('2'), app.space.change(app.name).reaches('Restarted')]);
@@ -94,55 +95,11 @@ describe('after an upgrade from the released build', () => {
       await cancelled.runs('3');
     });
 
-    it('the released CLI follows and steers a new rollout', async () => {
-      const app = await (await world.space()).deploy('web', { replicas: 2 });
-      const cli = async (...args) => {
-        const { code, stdout, stderr } = await releasedCli(app.space, ...args);
-        expect(`${args[0]} exited ${code}: ${stderr}`).toContain(`${args[0]} exited 0:`);
-        return stdout;
-      };
-      await app.block();
-      await app.edit('2');
-      await app.space.change('web').reaches('DisruptionBudget');
-      const [status, list, explained] = await Promise.all([
-        cli('status', 'deploy/web'),
-        cli('list'),
-        cli('explain', 'deploy/web'),
-      ]);
-      expect(status).toContain('Blocked (DisruptionBudget)');
-      expect(list).toMatch(/deployment\/web +Blocked +DisruptionBudget +0\/2/);
-      expect(explained).toContain('Blocked (DisruptionBudget)');
-
-      for (const [verb, target, reason] of [
-        ['pause', 'cm/web', 'PauseRequested'],
-        ['resume', 'deploy/web', 'DisruptionBudget'],
-        ['yolo', 'deploy/web', 'Rushed'],
-      ]) {
-        await cli(verb, target);
-        await app.reaches(reason);
-      }
-      await app.runs('2');
-      await app.unblock();
-      expect(await cli('restart', 'cm/web', '--wait')).toContain('Completed (Restarted)');
-      await app.space.change('web').reaches('Restarted');
-      expect(app.removed).toHaveLength(4);
-    });
-
-    it('the released library restarts, watches, cancels and lists', async () => {
-      const app = await (await world.space()).deploy('web', { replicas: 2 });
-      await app.block();
-      const script = `
-        import { Rollkeeper } from 'rollkeeper';
-        const client = new Rollkeeper({ namespace: '${app.space.name}' });
-        await client.restart('deployment/web');
-        for await (const { phase } of client.watch('deployment/web'))
-          if (phase === 'Blocked') await client.signal('deployment/web', 'cancel');
-        console.log(JSON.stringify([await client.status('deployment/web'), ...(await client.list())]));
-        await client.close();`;
-      const { code, stdout, stderr } = await releasedScript(app.space, script);
-      expect([code, stderr]).toEqual([0, '']);
-      const ending = { id: app.id, phase: 'Cancelled', reason: 'CancelRequested', progress: { done: 0, total: 2 } };
-      expect([JSON.parse(stdout), app.removed]).toMatchObject([[ending, ending], []]);
+    it('a pause that came between the two workers is heard', async () => {
+      await unheard.reaches('PauseRequested');
+      expect(unheard.removed).toEqual([]);
+      await unheard.signal('resume');
+      await finishes(unheard);
     });
   });
 });

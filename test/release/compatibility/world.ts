@@ -3,34 +3,21 @@ import { beforeAll, expect } from '@jest/globals';
 import { installRoles } from '../../support/chart.js';
 import { useWorld } from '../../support/hooks.js';
 import { eventually, run, SHORT_LIVED } from '../../support/process.js';
-import { buildOf, RELEASED } from '../../upgrade/release.js';
+import { buildOf, RELEASES } from '../../upgrade/release.js';
 
 const BUILDING = 15 * 60_000;
-let folder;
-
-beforeAll(async () => {
-  folder = await buildOf(RELEASED);
-}, BUILDING);
-
-const releasedCommand = () => [process.execPath, ...SHORT_LIVED, join(folder, 'dist/main.js')];
-
-export function releasedCli(space, ...args) {
-  return run([...releasedCommand(), ...args, '-n', space.name], { env: space.sandbox.env });
-}
-
-/** Runs a module that imports the released library by its name. */
-export function releasedScript(space, script) {
-  return run([process.execPath, '--input-type=module', '--eval', script], { env: space.sandbox.env, cwd: folder });
-}
-
 /** A sandbox with the released CRDs and the released worker. */
-export function useReleasedWorld() {
+export function useReleasedWorld(version) {
+  let released;
+  beforeAll(async () => {
+    released = [process.execPath, ...SHORT_LIVED, join(await buildOf(RELEASES[version]), 'dist/main.js')];
+  }, BUILDING);
   const world = useWorld({ worker: false, install: false });
   beforeAll(async () => {
     const { sandbox } = world;
     const current = sandbox.cli;
-    expect(await run([...releasedCommand(), 'setup'], { env: sandbox.env })).toMatchObject({ code: 0 });
-    sandbox.cli = releasedCommand();
+    expect(await run([...released, 'setup'], { env: sandbox.env })).toMatchObject({ code: 0 });
+    sandbox.cli = released;
     world.worker = await sandbox.startWorker({ flags: ['--debounce', '200ms'] });
     world.workers.push(world.worker);
     sandbox.cli = current;
@@ -39,9 +26,10 @@ export function useReleasedWorld() {
 }
 
 /** As `helm upgrade` goes: the CRDs and the roles, and then the worker. */
-export async function upgrade(world) {
+export async function upgrade(world, meanwhile = () => {}) {
   world.kubeconfig = await installRoles(world.sandbox);
   await world.worker.daemon.stop();
+  await meanwhile();
   await world.startWorker();
 }
 

@@ -87,6 +87,7 @@ test.concurrent('the rest wait out the longest soak', async () => {
   const born = Math.min(...second.pods.map(({ raw }) => Date.parse(raw.metadata.creationTimestamp)));
   expect(born - Math.min(...first.pods.map(ready))).toBeGreaterThanOrEqual(2000);
   expect(first.batches).toEqual([1, 2, 1]);
+  expect(await space.change().timeline()).toContainEqual(expect.stringContaining('the canary in deployment/a'));
 });
 
 test.concurrent('each changed key gets a canary that reads it', async () => {

@@ -34,6 +34,34 @@ test('requests to a change that no worker hears hold from its first step, and co
   expect([paused.removed, rushed.removed]).toEqual([[], []]);
 });
 
+test('a request covers no edit that follows it, however soon', async () => {
+  const apps = await Promise.all([blocked(), blocked(), deploy(), deploy()]);
+  const [cancelled, rushed, byKubectl, byClient] = apps;
+  await Promise.all([byKubectl.block(), byClient.block(), world.worker.daemon.stop()]);
+  const ask = (app, request) =>
+    app.space.patch('autoapply.io/v1alpha1', 'RestartRecord', 'deployment-web', {
+      spec: { pendingRequests: [request] },
+    });
+  const workload = { apiVersion: 'apps/v1', kind: 'Deployment', name: 'web' };
+  const spec = { workload, pendingRequests: [{ control: 'restart', yolo: true }] };
+  await expect(byClient.space.client.restart(byClient.target, { yolo: true })).rejects.toThrow('is stored');
+  // So that all of this falls into one second of the server's clock.
+  await sleep(1000 - (Date.now() % 1000));
+  await Promise.all([
+    ask(cancelled, { control: 'cancel', change: 'configmap/web' }),
+    ask(rushed, { control: 'yolo', change: 'configmap/web' }),
+    byKubectl.space.apply(object('autoapply.io/v1alpha1', 'RestartRecord', 'deployment-web', { spec })),
+  ]);
+  await Promise.all(apps.map((app) => app.edit('3')));
+
+  await world.startWorker();
+  await world.caughtUp();
+  for (const app of apps) await app.reaches('DisruptionBudget', 'Rushed', 'CancelRequested');
+  expect(apps.map((app) => app.removed)).toEqual([[], [], [], []]);
+  await Promise.all(apps.map((app) => app.unblock().then(() => app.runs('3'))));
+  expect(apps.map((app) => app.lowest)).toEqual([1, 1, 1, 1]);
+});
+
 test('no command passes an edit that no worker has recorded, or a Secret that is no longer watched', async () => {
   const space = await world.space();
   const secret = (v) => object('v1', 'Secret', 'db', { stringData: { v } });
