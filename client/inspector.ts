@@ -20,8 +20,9 @@ import {
 } from '../model/restart/classify.js';
 import { rolloutState } from '../model/restart/state.js';
 import type { RolloutState } from '../model/restart/step.js';
-import { baseline } from '../model/source/history.js';
+import { baseline, changesOf } from '../model/source/history.js';
 import { recordChange } from '../model/source/pinning.js';
+import type { Coverage } from '../model/status/control.js';
 import type { WorkloadRef } from '../model/workload/workload.js';
 import { surveyMigration, type Migration } from './migration.js';
 import { declaredSource, declaresSource } from './restart/declared-source.js';
@@ -50,12 +51,16 @@ export class Inspector {
     return surveyMigration(this.api, this.readers, namespace);
   }
 
-  /** What `restart` would do. */
-  async forecastRestart(ref: WorkloadRef, { yolo = false, overrideFreeze = false }): Promise<Forecast> {
+  /** What `restart` would do, and the edits that were seen for that. */
+  async forecastRestart(
+    ref: WorkloadRef,
+    { yolo = false, overrideFreeze = false },
+  ): Promise<{ forecast: Forecast; covers: Coverage }> {
     const observation = await this.observation(ref);
     const request = { id: '', pods: observation.pods.filter(isScheduled).map(({ uid }) => uid) };
     const policy = overrideFreeze ? { ...observation.policy, freezes: [] } : observation.policy;
-    return this.forecast({ ...observation, policy, record: { ...observation.record, request } }, yolo);
+    const forecast = await this.forecast({ ...observation, policy, record: { ...observation.record, request } }, yolo);
+    return { forecast, covers: changesOf(observation.sources) };
   }
 
   /** The workloads that a change to this source would restart. */

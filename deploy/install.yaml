@@ -280,6 +280,7 @@ spec:
                     properties:
                       key: { type: string }
                       at: { type: string, format: date-time }
+                      change: { type: integer, description: The number of that change. }
                       was: { type: string, description: The digest until then. }
                       since: { type: string, format: date-time, description: When the key got that digest. }
                       writer: { type: string, description: The field manager that made it. }
@@ -304,7 +305,7 @@ spec:
                   type: array
                   items:
                     type: object
-                    required: [control, at, seen]
+                    required: [control, at]
                     properties:
                       control: { type: string }
                       gate: { type: string }
@@ -312,8 +313,13 @@ spec:
                       reason: { type: string }
                       overrideFreeze: { type: boolean }
                       at: { type: integer }
+                      id: { type: string }
+                      covers:
+                        description: By source, the number of the last change that the person could see.
+                        type: object
+                        additionalProperties: { type: integer }
                       seen:
-                        description: The count of changes, and the latest edit, that the person could see.
+                        description: What version 0.2.0 stored in place of covers.
                         type: object
                         properties:
                           changes: { type: integer }
@@ -471,8 +477,12 @@ spec:
                       yolo: { type: boolean, description: Of a restart. Deletes all pods at once. }
                       revision:
                         { type: string, description: The revision that it is for. The default is status.revision. }
+                      covers:
+                        description: By source, the number of the last change that was seen. The default is the status's.
+                        type: object
+                        additionalProperties: { type: integer }
                       changedAt:
-                        description: With change, the latest edit that it is for, as in status.changedAt. The default is now.
+                        description: Has no effect. A request that version 0.2.0 stored may have it.
                         type: number
                       by: { type: string, maxLength: 200, description: The default is the field manager. }
                       at: { type: string, format: date-time }
@@ -585,7 +595,17 @@ spec:
                 changedAt: { type: integer, description: 'The latest edit that it reads, in milliseconds since 1970.' }
                 run: { type: string, description: The first run of the workflow that wrote this. }
                 updatedAt: { type: integer, description: 'When that was, in milliseconds since 1970.' }
-                fingerprint: { type: string, description: Tells this step from others of the same reason. }
+                changes:
+                  description: By source, how many changes had been recorded.
+                  type: object
+                  additionalProperties: { type: integer }
+                fingerprint: { type: string, description: Stands for the facts that this step rests on. }
+                wait:
+                  description: What those facts are about. The workflow is woken when they change.
+                  type: object
+                  properties:
+                    about: { type: array, items: { type: string } }
+                    details: { type: string }
                 checkpoint:
                   description: What the rollout must remember that the pods do not show. It is no interface.
                   type: object
@@ -908,6 +928,9 @@ metadata:
     app.kubernetes.io/component: worker
 spec:
   replicas: 1
+  # The old workers stop first, since they would take up the runs that the new ones start.
+  strategy:
+    rollingUpdate: { maxSurge: 0, maxUnavailable: 100% }
   selector:
     matchLabels:
       app.kubernetes.io/name: rollkeeper

@@ -1,12 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import pMap from 'p-map';
-import { HISTORIES } from '../../kube/resources.js';
-import { sortedUnique } from '../../model/collections.js';
 import { PlainError } from '../../model/errors.js';
 import type { Forecast } from '../../model/inspect/forecast.js';
-import { isSourceId } from '../../model/kube/reference.js';
-import { changesOf, historyName } from '../../model/source/history.js';
-import type { RequestOptions } from '../../model/status/control.js';
+import { coverageOf } from '../../model/source/history.js';
+import type { Coverage, RequestOptions } from '../../model/status/control.js';
 import type { WorkloadRef } from '../../model/workload/workload.js';
 import { RESTART, workflowId } from '../../workflows/contract.js';
 import type { Connections } from '../connections.js';
@@ -36,11 +33,10 @@ export async function startRestart(
       throw new PlainError(`No pod of ${workload} may be restarted: ${excluded[0].why}.`);
   }
   const change = 'source' in subject ? subject.source : undefined;
-  const edited = sortedUnique(planned.flatMap(({ forecast }) => forecast.causes.map(({ source }) => source)));
-  const histories = await pMap(edited.filter(isSourceId), (id) =>
-    to.api.get(HISTORIES, subject.namespace, historyName(id)),
+  const covers = coverageOf(
+    undefined,
+    planned.map(({ covers: changes }) => ({ changes })),
   );
-  const covers = changesOf(histories.map((history) => ({ history })));
   const request = { ...(await steering.sign(options)), id: randomUUID(), yolo: options.yolo ?? false, change, covers };
   const workloads = planned.map(({ workload }) => workload);
   await (await to.channel()).restart(workloads, request);
@@ -58,16 +54,12 @@ async function forecastAll(
   to: Connections,
   subject: Subject,
   options: RestartOptions,
-): Promise<{ workload: WorkloadRef; forecast: Forecast }[]> {
+): Promise<{ workload: WorkloadRef; forecast: Forecast; covers: Coverage }[]> {
   const inspector = await to.inspector();
   const workloads = 'source' in subject ? await inspector.followers(subject.namespace, subject.source) : [subject];
   if ('source' in subject && workloads.length === 0)
     throw new PlainError(`No workload in namespace ${subject.namespace} follows ${subject.source}.`);
-  return pMap(
-    workloads,
-    async (workload) => ({ workload, forecast: await inspector.forecastRestart(workload, options) }),
-    {
-      concurrency: CONCURRENCY,
-    },
-  );
+  return pMap(workloads, async (workload) => ({ workload, ...(await inspector.forecastRestart(workload, options)) }), {
+    concurrency: CONCURRENCY,
+  });
 }

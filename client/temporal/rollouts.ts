@@ -315,7 +315,7 @@ export class Rollouts {
   }
 }
 
-export function unlessNotFound(error: unknown): undefined {
+function unlessNotFound(error: unknown): undefined {
   if (error instanceof WorkflowNotFoundError) return undefined;
   throw error;
 }

@@ -112,6 +112,7 @@ spec:
                       reason: { type: string }
                       overrideFreeze: { type: boolean }
                       at: { type: integer }
+                      id: { type: string }
                       covers:
                         description: By source, the number of the last change that the person could see.
                         type: object

@@ -88,7 +88,7 @@ spec:
                         type: object
                         additionalProperties: { type: integer }
                       changedAt:
-                        description: What version 0.2.0 stored in place of covers.
+                        description: Has no effect. A request that version 0.2.0 stored may have it.
                         type: number
                       by: { type: string, maxLength: 200, description: The default is the field manager. }
                       at: { type: string, format: date-time }

@@ -15,6 +15,7 @@ import { hasCrashed, trustedAt } from './health/soak.js';
 import { isOpen, type Topic } from './record/record.js';
 import { ownRequests } from './record/requests.js';
 import { healthOf, healthTimeout, type RolloutState } from './step.js';
+import { suspectPods } from './strategies/batch.js';
 import { isStopSpent } from './strategies/min-ready.js';
 import { usesNativeUpdate } from './strategies/strategy.js';
 
@@ -25,6 +26,7 @@ const ROUNDING = 2 * SECOND;
 
 const FACTS: Record<Topic, (state: RolloutState) => unknown> = {
   pods: podFacts,
+  suspects: (state) => suspectPods(state).map(({ uid }) => uid),
   budgets: ({ budgets, stale }) =>
     covering(budgets, stale)
       .map(({ name, allowed, terms }) => `${name} ${allowed} ${terms}`)
@@ -67,6 +69,7 @@ export function factsOf(state: RolloutState, about: readonly Topic[]): string {
   return fingerprint([
     [
       revision,
+      state.lastChanges,
       status?.checkpoint?.revisionSeenAt,
       stillStale(state).length > 0,
       missingConfig(state),
@@ -134,7 +137,7 @@ function podFacts(state: RolloutState): unknown {
   });
   // The first pod to be Ready starts the checks, and its soak lets a native update go faster.
   const isFirstUp =
-    analysis.open.length > 0 ? analysis.newPods.length > 0 : usesNativeUpdate(state) && upToDate.some(isUp);
+    analysis.open.length > 0 ? analysis.newPods.some(isUp) : usesNativeUpdate(state) && upToDate.some(isUp);
   const hasRunLonger = soak.longestRun > (state.stored.status?.checkpoint?.probation?.longestRun ?? 0) + ROUNDING;
   return [
     isReplaced,

@@ -12,6 +12,7 @@ import { TOPICS, type RestartRecord, type Topic } from './record/record.js';
 import { recordAfter } from './record/status.js';
 import { rolloutState } from './state.js';
 import { disrupts, healthOf, healthTimeout, type NextStep, type RolloutState } from './step.js';
+import { suspectPods } from './strategies/batch.js';
 import { HANDOVER } from './strategies/denials.js';
 import { minReadyDeadlines } from './strategies/min-ready.js';
 import { usesNativeUpdate } from './strategies/strategy.js';
@@ -42,12 +43,15 @@ export function afterStep(state: RolloutState, step: NextStep): { record: Restar
   return { record: { ...record, status }, wait };
 }
 
-function topicsOf({ record, checkpoint }: RolloutState, { action, about }: NextStep): Topic[] {
+function topicsOf(state: RolloutState, { action, about }: NextStep): Topic[] {
   if (action.do === 'queue') return [...(about ?? ['queue'])];
-  const isRefused = checkpoint.refusal !== undefined;
-  const own: readonly Topic[] = about ?? (isRefused ? ['pods', 'canary', 'budgets'] : ['pods', 'canary']);
+  const topics = new Set<Topic>(about ?? ['pods', 'canary']);
+  if (!about && state.checkpoint.refusal) topics.add('budgets');
   // Pods that have been taken are looked after through any wait.
-  return TOPICS.filter((topic) => own.includes(topic) || (topic === 'pods' && record.active));
+  if (state.record.active) topics.add('pods');
+  // A stale pod that is Ready between two crashes can go at the next.
+  if (topics.has('pods') && !disrupts(action) && suspectPods(state).length > 0) topics.add('suspects');
+  return TOPICS.filter((topic) => topics.has(topic));
 }
 
 function deadlinesOf(state: RolloutState, step: NextStep, about: readonly Topic[]): number[] {

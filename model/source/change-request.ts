@@ -5,6 +5,8 @@ import { controlRequestSchema, coverageSchema } from '../status/schemas.js';
 export const changeRequestSchema = controlRequestSchema.extend({
   /** In milliseconds, and later than any request before it. A consumer notes the last that it has obeyed. */
   at: z.number(),
+  /** Of the request on a record that it was moved from. */
+  id: z.string().optional(),
   covers: coverageSchema.optional(),
   /** What 0.2.0 stored in its place. */
   seen: z.object({ changes: z.number(), changedAt: z.number() }).optional(),

@@ -195,7 +195,7 @@ export function changesOf(sources: readonly { history: History | undefined }[]):
   return Object.fromEntries(sources.flatMap(({ history }) => (history ? [[history.source, history.changes]] : [])));
 }
 
-/** What these statuses show between them. One that 0.2.0 wrote gives only the time of the latest edit. */
+/** What these statuses show between them. One that does not name this history covers it up to its `changedAt`. */
 export function coverageOf(
   history: History | undefined,
   shown: { changes?: Coverage; changedAt?: number }[],

@@ -61,7 +61,7 @@ export function describeRequest(request: Omit<PastRequest, 'at'> & { at?: string
   return `${what}${by ? ` by ${by}` : ''}${at ? ` at ${at}` : ''}${reason ? `: ${JSON.stringify(reason)}` : ''}`;
 }
 
-/** By source, the number of the last change that a person could see. No clock says what a request is for. */
+/** By source, the number of the last change that a person could see. */
 export type Coverage = Record<string, number>;
 
 /** Makes the pods that run now stale. The id keeps a retry from catching their replacements too. */

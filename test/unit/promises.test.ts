@@ -1,5 +1,6 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
+import { checksSchema } from '../../model/checks/check.js';
 import { batchSize } from '../../model/restart/strategies/limits.js';
 import { SEEDED } from '../support/model.js';
 import { Simulation } from '../support/simulation.js';
@@ -126,4 +127,28 @@ test("a halt's message follows what keeps its pods down", () => {
     reason: 'HealthTimeout',
     message: expect.stringContaining('(not ready)'),
   });
+});
+
+test('an edit and its undo are news to a rollout that waits, so that its status names them', () => {
+  const cluster = new Simulation({ replicas: 2 });
+  cluster.play([['setBudget', 2], ['edit', 'a', '2'], ['turn'], ['edit', 'a', '3'], ['edit', 'a', '2'], ['turn']]);
+  expect(cluster.record.status).toMatchObject({ reason: 'DisruptionBudget', changes: { 'configmap/web': 3 } });
+});
+
+test.each([
+  ['no check', []],
+  ['a check', checksSchema.parse([{ name: 'errors', query: 'up', max: 1 }])],
+])('pods that are Ready between their crashes do not wake a halted rollout with %s', (_, checks) => {
+  const cluster = new Simulation({ replicas: 4, checks });
+  const play = (count) => {
+    for (const event of calm(count)) {
+      cluster.play([event]);
+      cluster.turn();
+    }
+  };
+  cluster.edit('a', 'crash');
+  play(10);
+  const { wakeups } = cluster;
+  play(10);
+  expect([cluster.record.status.reason, cluster.wakeups]).toEqual(['CrashLoop', wakeups]);
 });

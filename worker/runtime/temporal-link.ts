@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
+import pRetry from 'p-retry';
 import type { Logger } from 'pino';
 import { lazyTemporal, type TemporalOptions } from '../../client/temporal/connection.js';
 import { Rollouts } from '../../client/temporal/rollouts.js';
@@ -135,8 +136,13 @@ export class TemporalLink {
         this.log.warn(`Cannot set how long Temporal keeps ended workflows: ${causeOf(error)}`),
       );
     const cause = await registerSearchAttributes(rollouts);
-    const replaced = await replaceOldRuns(rollouts, cache);
-    if (replaced > 0) this.log.info(`Replaced ${count(replaced, 'run')} of an earlier release`);
+    // One that is left fails at its next step, and the leader starts it again from what the cluster holds.
+    await pRetry(() => replaceOldRuns(rollouts, cache), { retries: 2 }).then(
+      (replaced) => {
+        if (replaced > 0) this.log.info(`Replaced ${count(replaced, 'run')} of an earlier release`);
+      },
+      (error: unknown) => this.log.warn(`Cannot replace the runs of an earlier release: ${causeOf(error)}`),
+    );
     this.firstClaim.open();
     if (cause === undefined || this.hasToldOfAttributes) return;
     this.hasToldOfAttributes = true;

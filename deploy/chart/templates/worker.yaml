@@ -48,6 +48,9 @@ metadata:
   labels: {{- include "rollkeeper.labels" "worker" | nindent 4 }}
 spec:
   replicas: {{ .Values.replicas }}
+  # The old workers stop first, since they would take up the runs that the new ones start.
+  strategy:
+    rollingUpdate: { maxSurge: 0, maxUnavailable: 100% }
   selector:
     matchLabels: {{- include "rollkeeper.labels" "worker" | nindent 6 }}
   template:

@@ -15,8 +15,7 @@ export const pendingRequestSchema = controlRequestSchema.extend({
   change: sourceIdSchema.optional(),
   /** The edits that the person saw. The default is those of the record's status. */
   covers: coverageSchema.optional(),
-  /** What 0.2.0 stored in their place. */
-  changedAt: z.number().optional(),
+
   /** Of a restart. */
   yolo: z.boolean().optional(),
 });
@@ -37,7 +36,7 @@ const managedFieldsSchema = listOf(
 export function withDefaults(
   requests: z.output<typeof pendingRequestSchema>[],
   { resourceVersion, managedFields }: { resourceVersion: string; managedFields?: unknown },
-  shown: { changes?: Coverage; changedAt?: number } = {},
+  shown: { changes?: Coverage } = {},
 ): PendingRequest[] {
   const write = managedFieldsSchema
     .parse(managedFields)
@@ -46,7 +45,7 @@ export function withDefaults(
     ...request,
     id: request.id ?? `${resourceVersion}-${index}`,
     covers: request.covers ?? shown.changes ?? {},
-    changedAt: request.changedAt ?? (shown.changes ? undefined : shown.changedAt),
+
     by: request.by ?? write?.manager,
     at: request.at ?? write?.time ?? new Date(0).toISOString(),
   }));

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { objectName } from '../../fingerprint.js';
 import { API_VERSION, listOf, metadataSchema, timeSchema } from '../../kube/object.js';
+import { isSourceId, type SourceId } from '../../kube/reference.js';
 import { describeCausesBriefly } from '../../status/cause.js';
 import { GATES } from '../../status/control.js';
 import { causeSchema, coverageSchema, pastRequestSchema } from '../../status/schemas.js';
@@ -10,7 +11,7 @@ import { checkpointSchema } from './checkpoint.js';
 import { pendingRequestSchema, withDefaults } from './pending-request.js';
 
 /** What a wait can be about, besides the config, the workload, the policy and people's requests. */
-export const TOPICS = ['pods', 'budgets', 'canary', 'queue', 'recording'] as const;
+export const TOPICS = ['pods', 'suspects', 'budgets', 'canary', 'queue', 'recording'] as const;
 
 export type Topic = (typeof TOPICS)[number];
 
@@ -193,4 +194,12 @@ export function queuedAtOf({ status }: RestartRecord): number | undefined {
 /** Whether the record tells of a rollout that has not ended. */
 export function isOpen(record: RestartRecord | undefined): boolean {
   return record !== undefined && (record.active || (record.status !== undefined && !isOver(record.status.phase)));
+}
+
+export function rolledSources(record: RestartRecord | undefined): SourceId[] {
+  return record?.status?.sources?.filter(isSourceId) ?? [];
+}
+
+export function openSources(record: RestartRecord | undefined): SourceId[] {
+  return isOpen(record) ? rolledSources(record) : [];
 }

@@ -122,7 +122,7 @@ export function minReadyDeadlines(state: RolloutState): number[] {
   const { workload, live, soak, analysis, now } = state;
   if (adapterFor(workload).updatesByReplicaSet || !usesNativeUpdate(state)) return [];
   const sound = live.filter((pod) => !isUnsound(state, pod) && !analysis.failedPods.includes(pod));
-  const isHolding = workload.raised !== undefined && (sound.length < live.length || isHeldForChecks(state));
+  const isHolding = state.record.active && (sound.length < live.length || isHeldForChecks(state));
 
   const doubled = (uptime: number): number =>
     Math.max(SECOND, 2 * 2 ** Math.floor(Math.log2(uptime / SECOND)) * SECOND);

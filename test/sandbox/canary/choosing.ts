@@ -134,3 +134,13 @@ test.concurrent('two changes at once share one canary, and yolo on a change skip
   await space.change('other').reaches('Rushed');
   await eventually(() => expect(removed(apps)).toEqual([2, 2, 2]));
 });
+
+test.concurrent('a canary that a budget blocks gives way to a workload whose budget is lifted', async () => {
+  const [first, second] = await (await world.space()).deployAll([{ name: 'a' }, { name: 'b' }]);
+  await Promise.all([first.block(), second.block()]);
+  await first.edit('2');
+  await Promise.all([first.reaches('DisruptionBudget'), second.reaches('AwaitingCanary')]);
+  await second.unblock();
+  await second.runs('2');
+  expect(first.removed).toEqual([]);
+});

@@ -1,5 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { configMap } from '../../../deploy/sandbox/objects.js';
+import { sleep } from '../../support/process.js';
 import { deploy, world } from './world.js';
 
 const it = test.concurrent;
@@ -64,4 +65,25 @@ it('a cancel stands when a source is ignored afterwards', async () => {
   await Promise.all([app.unblock(), app.apply({ annotations: { 'autoapply.io/ignore-sources': 'configmap/other' } })]);
   await world.caughtUp();
   expect(app.removed).toEqual([]);
+});
+
+it('a cancel of a change through one record reaches a workload that rolls out a second source with it', async () => {
+  const space = await world.space();
+  await space.apply(configMap('other', { v: '1' }));
+  const container = { envFrom: ['shared', 'other'].map((name) => ({ configMapRef: { name } })) };
+  const apps = await space.deployAll([{ name: 'one' }, { name: 'both', container }]);
+  await Promise.all(apps.map((app) => app.block()));
+  await Promise.all([apps[0].edit('2'), space.apply(configMap('other', { v: '2' }))]);
+  await Promise.all([...apps.map((app) => app.reaches('DisruptionBudget')), space.recorded('other', 1), sleep(1000)]);
+  const pendingRequests = [{ control: 'cancel', change: 'configmap/shared' }];
+  await space.patch('autoapply.io/v1alpha1', 'RestartRecord', 'deployment-one', { spec: { pendingRequests } });
+  await Promise.all(apps.map((app) => app.reaches('CancelRequested')));
+});
+
+it('a restart with yolo rushes a rollout that has halted on its last batch', async () => {
+  const app = await deploy({ kind: 'StatefulSet', replicas: 1 });
+  await app.edit('crash');
+  await app.reaches('CrashLoop');
+  await app.space.client.restart(app.target, { yolo: true });
+  await app.reaches('Rushed');
 });

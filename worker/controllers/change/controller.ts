@@ -1,13 +1,19 @@
 import { isEqual } from 'es-toolkit';
 import type { Rollouts } from '../../../client/temporal/rollouts.js';
-import { HISTORIES, PODS, RECORDS } from '../../../kube/resources.js';
+import { BUDGETS, HISTORIES, PODS, RECORDS } from '../../../kube/resources.js';
 import { observe } from '../../../kube/restart/observation.js';
 import { sortedUnique } from '../../../model/collections.js';
-import type { Pod } from '../../../model/kube/pod.js';
-import { isSourceId, type SourceId } from '../../../model/kube/reference.js';
-import { isOpen, recordName, workloadOf, type RestartRecord } from '../../../model/restart/record/record.js';
+import type { SourceId } from '../../../model/kube/reference.js';
+import {
+  isOpen,
+  openSources,
+  recordName,
+  rolledSources,
+  workloadOf,
+  type RestartRecord,
+} from '../../../model/restart/record/record.js';
 import { rollbackNotes } from '../../../model/rollback/undo.js';
-import { historyName } from '../../../model/source/history.js';
+import { historyName, type History } from '../../../model/source/history.js';
 import { canaryStatusOf, needsCanary } from '../../../model/source/trial.js';
 import { lookAgainSignal } from '../../../workflows/contract.js';
 import { workQueue, type ControllerContext } from '../context.js';
@@ -33,7 +39,7 @@ export class ChangeController {
       const [then, now] = [openSources(before), openSources(after)];
       for (const source of now)
         if (!then.includes(source)) this.start(record.namespace, source, record.status?.updatedAt ?? Date.now());
-      const ended = before && after ? sourcesOf(after) : [];
+      const ended = before && after ? rolledSources(after) : [];
       for (const source of sortedUnique([...then, ...now, ...ended])) this.wake(record.namespace, source);
       if (record.request && (isOpen(before) || isOpen(after))) void this.wakeByHand(record).catch(() => undefined);
     });
@@ -43,16 +49,22 @@ export class ChangeController {
       else if (rollbackNotes(revisionLog).length > 0) this.wake(namespace, source);
     });
     context.cache.of(PODS).subscribe((pod, { before, after }) => {
-      if (before?.readySince !== after?.readySince) for (const { source } of pod.reads) this.wakeForCanary(pod, source);
+      if (before?.readySince === after?.readySince) return;
+      for (const { source } of pod.reads)
+        this.wakeForCanary(context.cache.of(HISTORIES).get(pod.namespace, historyName(source)));
+    });
+    context.cache.of(BUDGETS).subscribe(({ namespace }, { before, after }) => {
+      if (before?.allowed === after?.allowed) return;
+      for (const history of context.cache.of(HISTORIES).list(namespace)) this.wakeForCanary(history);
     });
   }
 
-  /** A canary may still soak when its own rollout has ended, and no record then tells of its pods. */
-  private wakeForCanary({ namespace }: Pod, source: SourceId): void {
-    const { cache } = this.context;
-    const history = cache.of(HISTORIES).get(namespace, historyName(source));
-    const canary = history && needsCanary(history) ? canaryStatusOf(history).canary : undefined;
-    if (canary && !isOpen(cache.of(RECORDS).get(namespace, recordName(canary)))) this.wake(namespace, source);
+  /** No record tells that another pod would be a better canary, nor of one that soaks after its own rollout has ended. */
+  private wakeForCanary(history: History | undefined): void {
+    const canary = history && needsCanary(history) && canaryStatusOf(history).canary;
+    if (!history || !canary) return;
+    const record = this.context.cache.of(RECORDS).get(history.namespace, recordName(canary));
+    if (!isOpen(record) || !record?.active) this.wake(history.namespace, history.source);
   }
 
   start(namespace: string, source: SourceId, since: number): void {
@@ -92,12 +104,4 @@ export class ChangeController {
       throw error;
     });
   }
-}
-
-function sourcesOf(record: RestartRecord | undefined): SourceId[] {
-  return record?.status?.sources?.filter(isSourceId) ?? [];
-}
-
-export function openSources(record: RestartRecord | undefined): SourceId[] {
-  return isOpen(record) ? sourcesOf(record) : [];
 }

@@ -1,11 +1,15 @@
 import { retryConflicts } from '../../../kube/api.js';
+import { Cache } from '../../../kube/cache.js';
 import { HISTORIES, RECORDS } from '../../../kube/resources.js';
 import { saveHistory, saveRecord } from '../../../kube/restart/store.js';
-import type { SourceId } from '../../../model/kube/reference.js';
+import { sortedUnique } from '../../../model/collections.js';
+import { SECOND } from '../../../model/duration.js';
+import { isSourceId, type SourceId } from '../../../model/kube/reference.js';
 import { isForChange, type PendingRequest } from '../../../model/restart/record/pending-request.js';
-import type { RestartRecord } from '../../../model/restart/record/record.js';
+import { openSources, type RestartRecord } from '../../../model/restart/record/record.js';
 import { withChangeRequest } from '../../../model/source/change-request.js';
-import { coverageOf, historyName } from '../../../model/source/history.js';
+import { coverageOf, historyName, type History } from '../../../model/source/history.js';
+import type { Coverage } from '../../../model/status/control.js';
 import { controlRequestSchema } from '../../../model/status/schemas.js';
 import type { ControllerContext } from '../context.js';
 
@@ -26,11 +30,16 @@ export async function takeChangeRequests(
     await retryConflicts(async () => {
       const history = pending.length > 0 && (await api.get(HISTORIES, namespace, historyName(source)));
       if (!history) return;
-      const requests = pending.map((request) => ({
-        ...controlRequestSchema.parse(request),
-        at: Date.now(),
-        covers: coverageOf(history, [{ changes: request.covers, changedAt: request.changedAt }]),
-      }));
+      const histories = [history, ...otherHistories(cache, history)];
+      const requests = pending
+        .filter(({ id }) => !history.requests?.some((stored) => stored.id === id))
+        .map((request) => ({
+          ...controlRequestSchema.parse(request),
+          id: request.id,
+          at: Date.now(),
+          covers: coverageOfRequest(request, histories),
+        }));
+      if (requests.length === 0) return;
       await saveHistory(api, { ...history, requests: requests.reduce(withChangeRequest, history.requests ?? []) });
     });
     await retryConflicts(async () => {
@@ -39,4 +48,17 @@ export async function takeChangeRequests(
       if (record) await saveRecord(api, record, { ...record, pendingRequests: left });
     });
   }
+}
+
+/** The sources that the change's workloads roll out with it. */
+function otherHistories(cache: Cache, { namespace, source }: History): History[] {
+  const lists = cache.of(RECORDS).list(namespace).map(openSources);
+  const others = sortedUnique(lists.filter((ids) => ids.includes(source)).flat()).filter(isSourceId);
+  return others.flatMap((id) => (id === source ? [] : (cache.of(HISTORIES).get(namespace, historyName(id)) ?? [])));
+}
+
+/** Its record may show only some of them. An edit to another counts if the API server dated it before the request. */
+function coverageOfRequest({ covers: changes, at }: PendingRequest, histories: History[]): Coverage {
+  const shown = [{ changes, changedAt: Date.parse(at) - SECOND }];
+  return Object.fromEntries(histories.flatMap((history) => Object.entries(coverageOf(history, shown))));
 }

@@ -71,29 +71,38 @@ export class SourceController {
   }
 
   private async reconcile(key: string): Promise<void> {
-    const { context, recorder, snapshots } = this;
-    const { api, cache, flags } = context;
-    const ref = sourceRef(context, key);
     const { namespace, id } = splitKey(key);
-    if (!flags.dryRun) await takeChangeRequests(context, namespace, id);
     const isTidyDue = this.isDue(this.tidyAt, key) && this.tidyAt.delete(key);
+    try {
+      await this.keepHistory(key, isTidyDue);
+    } catch (error) {
+      if (isTidyDue) this.tidyLater(key);
+      throw error;
+    } finally {
+      if (!this.context.flags.dryRun) await takeChangeRequests(this.context, namespace, id);
+    }
+  }
+
+  /** It makes one write to the history. The watch brings us back for the next, and after whatever came between. */
+  private async keepHistory(key: string, isTidyDue: boolean): Promise<void> {
+    const { context, recorder, snapshots, usage } = this;
+    const ref = sourceRef(context, key);
     if (!ref) return recorder.forget(key);
+    const { namespace, id } = ref;
     if (splitSource(id).kind === 'secretproviderclass') return retryConflicts(() => this.rotations.record(ref));
 
-    const history = cache.of(HISTORIES).get(namespace, historyName(id));
-    if (isTidyDue && !this.usage.isUsed(namespace, id) && !history?.pins.length) {
+    const history = context.cache.of(HISTORIES).get(namespace, historyName(id));
+    if (isTidyDue && !usage.isUsed(namespace, id) && !history?.pins.length) {
       if (history)
-        await api.delete(HISTORIES, history, { preconditions: { resourceVersion: history.resourceVersion } });
+        await context.api.delete(HISTORIES, history, { preconditions: { resourceVersion: history.resourceVersion } });
       else recorder.forget(key);
-      return snapshots?.deleteSpent(ref);
-    }
-    // The watch brings us back after a write, and after whatever came between.
-    if (await this.record(ref, history)) return this.tidyLater(key);
-    if (history) {
-      let next = await withRestartedPods(context, this.usage, ref, history);
-      if (isTidyDue) next = await this.withoutGonePods(next);
-      next = (await snapshots?.withRevisions(ref, next)) ?? next;
-      if (next !== history) await saveHistory(api, next).catch(ignore(409));
+    } else if (await this.record(ref, history)) {
+      this.tidyLater(key);
+    } else if (history) {
+      const repinned = await withRestartedPods(context, usage, ref, history);
+      const tidied = isTidyDue ? await this.withoutGonePods(repinned) : repinned;
+      const next = tidied === history && snapshots ? await snapshots.withRevisions(ref, history) : tidied;
+      if (next !== history) await saveHistory(context.api, next).catch(ignore(409));
     }
     await snapshots?.deleteSpent(ref);
   }

@@ -1,4 +1,4 @@
-/** The steps that the history and snapshots controllers take on a source's revision log. */
+/** The steps that the recorder and the keeper of snapshots take on a source's revision log. */
 import { once } from 'es-toolkit';
 import type { Reader } from '../../../kube/api.js';
 import { withListed } from '../../../kube/listed-reader.js';

@@ -96,7 +96,7 @@ export function watchedWorkloads(cache: Cache): Resource<Workload>[] {
   return [...WORKLOADS, ARGO_ROLLOUTS].filter((kind) => cache.has(kind));
 }
 
-export function sourceKeys({ namespace, reads }: Pod | Workload): string[] {
+function sourceKeys({ namespace, reads }: Pod | Workload): string[] {
   return reads.map(({ source }) => `${namespace}/${source}`);
 }
 

@@ -9,7 +9,7 @@ import { workQueue, type ControllerContext } from '../context.js';
 import { Usage, watchedWorkloads } from '../source/usage.js';
 
 const READ_AGAIN = MINUTE;
-/** One read does for a burst of edits, and comes well before the history controller forgets them. */
+/** One read does for a burst of edits, and comes well before the source controller forgets them. */
 const GATHER = 500;
 
 /** The worker may only `get` a custom kind, so it polls for the sources that its template and its annotations name. */

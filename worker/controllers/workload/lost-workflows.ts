@@ -2,9 +2,9 @@ import pMap from 'p-map';
 import type { Rollouts } from '../../../client/temporal/rollouts.js';
 import { RECORDS } from '../../../kube/resources.js';
 import { SECOND } from '../../../model/duration.js';
-import { isOpen, workloadOf } from '../../../model/restart/record/record.js';
+import { isOpen, openSources, workloadOf } from '../../../model/restart/record/record.js';
 import { CHANGE, RESTART } from '../../../workflows/contract.js';
-import { openSources, type ChangeController } from '../change/controller.js';
+import type { ChangeController } from '../change/controller.js';
 import { workQueue, type ControllerContext } from '../context.js';
 import type { WorkloadController } from './controller.js';
 
