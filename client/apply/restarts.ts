@@ -33,7 +33,7 @@ export async function forecastRestarts(
   const plan = await inspector.plan(await pMap(sources, (one) => asApplied(api, one), { concurrency: 8 }), namespace);
   const rolled = await pMap(
     objects.filter(({ rollsPods }) => rollsPods),
-    async (object) => byKubernetes(object, await inspector.forecastRestart(object, {})),
+    async (object) => byKubernetes(object, (await inspector.forecastRestart(object, {})).forecast),
     { concurrency: 8 },
   );
   // Pods that a new template replaces, or that go with a pruned workload, leave the worker nothing to restart.

@@ -197,7 +197,7 @@ export class Simulation {
     const sources = [
       {
         id: 'configmap/web',
-        source: { content: history.content, keyId: history.keyId },
+        source: { content: history.content, keyId: history.keyId, annotations: this.source },
         history: { ...history, sourceVersion: '' },
       },
     ];
@@ -205,7 +205,7 @@ export class Simulation {
     const workload = { ...this.workload, desired: this.replicas, ...this.overrides };
     const budget = { name: 'web', selector: [], allowed: Math.max(0, this.serving - minAvailable), terms: '' };
     const budgets = minAvailable === undefined ? [] : [budget];
-    const rest = { deadNodes: new Set(['dead']), namespaceAnnotations: {}, order: this.order ?? {} };
+    const rest = { deadNodes: new Set(['dead']), namespaceAnnotations: this.namespace ?? {}, order: this.order ?? {} };
     return rolloutState({ workload, pods, sources, policy, record, budgets, ...rest }, { now, timing, run });
   }
 

@@ -11,7 +11,7 @@ const annotated = (key, value) => ({
   settings: aWorkload({ annotations: { [`autoapply.io/${key}`]: value } }).settings,
 });
 
-/** How each gate is closed, and the requests that pass it. */
+/** How each gate is closed, and the requests that pass it. `namespace` and `source` are annotations. */
 const CASES = {
   InvalidPolicy: { policy: { problems: ['a typo'] }, passedBy: [] },
   InvalidAnnotation: { workload: annotated('debounce', 'soon'), passedBy: [] },
@@ -28,12 +28,12 @@ const CASES = {
     policy: { windows: [parseSchedule('[{"cron": "0 0 29 2 *", "duration": "1s"}]')] },
     passedBy: ['yolo', 'window'],
   },
-  AwaitingCanary: { policy: { canary: true }, passedBy: ['yolo', 'canary'] },
+  AwaitingCanary: { namespace: { 'autoapply.io/canary': 'true' }, passedBy: ['yolo', 'canary'] },
 };
 
 /** A rollout that has been planned once, with the gate closed. */
-function stoppedBy({ policy, workload, order = {} }) {
-  const cluster = Object.assign(new Simulation({ replicas: 4 }), { overrides: workload, order });
+function stoppedBy({ policy, workload, order, namespace, source }) {
+  const cluster = Object.assign(new Simulation({ replicas: 4 }), { overrides: workload, order, namespace, source });
   cluster.policy = { ...cluster.policy, ...policy };
   cluster.play([['edit', 'a', '2'], ['plan']]);
   return cluster;
@@ -50,13 +50,13 @@ test.each(Object.entries(CASES))('%s stops a rollout, and only its own requests 
   expect(['yolo', ...GATES].filter(passes)).toEqual(closed.passedBy);
 });
 
-test.each(Object.keys(CASES).filter((reason) => reason !== 'AwaitingCanary'))('the end of %s is news', (reason) => {
+test.each(Object.keys(CASES))('the end of %s is news', (reason) => {
   const cluster = stoppedBy(CASES[reason]);
   const { policy } = new Simulation({ replicas: 0 });
   const annotations = { own: { 'autoapply.io/min-ready': '0s' }, template: {} };
   if (CASES[reason].policy) cluster.policy = { ...policy, version: 'next' };
   if (CASES[reason].workload) cluster.overrides = CASES[reason].workload.settings ? { annotations } : {};
-  cluster.order = {};
+  Object.assign(cluster, { order: {}, namespace: {}, source: {} });
   cluster.play([['turn']]);
   expect(cluster.serving).toBe(2);
 });
