@@ -90,11 +90,13 @@ function remember(
   const missing = missingPods(state, desired);
   const proven = state.upToDate.filter((pod) => available.has(pod)).length;
   const same = last?.revision === revision ? last : undefined;
+  // A record of 0.1.0 has no checkpoint.
+  const isKnown = same !== undefined || (isOpen(record) && record.status?.revision === revision && !last);
   return {
     startedAt: last?.startedAt ?? now,
     revision,
     revisionSeenAt: same?.revisionSeenAt ?? now,
-    gatheringSince: last?.gatheringSince ?? (same ? undefined : now),
+    gatheringSince: last?.gatheringSince ?? (isKnown ? undefined : now),
     queuedAt: queuedAtOf(record),
     total: Math.max(same?.total ?? 0, stale.length),
     desired,

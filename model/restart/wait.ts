@@ -84,12 +84,13 @@ function healthDeadlines(state: RolloutState): number[] {
 function podDeadlines(state: RolloutState): number[] {
   const { live, stale, upToDate, draining, soak } = state;
   const soaking = live.filter((pod) => healthOf(state, pod).is === 'Soaking');
-  // A batch passes as a whole. A native update trades each pod as it passes.
+  // A batch passes as a whole, and nothing goes before that. A native update trades each pod as it passes.
   const [batch, others] = partition(soaking, (pod) => upToDate.includes(pod) && !usesNativeUpdate(state));
   const endOfSoak = (pod: Pod): number => trustedAt(state, soak, pod);
+  const endOfBatch = Math.max(...batch.map(endOfSoak));
   return [
-    Math.max(...batch.map(endOfSoak)),
-    ...others.map(endOfSoak),
+    endOfBatch,
+    ...others.map((pod) => Math.max(endOfBatch, endOfSoak(pod))),
     ...stale.filter((pod) => !isServing(state, pod)).map(({ createdAt }) => createdAt + healthTimeout(state)),
     ...draining.map(overdueAt),
     ...minReadyDeadlines(state),

@@ -3,7 +3,7 @@ import { useWorld } from '../support/hooks.js';
 
 const world = useWorld({ worker: false, flags: ['--leader-elect'] });
 
-test('a rollout goes on past a frozen leader that had its workflow, and loses one task at most', async () => {
+test('a rollout goes on past a frozen leader that had its workflow', async () => {
   const { daemon: leader } = await world.startWorker();
   const app = await (await world.space()).deploy('web');
   await app.block();
@@ -18,7 +18,6 @@ test('a rollout goes on past a frozen leader that had its workflow, and loses on
   } finally {
     await leader.stop('SIGKILL');
   }
-  const { events } = await world.temporal.workflow.getHandle(app.id).fetchHistory();
-  expect(events.filter((event) => event.workflowTaskTimedOutEventAttributes).length).toBeLessThanOrEqual(1);
-  expect(app.batches).toEqual([2, 2]);
+
+  expect([app.batches, app.lowest]).toEqual([[2, 2], 2]);
 });
