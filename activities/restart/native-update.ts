@@ -1,4 +1,4 @@
-/** The only writes to a workload. They start and pace its own rolling update. */
+/** The only writes to a workload. They start its own rolling update, and slow it down. */
 import type { Api } from '../../kube/api.js';
 import { WORKLOADS, type Endpoint } from '../../kube/resources.js';
 import { SECOND } from '../../model/duration.js';

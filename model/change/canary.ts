@@ -98,7 +98,7 @@ function isUntouched(history: History, canary: Canary, { live }: RolloutState): 
   return live.some(({ uid }) => uid === canary.pod) && isPinned(history, canary.pod);
 }
 
-/** Whether a pod has been put at stake, so that choosing again would cost a second one. */
+/** Whether a pod has been taken or started, so that choosing again would cost a second one. */
 function isUnderWay(history: History, canary: Canary, subject: RolloutState, isOfThisChange: boolean): boolean {
   // After a fix or an undo, the pod that broke is the next canary.
   if (!isOfThisChange && brokenPods(subject).length + suspectPods(subject).length > 0) return false;

@@ -3,7 +3,7 @@ import { AnnotationReader, oneOf } from '../kube/annotations.js';
 import { GROUP, type Strings } from '../kube/object.js';
 
 /** From the one that writes least to the one that writes most. */
-export const ROLLBACK_MODES = ['Off', 'Manual', 'Auto'] as const;
+const ROLLBACK_MODES = ['Off', 'Manual', 'Auto'] as const;
 export type RollbackMode = (typeof ROLLBACK_MODES)[number];
 
 /** kubectl reads an unquoted `Off` as false. */

@@ -77,7 +77,7 @@ function describeSuccess(state: RolloutState): string {
   return notes.filter(Boolean).join(' ');
 }
 
-export function describeSpared({ skipped }: Classification): string {
+function describeSpared({ skipped }: Classification): string {
   return `${count(skipped.size, 'pod')} left alone: ${enumerate(sortedUnique(skipped.values()), 3, '; ')}.`;
 }
 

@@ -44,8 +44,7 @@ export function afterStep(state: RolloutState, step: NextStep): { record: Restar
 }
 
 function topicsOf(state: RolloutState, { action, about }: NextStep): Topic[] {
-  if (action.do === 'queue') return [...(about ?? ['queue'])];
-  const topics = new Set<Topic>(about ?? ['pods', 'canary']);
+  const topics = new Set<Topic>(about ?? (action.do === 'queue' ? ['queue'] : ['pods', 'canary']));
   if (!about && state.checkpoint.refusal) topics.add('budgets');
   // Pods that have been taken are looked after through any wait.
   if (state.record.active) topics.add('pods');

@@ -171,7 +171,7 @@ function describeUnhealthy(state: RolloutState): string {
 }
 
 /** No replacement is awaited, and yet no pod can be spared. */
-export function isAtFloor(state: RolloutState): boolean {
+function isAtFloor(state: RolloutState): boolean {
   return state.stale.length > 0 && state.available.size <= floorOf(state) && isSettled(state);
 }
 

@@ -10,7 +10,10 @@ import type { WorkloadRef } from '../../workload/workload.js';
 import { checkpointSchema } from './checkpoint.js';
 import { pendingRequestSchema, withDefaults } from './pending-request.js';
 
-/** What a wait can be about, besides the config, the workload, the policy and people's requests. */
+/**
+ * What a wait can be about, besides the config, the workload, the policy and people's requests. `suspects` are stale
+ * pods that are Ready only for now, and `recording` is an edit that no history tells of yet.
+ */
 export const TOPICS = ['pods', 'suspects', 'budgets', 'canary', 'queue', 'recording'] as const;
 
 export type Topic = (typeof TOPICS)[number];
