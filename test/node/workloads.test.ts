@@ -11,7 +11,7 @@ test.concurrent.each([
   ['StatefulSet', 'draining-set', 1],
   ['Deployment', 'draining', 2],
 ])(
-  'a %s waits for a preStop hook that outlasts the health timeout, and names the pod',
+  'a preStop hook that outlasts the health timeout does not halt a %s, whose status names the pod',
   async (kind, name, replicas) => {
     const app = await world.deploy(name, {
       kind,
@@ -28,7 +28,9 @@ test.concurrent.each([
     const running = (await world.api.list(whole(PODS), world.namespace)).filter(
       ({ status }) => status.phase === 'Running',
     );
-    expect(names(running.filter(({ uid }) => app.first.some((pod) => pod.uid === uid)))).toEqual([]);
+    // Only a StatefulSet's replacement has to wait for the old pod.
+    if (kind === 'StatefulSet')
+      expect(names(running.filter(({ uid }) => app.first.some((pod) => pod.uid === uid)))).toEqual([]);
     expect(await world.events(name)).not.toContain('RolloutHalted');
     await app.serves('two');
     await app.remove();
