@@ -21,6 +21,8 @@ async function withWebhook(spaces, { kind, resource, failurePolicy, answer, prob
       }),
     );
   });
+  // The API server keeps its connections, and would meet a reset on one that is closed for being idle.
+  server.keepAliveTimeout = 0;
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const [space] = spaces;
   const apiVersion = 'admissionregistration.k8s.io/v1';

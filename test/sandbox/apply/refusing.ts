@@ -95,6 +95,8 @@ async function withOldWebhook(body) {
     response.setHeader('content-type', 'application/json');
     response.end(JSON.stringify({ apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', response: answer }));
   });
+  // The API server keeps its connections, and would meet a reset on one that is closed for being idle.
+  server.keepAliveTimeout = 0;
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const stop = () => server.close().closeAllConnections();
   const webhook = {
