@@ -10,7 +10,11 @@ test.concurrent('a change and its restarts read the same with and without Tempor
   const plain = new Rollkeeper({ kubeconfig, namespace: space.name, temporal: false });
   // A workflow starts a moment before its record does.
   const listed = async (client) =>
-    Object.fromEntries((await client.list()).map((one) => [one.target, { ...one, startedAt: undefined }]));
+    Object.fromEntries(
+      (await client.list())
+        .filter(({ namespace }) => namespace === space.name)
+        .map((one) => [one.target, { ...one, startedAt: undefined }]),
+    );
   const agrees = (reason) =>
     eventually(async () => {
       const [through, without] = await Promise.all([listed(space.client), listed(plain)]);
