@@ -14,7 +14,7 @@ import { queryPrometheus } from './prometheus.js';
 import { readRollout, type RestartRef } from './read.js';
 import { updateStatus } from './update-status.js';
 
-/** Asks Prometheus, and counts the reading on the record.  */
+/** Asks Prometheus, and counts the reading on the record. */
 export async function readCheck(deps: Dependencies, ref: RestartRef, id: string): Promise<RestartPlan> {
   const state = await readRollout(deps, ref, 'live');
   const { check, tally } = state?.analysis.open.find((one) => one.check.id === id) ?? {};

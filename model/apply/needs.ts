@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { builtInKind } from '../kube/kind-order.js';
 import { listOf, nameOf } from '../kube/object.js';
-import { podSpecSchema, readsOf } from '../kube/reference.js';
+import { claimsOf, podSpecSchema, readsOf } from '../kube/reference.js';
 import type { Identity } from './result.js';
 
 export interface Needs {
@@ -79,14 +79,13 @@ function namedBy(podSpec: unknown): string[] {
   if (!spec || !credentials) return [];
   const of = (kind: string, names: (string | null | undefined)[]): string[] =>
     names.flatMap((name) => (name ? nameOf({ kind, name }) : []));
-  const claims = spec.volumes.map(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName);
   const secrets = [
     ...credentials.imagePullSecrets.map(({ name }) => name),
     ...credentials.volumes.flatMap(({ azureFile, ...drivers }) => [azureFile?.secretName, ...Object.values(drivers)]),
   ];
   return [
     ...readsOf(spec).flatMap(({ source, needs }) => (needs ? source : [])),
-    ...of('PersistentVolumeClaim', claims),
+    ...of('PersistentVolumeClaim', claimsOf(spec)),
     ...of('Secret', secrets),
     ...of('ServiceAccount', [credentials.serviceAccountName]),
   ];

@@ -26,7 +26,7 @@ export interface Takeover extends Pick<AnnotatedWorkload, 'namespace' | 'tools' 
 
 type Outcome = Pick<Takeover, 'restarts' | 'follows' | 'notes'>;
 
-/** A workload that can never be restarted has the reason in place of a observed. */
+/** A workload that can never be restarted has the reason in place of an observation. */
 export function takeoverOf(annotated: AnnotatedWorkload, observed: Observation | string): Takeover {
   const { namespace, tools, leftovers } = annotated;
   const outcome = typeof observed === 'string' ? never([observed]) : outcomeOf(observed);

@@ -30,3 +30,10 @@ export type Budget = z.output<typeof budgetSchema>;
 export function covering(budgets: readonly Budget[], pods: readonly Pod[]): Budget[] {
   return budgets.filter(({ selector }) => selector && pods.some((pod) => selects(selector, pod.labels)));
 }
+
+/** Changes with whatever of their budgets decides the eviction of these pods. */
+export function standingOf(budgets: readonly Budget[], pods: readonly Pod[]): string[] {
+  return covering(budgets, pods)
+    .map(({ name, allowed, terms }) => `${name} ${allowed} ${terms}`)
+    .sort();
+}

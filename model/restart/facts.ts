@@ -2,7 +2,7 @@
 import { omit } from 'es-toolkit';
 import { SECOND } from '../duration.js';
 import { fingerprint } from '../fingerprint.js';
-import { covering } from '../kube/budget.js';
+import { standingOf } from '../kube/budget.js';
 import { describePod, isLive, type Pod } from '../kube/pod.js';
 import { isBad, lastGoodOf } from '../source/revisions.js';
 import { canaryStatusOf } from '../source/trial.js';
@@ -27,10 +27,7 @@ const ROUNDING = 2 * SECOND;
 const FACTS: Record<Topic, (state: RolloutState) => unknown> = {
   pods: podFacts,
   suspects: (state) => suspectPods(state).map(({ uid }) => uid),
-  budgets: ({ budgets, stale }) =>
-    covering(budgets, stale)
-      .map(({ name, allowed, terms }) => `${name} ${allowed} ${terms}`)
-      .sort(),
+  budgets: ({ budgets, stale }) => standingOf(budgets, stale),
   canary: ({ standard }) =>
     standard.histories
       .map(canaryStatusOf)

@@ -59,12 +59,10 @@ function changeTo({ workload }: RolloutState, time: number): MinReadyChange | un
 
 /** A Deployment's last ReplicaSet keeps the value that it has when the template moves on, and may hold crashing pods. */
 function openingValue(state: RolloutState, current: number): number {
-  const { workload, soak, analysis, live } = state;
+  const { workload, soak, analysis } = state;
   const isChecked = isHeldForChecks(state);
-  if (!adapterFor(workload).updatesByReplicaSet) {
-    const sound = live.filter((pod) => !isUnsound(state, pod) && !analysis.failedPods.includes(pod));
-    return Math.max(soak.minReady, isChecked ? longestHold(state, sound) : 0);
-  }
+  if (!adapterFor(workload).updatesByReplicaSet)
+    return Math.max(soak.minReady, isChecked ? longestHold(state, soundPods(state)) : 0);
   // The old pods are held to this value too, so the stop follows only once the update has begun.
   const verdictIn = Math.min(...analysis.open.map(({ check }) => check.interval * check.failureLimit));
   return Math.max(soak.minReady, current, isChecked ? verdictIn : 0);
@@ -95,6 +93,10 @@ function runningValue(state: RolloutState, current: number): number {
   return Math.max(current, longestHold(state, sound));
 }
 
+function soundPods(state: RolloutState): Pod[] {
+  return state.live.filter((pod) => !isUnsound(state, pod) && !state.analysis.failedPods.includes(pod));
+}
+
 /** It grows by doubling, so that it is not written again every second. */
 function longestHold(state: RolloutState, sound: readonly Pod[]): number {
   return Math.min(STOP, 2 ** Math.floor(Math.log2(shortestUptime(state, sound) / SECOND)) * SECOND);
@@ -119,9 +121,9 @@ function shortestUptime({ now }: RolloutState, pods: readonly Pod[]): number {
 
 /** When time alone changes the value that is due: a pod has been Ready long enough for the raise, or for twice the hold. */
 export function minReadyDeadlines(state: RolloutState): number[] {
-  const { workload, live, soak, analysis, now } = state;
+  const { workload, live, soak, now } = state;
   if (adapterFor(workload).updatesByReplicaSet || !usesNativeUpdate(state)) return [];
-  const sound = live.filter((pod) => !isUnsound(state, pod) && !analysis.failedPods.includes(pod));
+  const sound = soundPods(state);
   const isHolding = state.record.active && (sound.length < live.length || isHeldForChecks(state));
 
   const doubled = (uptime: number): number =>

@@ -2,7 +2,7 @@
 import { backoff, type Backoff } from '../../backoff.js';
 import { MINUTE, SECOND } from '../../duration.js';
 import { fingerprint } from '../../fingerprint.js';
-import { covering } from '../../kube/budget.js';
+import { standingOf } from '../../kube/budget.js';
 import type { Pod } from '../../kube/pod.js';
 import { phaseOf, type Reason, type State } from '../../status/status.js';
 import { truncate } from '../../text.js';
@@ -88,6 +88,10 @@ export function lastRefusal(state: RolloutState, action: Action): NextStep | und
 function attemptOf(state: RolloutState, action: Action): string {
   const { revision, budgets } = state;
   const pods = podsOf(action);
-  const standing = covering(budgets, pods).map(({ name, allowed, terms }) => `${name} ${allowed} ${terms}`);
-  return fingerprint([revision, action.do, pods.map(({ uid }) => uid), isSkipped(state, 'budget') || standing.sort()]);
+  return fingerprint([
+    revision,
+    action.do,
+    pods.map(({ uid }) => uid),
+    isSkipped(state, 'budget') || standingOf(budgets, pods),
+  ]);
 }
