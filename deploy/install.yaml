@@ -92,15 +92,18 @@ spec:
                 strategy:
                   description: The strategy of workloads that have no autoapply.io/strategy.
                   type: string
-                  enum: [auto, evict, rollout]
+                  enum: [auto, evict, rollout, surge]
                 maxUnavailable:
                   description: In place of the half, for workloads that have no autoapply.io/max-unavailable. Such as 1 or 25%.
                   x-kubernetes-int-or-string: true
                 canary:
-                  description: Try each change on one pod before any other is replaced.
+                  description: Try each change on one extra pod before any is replaced. The default is true.
                   type: boolean
                 canarySoak:
                   description: How long the canary must stay available, such as 5m. The default is 0.
+                  type: string
+                bake:
+                  description: How long a workload is watched after its last pod, such as 10m. The default is 0.
                   type: string
                 rollback:
                   description: Manual keeps snapshots of sources, and Auto also undoes a change that fails. The default is Off.
@@ -108,7 +111,7 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                   enum: ['Off', Manual, Auto, false]
                 checks:
-                  description: PromQL queries that must stay within bounds on a canary and on a first batch.
+                  description: PromQL queries that must stay within bounds on every batch, and through a bake.
                   type: array
                   maxItems: 20
                   items:
@@ -467,7 +470,7 @@ spec:
                         message: skip needs a gate, and no other request takes one
                     properties:
                       control: { type: string, enum: [restart, pause, resume, cancel, yolo, skip] }
-                      gate: { type: string, enum: [budget, window, canary, order, queue] }
+                      gate: { type: string, enum: [budget, window, canary, order, queue, bake] }
                       change:
                         description: Makes it a request to all consumers of this source, such as configmap/app.
                         type: string
@@ -532,8 +535,20 @@ spec:
                     revision: { type: string }
                     value: { type: string }
                 surgeFailed:
-                  description: The revision for which a second pod found no room beside the only one.
+                  description: The revision for which an extra pod found no room.
                   type: string
+                update:
+                  description: An update that someone else has started, and that brings new config.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                undone:
+                  description: The last pod template that Rollkeeper pointed back at its earlier sources.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                passed:
+                  description: Digests of the last few configs that its pods have run well on.
+                  type: array
+                  items: { type: string }
                 rollouts:
                   description: The latest revisions that restarted pods.
                   type: array
@@ -748,11 +763,11 @@ rules:
   - apiGroups: ['']
     resources: [pods/eviction]
     verbs: [create]
-  # For yolo.
+  # To start an extra pod, and for yolo.
   - apiGroups: ['']
     resources: [pods]
-    verbs: [delete]
-  # For the rollout strategy.
+    verbs: [patch, delete]
+  # To start a native update, and to hold one back.
   - apiGroups: [apps]
     resources: [deployments, statefulsets, daemonsets]
     verbs: [patch]

@@ -1,14 +1,12 @@
 import pRetry from 'p-retry';
 import { z } from 'zod';
 import { formatSelector, type Selector } from '../model/kube/labels.js';
-import { GROUP, groupOf, type Named } from '../model/kube/object.js';
+import { FIELD_MANAGER, GROUP, groupOf, type Named } from '../model/kube/object.js';
 import { Discovery } from './discovery.js';
 import { hasCode, ignore, KubeError } from './errors.js';
 import { splitList } from './json-stream.js';
 import { pathOf, PROVIDER_CLASSES, type Endpoint, type Resource } from './resources.js';
 import { Transport, type TransportOptions } from './transport.js';
-
-const FIELD_MANAGER = 'rollkeeper';
 
 /** Reads objects, from the API server or from a cache of it. */
 export interface Reader {
@@ -112,6 +110,18 @@ export class Api implements Reader {
     const headers = { 'content-type': 'application/merge-patch+json' };
     const path = pathOf(at, namespace, name) + (subresource && `/${subresource}`);
     return this.transport.json({ method: 'PATCH', path, headers, query: writeQuery({}), body });
+  }
+
+  /** A merge patch in which the lists of a built-in kind merge by their keys. */
+  strategicMerge(at: Endpoint, { namespace, name }: Named, body: object): Promise<unknown> {
+    const headers = { 'content-type': 'application/strategic-merge-patch+json' };
+    return this.transport.json({
+      method: 'PATCH',
+      path: pathOf(at, namespace, name),
+      headers,
+      query: writeQuery({}),
+      body,
+    });
   }
 
   /** False when the object that the preconditions describe is not there. */

@@ -126,6 +126,8 @@ export interface ChangeInput {
   carried?: Shown;
   requests?: PendingChangeRequest[];
   members?: Member[];
+  /** The last bad edit that it told of. */
+  told?: string;
 }
 
 /** How far a refresh has got. */

@@ -79,29 +79,37 @@ export class StatusView {
     if (isNews) await this.notify(cluster, event);
   }
 
-  async notify(cluster: string, event: Notification['event'], message = this.status.message): Promise<void> {
-    const { target, namespace, phase, reason, progress, causes } = this.status;
-    const { workflowId, runId } = workflowInfo();
-    const about = { cluster, target, namespace, workflowId, runId };
-    const notification: Notification = {
-      event,
-      ...about,
-      phase,
-      reason,
-      message,
-      progress,
-      causes,
-      time: new Date().toISOString(),
-    };
-    await startChild(NOTIFY, {
-      workflowId: `${NOTIFY}:${cluster}:${uuid4()}`,
-      args: [notification],
-      parentClosePolicy: ParentClosePolicy.ABANDON,
-      staticSummary: summaryOf(`Tell the webhooks: ${target} ${event}`),
-    });
+  notify(cluster: string, event: Notification['event'], message = this.status.message): Promise<void> {
+    return notifyOf(cluster, event, { ...this.status, message }, workflowInfo());
   }
 
   protected index(): void {
     indexPhase(this.status.phase);
   }
+}
+
+/** Starts the workflow that posts to the webhooks, and does not wait for it. */
+export async function notifyOf(
+  cluster: string,
+  event: Notification['event'],
+  { target, namespace, phase, reason, message, progress, causes }: Status,
+  { workflowId, runId }: Pick<Notification, 'workflowId' | 'runId'>,
+): Promise<void> {
+  const about = { cluster, target, namespace, workflowId, runId };
+  const notification: Notification = {
+    event,
+    ...about,
+    phase,
+    reason,
+    message,
+    progress,
+    causes,
+    time: new Date().toISOString(),
+  };
+  await startChild(NOTIFY, {
+    workflowId: `${NOTIFY}:${cluster}:${uuid4()}`,
+    args: [notification],
+    parentClosePolicy: ParentClosePolicy.ABANDON,
+    staticSummary: summaryOf(`Tell the webhooks: ${target} ${event}`),
+  });
 }

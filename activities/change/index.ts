@@ -7,15 +7,18 @@ import { withChangeRequest, type ChangeRequest } from '../../model/source/change
 import { historyName, type History } from '../../model/source/history.js';
 import type { State } from '../../model/status/status.js';
 import { statusOfError } from '../errors.js';
+import { reportBadEdit, type BadEdit } from './bad-edit.js';
 import { tryOnCanary, type CanaryWait } from './canary.js';
 import { summarizeChange, type ChangeRef, type ChangeSummary } from './summarize.js';
 
-export type { CanaryWait, ChangeRef, ChangeSummary };
+export type { BadEdit, CanaryWait, ChangeRef, ChangeSummary };
 
 export interface ChangeActivities {
   summarizeChange(change: ChangeRef, members: FollowedMember[]): Promise<ChangeSummary>;
   /** Nothing comes back once the canary has passed. */
   tryOnCanary(change: ChangeRef): Promise<CanaryWait | undefined>;
+  /** Returns whether there are webhooks to tell too. */
+  reportBadEdit(change: ChangeRef, edit: BadEdit): Promise<boolean>;
   /** Says why, if they could not be stored. */
   storeChangeRequests(change: ChangeRef, requests: ChangeRequest[]): Promise<State | undefined>;
   /** A pause and a yolo end with their change. `hasStored` says that the cache may not show them yet. */
@@ -37,6 +40,7 @@ export function changeActivities(context: ClusterContext): ChangeActivities {
   return {
     summarizeChange: (change, members) => summarizeChange(context, change, members),
     tryOnCanary: ({ namespace, source }) => tryOnCanary(context, namespace, source),
+    reportBadEdit: ({ namespace, source }, edit) => reportBadEdit(context, namespace, source, edit),
     storeChangeRequests: (change, requests) =>
       amend(change, (stored) => requests.reduce(withChangeRequest, stored)).catch(statusOfError),
     async closeChange(change, hasStored) {

@@ -3,6 +3,7 @@ import { HISTORIES, RECORDS } from '../../kube/resources.js';
 import { ownersOfPinned } from '../../kube/restart/consumers.js';
 import type { ClusterContext } from '../../kube/restart/context.js';
 import { observe } from '../../kube/restart/observation.js';
+import { findRenameFailures, readStates } from '../../kube/rollback/failures.js';
 import { mapInTurns } from '../../kube/turns.js';
 import type { FollowedMember } from '../../model/change/members.js';
 import { statusOfChange } from '../../model/change/summary.js';
@@ -11,9 +12,11 @@ import type { SourceId } from '../../model/kube/reference.js';
 import { classifyPods } from '../../model/restart/classify.js';
 import { needsRollout } from '../../model/restart/facts.js';
 import { isOpen, recordName, type RestartRecord } from '../../model/restart/record/record.js';
+import { renameToUndo } from '../../model/rollback/renames.js';
 import { changesOf, coverageOf, historyName, type History } from '../../model/source/history.js';
 import type { Coverage } from '../../model/status/control.js';
 import type { State, Status } from '../../model/status/status.js';
+import { findBadEdit, type BadEdit } from './bad-edit.js';
 import { findTrial } from './canary.js';
 import { followMember } from './members.js';
 
@@ -33,6 +36,7 @@ export interface ChangeSummary {
   hasUnbegun: boolean;
   /** Set while the change has yet to pass a canary. */
   trial?: 'unchosen' | 'chosen';
+  badEdit?: BadEdit;
   /** A failure is laid to this change, and it can be undone. */
   isUndoDue: boolean;
 }
@@ -61,6 +65,7 @@ export async function summarizeChange(
   if (history && !own.some(isOpen))
     for (const target of await findUnbegun(context, history)) unrecorded.set(target, NOT_BEGUN);
 
+  const renamed = await readStates(context, context.cache, findRenameFailures(context, namespace, source));
   return {
     status: statusOfChange({ ...change, members: own, history, unrecorded }),
     members,
@@ -73,7 +78,8 @@ export async function summarizeChange(
     },
     hasUnbegun: [...unrecorded.values()].includes(NOT_BEGUN),
     trial: await findTrial(context, namespace, source),
-    isUndoDue: history?.revisionLog?.undoDue ?? false,
+    badEdit: findBadEdit(source, own),
+    isUndoDue: history?.revisionLog?.undoDue === true || renamed.some((state) => renameToUndo(state)),
   };
 }
 

@@ -4,14 +4,16 @@ import { retryConflicts, type Api } from '../../kube/api.js';
 import { hasCode } from '../../kube/errors.js';
 import { prerequisitesIn } from '../../kube/restart/prerequisites.js';
 import { saveHistory } from '../../kube/restart/store.js';
-import type { Pod } from '../../model/kube/pod.js';
+import { annotateTemplate, setMinReady } from '../../kube/restart/workload-writes.js';
+import { partition } from '../../model/collections.js';
+import { isReleased, type Pod } from '../../model/kube/pod.js';
 import { decide } from '../../model/restart/decide.js';
-import { isSkipped } from '../../model/restart/gates/skips.js';
 import { isOpen, type RestartRecord } from '../../model/restart/record/record.js';
 import { disrupts, podsOf, wait, type Action, type NextStep, type RolloutState } from '../../model/restart/step.js';
 import { ownCanaries } from '../../model/restart/strategies/canary.js';
-import { budgetsInTheWay, isLikelyRefused } from '../../model/restart/strategies/denials.js';
+import { budgetsInTheWay, isLikelyRefused, passesBudgets } from '../../model/restart/strategies/denials.js';
 import { minReadyFor } from '../../model/restart/strategies/min-ready.js';
+import { podsToPutBack } from '../../model/restart/strategies/put-back.js';
 import { describeRefusal, withDenials, withRefusal, type Refusal } from '../../model/restart/strategies/refusal.js';
 import { whyNoReplacement } from '../../model/restart/strategies/replacement.js';
 import { afterStep } from '../../model/restart/wait.js';
@@ -21,10 +23,10 @@ import { adapterFor } from '../../model/workload/adapters/index.js';
 import { statusOfError } from '../errors.js';
 import { deletePods, evictPods } from '../eviction.js';
 import type { Dependencies } from './dependencies.js';
-import { annotateTemplate, setMinReady } from './native-update.js';
 import { planRestart } from './plan-restart.js';
 import { nameOfDueBatch, planAfter, type RestartPlan } from './plan.js';
 import { readRollout, type Freshness, type RestartRef } from './read.js';
+import { releasePods } from './surge.js';
 import { updateStatus } from './update-status.js';
 
 /** A budget's status trails its pods by a moment. */
@@ -36,7 +38,7 @@ export function evictBatch(deps: Dependencies, ref: RestartRef, planned: string)
   const look = async (): Promise<Due | undefined> => {
     const state = await readRollout(deps, ref, freshness);
     freshness = 'live';
-    const step = state && nameOfDueBatch(state) === planned && decide(state);
+    const step = state && nameOfDueBatch(state) === planned && podsToPutBack(state).length === 0 && decide(state);
     return step && disrupts(step.action) ? { state, step } : undefined;
   };
 
@@ -131,7 +133,7 @@ async function act(deps: Dependencies, state: RolloutState, step: NextStep): Pro
   const { action } = step;
   const pods = podsOf(action);
   const stranded = await findStranded(deps, state, podsAtRisk(state, action));
-  if (action.do === 'annotate' && stranded.length > 0) return { taken: [], refusals: stranded };
+  if (action.do !== 'evict' && stranded.length > 0) return { taken: [], refusals: stranded };
   const change = minReadyFor(state, step);
   if (change) await setMinReady(api, state.workload, change);
   if (action.do === 'delete') {
@@ -143,18 +145,24 @@ async function act(deps: Dependencies, state: RolloutState, step: NextStep): Pro
   if (action.do === 'annotate')
     return annotateTemplate(api, state.workload, action.value).then(() => ({ taken: [], refusals: [] }));
 
-  const pastBudgets = isSkipped(state, 'budget');
+  if (action.do === 'release') return releasePods(api, state, pods).then(() => ({ taken: pods, refusals: [] }));
+
+  const pastBudgets = passesBudgets(state);
   const free = pods.filter((pod) => stranded.every((refusal) => refusal.pod !== pod));
-  const { evicted, refusals } = await evictPods(api, free, { stopAtRefusal: true, pastBudgets });
+  // A budget that spares only some of the batch is spent on the released pods first.
+  const outcomes = [];
+  for (const group of partition(free, isReleased))
+    outcomes.push(await evictPods(api, group, { stopAtRefusal: true, pastBudgets }));
+  const [evicted, refusals] = [outcomes.flatMap((one) => one.evicted), outcomes.flatMap((one) => one.refusals)];
   meter.evicted('evicted', evicted.length);
   meter.evicted('refused', refusals.length);
   return { taken: evicted, refusals: [...refusals, ...stranded] };
 }
 
-/** Those that go before their replacements exist. Yolo asks nothing, and a Deployment's own update surges. */
+/** Those whose replacements do not exist yet. Yolo asks nothing, and a Deployment's own update surges. */
 function podsAtRisk({ workload, stale }: RolloutState, action: Action): Pod[] {
   if (action.do === 'annotate') return adapterFor(workload).updatesByReplicaSet ? [] : stale;
-  return action.do === 'evict' ? action.pods : [];
+  return action.do === 'delete' ? [] : podsOf(action).filter((pod) => !isReleased(pod));
 }
 
 /** The API server would let these go, and nothing would take their place. */

@@ -9,6 +9,7 @@ import { readCheck } from './read-check.js';
 import type { RestartRef } from './read.js';
 import { reportFailure } from './report-failure.js';
 import { storeRequests } from './store-requests.js';
+import { putBack } from './surge.js';
 
 export type { Dependencies, PrometheusFlags, RestartPlan, RestartRef };
 
@@ -16,6 +17,7 @@ export interface RestartActivities {
   planRestart(ref: RestartRef, hasWritten: boolean): Promise<RestartPlan>;
   /** Temporal gives this the activities of no registered type. A batch's type is its title. */
   default(step: 'evictBatch', ref: RestartRef, batch: string): Promise<RestartPlan>;
+  putBack(ref: RestartRef): Promise<RestartPlan>;
   readCheck(ref: RestartRef, check: string): Promise<RestartPlan>;
   /** Nothing comes back once they are stored. */
   storeRequests(ref: RestartRef, requests: Request[]): Promise<RestartPlan | undefined>;
@@ -36,6 +38,7 @@ export function restartActivities(base: Dependencies): RestartActivities {
       // A retry only plans, so that the workflow first hears of a pause or a cancel that came meanwhile.
       return run(ref, (deps) => (attempt === 1 ? evictBatch(deps, ref, batch) : planRestart(deps, ref, true)));
     },
+    putBack: (ref) => run(ref, (deps) => putBack(deps, ref).then(() => ({}))),
     readCheck: (ref, check) => run(ref, (deps) => readCheck(deps, ref, check)),
     storeRequests: (ref, requests) =>
       run(ref, (deps) => storeRequests(deps, ref.workload, requests).then(() => undefined)),

@@ -3,6 +3,7 @@ import { retryConflicts } from '../../kube/api.js';
 import { ignore } from '../../kube/errors.js';
 import { RECORDS } from '../../kube/resources.js';
 import { readPolicy } from '../../kube/restart/observation.js';
+import { setMinReady } from '../../kube/restart/workload-writes.js';
 import { SECOND } from '../../model/duration.js';
 import { nameOf } from '../../model/kube/object.js';
 import { decide } from '../../model/restart/decide.js';
@@ -11,12 +12,12 @@ import { isOpen, queuedAtOf, recordName, type RestartRecord } from '../../model/
 import { rolloutState } from '../../model/restart/state.js';
 import { disrupts, type NextStep, type RolloutState } from '../../model/restart/step.js';
 import { minReadyFor } from '../../model/restart/strategies/min-ready.js';
+import { podsToPutBack } from '../../model/restart/strategies/put-back.js';
 import { titleOfStep } from '../../model/restart/timeline.js';
 import { afterStep } from '../../model/restart/wait.js';
 import { isWorrying, phaseOf } from '../../model/status/status.js';
 import { formatTime } from '../../model/text.js';
 import type { Dependencies } from './dependencies.js';
-import { setMinReady } from './native-update.js';
 import { blockedAfterOf, nameOfDueBatch, planAfter, type RestartPlan } from './plan.js';
 import { readRollout, type RestartRef } from './read.js';
 import { updateStatus } from './update-status.js';
@@ -63,6 +64,7 @@ async function recordStep(
   state: RolloutState,
   step: NextStep,
 ): Promise<{ plan: RestartPlan; isNews: boolean }> {
+  if (podsToPutBack(state).length > 0) return { plan: { isSurgeOver: true }, isNews: true };
   if (disrupts(step.action))
     return { plan: { batch: { name: nameOfDueBatch(state), title: titleOfStep(state, step) } }, isNews: true };
   const change = minReadyFor(state, step);

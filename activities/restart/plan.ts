@@ -11,8 +11,10 @@ import type { State, Status } from '../../model/status/status.js';
 export interface RestartPlan {
   /** Its name keeps a step that runs again after a crash from taking a further batch. */
   batch?: { name: string; title: string };
+  /** There are released pods to put back. */
+  isSurgeOver?: boolean;
   check?: { id: string; title: string };
-  /** With no `timeout`, only news ends it. With none of these three and no ending, the workflow plans again. */
+  /** With no `timeout`, only news ends it. With none of these and no ending, the workflow plans again. */
   wait?: { title: string; timeout?: number };
   isDone?: boolean;
   /** What a check has just read. */

@@ -29,6 +29,8 @@ export async function updateStatus(
   const { phase, reason, message, checkpoint } = status;
   log.info(message, { workload: `${namespace}/${workload.kind}/${workload.name}`, phase, reason });
   if (isOver(phase) && checkpoint) meter.ended('restart', reason, Date.now() - checkpoint.startedAt);
+  // What became of a canary is told once, and not by each consumer that waits for it.
+  if (reason === 'CanaryFailed' || reason === 'AwaitingCanary') return saved;
   // An Event is a courtesy: nothing waits for it, and nothing fails with it.
   emitEvent(api.with({ signal: undefined }), { ...workload, namespace }, noticeOf(status)).catch((error: unknown) => {
     log.warn(`Cannot emit an Event: ${messageOf(error)}`);

@@ -5,6 +5,7 @@ import type { Meter } from '../meter.js';
 import { planUndo } from './plan-undo.js';
 import { recordUndo, type UndoReport } from './record-undo.js';
 import { restoreSource, type Turn } from './restore-source.js';
+import { undoRenames } from './undo-renames.js';
 
 export type { UndoReport };
 
@@ -12,6 +13,7 @@ export interface RollbackActivities {
   planUndo(namespace: string, source: SourceId): Promise<UndoPlan | undefined>;
   restoreSource(restoration: Restoration, turn: Turn): Promise<RestoreResult>;
   recordUndo(symptom: string, attempts: Attempt[]): Promise<UndoReport>;
+  undoRenames(namespace: string, source: SourceId): Promise<UndoReport | undefined>;
 }
 
 export function rollbackActivities(context: ClusterContext & { meter: Meter }): RollbackActivities {
@@ -19,5 +21,6 @@ export function rollbackActivities(context: ClusterContext & { meter: Meter }): 
     planUndo: (namespace, source) => planUndo(context, namespace, source),
     restoreSource: (restoration, turn) => restoreSource(context, restoration, turn),
     recordUndo: (symptom, attempts) => recordUndo(context, symptom, attempts),
+    undoRenames: (namespace, source) => undoRenames(context, namespace, source),
   };
 }

@@ -1,18 +1,15 @@
 import { log as logger } from '@temporalio/activity';
 import { retryConflicts } from '../../kube/api.js';
-import { emitEvent } from '../../kube/events.js';
 import { HISTORIES } from '../../kube/resources.js';
 import type { ClusterContext } from '../../kube/restart/context.js';
 import { readPolicy } from '../../kube/restart/observation.js';
 import { saveHistory } from '../../kube/restart/store.js';
-import { bodiesOf } from '../../kube/rollback/bodies.js';
-import { messageOf } from '../../model/errors.js';
-import { splitSource } from '../../model/kube/reference.js';
 import { sealedLog, withLog } from '../../model/rollback/seal.js';
 import { describeUndo, type Attempt, type Restoration } from '../../model/rollback/undo.js';
 import { historyName } from '../../model/source/history.js';
 import { withVerdict, type Verdict } from '../../model/source/revisions.js';
 import type { Meter } from '../meter.js';
+import { tellOnSource } from '../source-event.js';
 
 export interface UndoReport {
   message: string;
@@ -29,7 +26,10 @@ export async function recordUndo(
   for (const { restoration, outcome } of attempts) {
     if (outcome.result === 'restored') await judge(context, restoration, 'Undone', message);
     if (outcome.result === 'inDoubt') await judge(context, restoration, 'KnownBad', message);
-    await announce(context, restoration, outcome.result === 'restored' ? 'Undone' : 'NotUndone', message);
+    const { namespace, source, failed } = restoration;
+    const reason = outcome.result === 'restored' ? 'Undone' : 'NotUndone';
+    logger.warn(message, { source: `${namespace}/${source}`, reason });
+    await tellOnSource(context, namespace, source, { type: 'Warning', reason, message, id: `${failed.at}` });
   }
   const { webhooks } = await readPolicy({ ...context, reader: context.cache });
   for (const { outcome } of attempts) context.meter.undid(outcome.result);
@@ -47,19 +47,5 @@ function judge(
     const log = sealedLog(digester, history);
     if (history && log?.revisions.some(({ number, digest }) => number === failed.number && digest === failed.digest))
       await saveHistory(api, withLog(digester, history, withVerdict(log, failed.number, verdict, note)));
-  });
-}
-
-async function announce(
-  { api }: ClusterContext,
-  { namespace, source, uid, failed }: Restoration,
-  reason: string,
-  message: string,
-): Promise<void> {
-  const { apiVersion, kind } = bodiesOf(source);
-  logger.warn(message, { source: `${namespace}/${source}`, reason });
-  const about = { apiVersion, kind, namespace, name: splitSource(source).name, uid };
-  await emitEvent(api, about, { type: 'Warning', reason, message, id: `${failed.at}` }).catch((error: unknown) => {
-    logger.warn(`Cannot emit an Event: ${messageOf(error)}`);
   });
 }

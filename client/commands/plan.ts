@@ -31,12 +31,23 @@ export function register(program: Command): void {
 
 export function describeForecast(forecast: Forecast): string {
   const { workload, namespace, pods, causes, strategy, batches, blockedBy, heldBecause, excluded, warnings } = forecast;
-  const how = { evict: batches.join(' + '), rollout: 'its own rolling update', yolo: 'all at once (yolo)' }[strategy];
+  const sizes = batches.join(' + ');
+  const how = {
+    evict: sizes,
+    surge: `${sizes}, each started before it is stopped`,
+    rollout: 'its own rolling update',
+    yolo: 'all at once (yolo)',
+  }[strategy];
+  const first = {
+    extra: 'An extra pod, beside the old ones',
+    evicted: 'One pod is evicted, as no extra one can start',
+  };
   const rows = [
     ...causes.map(({ source, keys }) => ['  Because of', `${source}: ${enumerate(keys, 20)}`]),
     ...(pods.length > 0
       ? [
           ['  Pods', enumerate(pods, 20)],
+          ...(forecast.firstPod ? [['  First', first[forecast.firstPod]]] : []),
           ['  Batches', how],
         ]
       : []),

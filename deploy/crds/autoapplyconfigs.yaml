@@ -89,15 +89,18 @@ spec:
                 strategy:
                   description: The strategy of workloads that have no autoapply.io/strategy.
                   type: string
-                  enum: [auto, evict, rollout]
+                  enum: [auto, evict, rollout, surge]
                 maxUnavailable:
                   description: In place of the half, for workloads that have no autoapply.io/max-unavailable. Such as 1 or 25%.
                   x-kubernetes-int-or-string: true
                 canary:
-                  description: Try each change on one pod before any other is replaced.
+                  description: Try each change on one extra pod before any is replaced. The default is true.
                   type: boolean
                 canarySoak:
                   description: How long the canary must stay available, such as 5m. The default is 0.
+                  type: string
+                bake:
+                  description: How long a workload is watched after its last pod, such as 10m. The default is 0.
                   type: string
                 rollback:
                   description: Manual keeps snapshots of sources, and Auto also undoes a change that fails. The default is Off.
@@ -105,7 +108,7 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                   enum: ['Off', Manual, Auto, false]
                 checks:
-                  description: PromQL queries that must stay within bounds on a canary and on a first batch.
+                  description: PromQL queries that must stay within bounds on every batch, and through a bake.
                   type: array
                   maxItems: 20
                   items:

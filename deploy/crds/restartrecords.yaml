@@ -73,7 +73,7 @@ spec:
                         message: skip needs a gate, and no other request takes one
                     properties:
                       control: { type: string, enum: [restart, pause, resume, cancel, yolo, skip] }
-                      gate: { type: string, enum: [budget, window, canary, order, queue] }
+                      gate: { type: string, enum: [budget, window, canary, order, queue, bake] }
                       change:
                         description: Makes it a request to all consumers of this source, such as configmap/app.
                         type: string
@@ -138,8 +138,20 @@ spec:
                     revision: { type: string }
                     value: { type: string }
                 surgeFailed:
-                  description: The revision for which a second pod found no room beside the only one.
+                  description: The revision for which an extra pod found no room.
                   type: string
+                update:
+                  description: An update that someone else has started, and that brings new config.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                undone:
+                  description: The last pod template that Rollkeeper pointed back at its earlier sources.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                passed:
+                  description: Digests of the last few configs that its pods have run well on.
+                  type: array
+                  items: { type: string }
                 rollouts:
                   description: The latest revisions that restarted pods.
                   type: array

@@ -1,11 +1,11 @@
 import { sortedUnique } from '../../model/collections.js';
-import { isScheduled, isTerminating, type Pod } from '../../model/kube/pod.js';
+import { isReleased, isTerminating, type Pod } from '../../model/kube/pod.js';
 import { splitSource, type SourceId } from '../../model/kube/reference.js';
 import { mergePolicy, type Policy } from '../../model/policy/policy.js';
 import { asksFor } from '../../model/policy/selection.js';
 import type { Observation, ObservedSource, Surroundings } from '../../model/restart/classify.js';
 import { blankRecord, recordName, type RestartRecord } from '../../model/restart/record/record.js';
-import { isLoneDeployment } from '../../model/restart/strategies/surge.js';
+import { allowsSurge } from '../../model/restart/strategies/surge.js';
 import { historyName } from '../../model/source/history.js';
 import type { Workload, WorkloadRef } from '../../model/workload/workload.js';
 import type { Reader } from '../api.js';
@@ -32,11 +32,11 @@ async function readAlone(readers: Readers, ref: WorkloadRef): Promise<Observatio
     reader.get(RECORDS, ref.namespace, recordName(ref)),
   ]);
   if (!workload || workload.deleting) return undefined;
-  const pods = await podsOf(reader, workload, readers.cache);
+  const { pods, replicaSets } = await podsOf(reader, workload, readers.cache);
   const [sources, deadNodes, surroundings] = await Promise.all([
     readSources(readers, workload, pods),
     findDeadNodes(reader, pods),
-    isLoneDeployment(workload) ? readSurroundings(reader, workload, pods) : undefined,
+    allowsSurge(workload) ? readSurroundings(reader, workload, pods) : undefined,
   ]);
   const record = recordOf(workload, stored);
   return {
@@ -50,6 +50,7 @@ async function readAlone(readers: Readers, ref: WorkloadRef): Promise<Observatio
     order: {},
     budgets: (await readers.cache?.list(BUDGETS, ref.namespace)) ?? [],
     surroundings,
+    replicaSets,
   };
 }
 
@@ -113,7 +114,7 @@ async function findDeadNodes(reader: Reader, pods: Pod[]): Promise<Set<string>> 
 /** What the reader may not see is taken to be no obstacle. If it is one, the surge shows that. */
 async function readSurroundings(reader: Reader, { namespace, claims }: Workload, pods: Pod[]): Promise<Surroundings> {
   const found = await Promise.all(claims.map((name) => reader.get(CLAIMS, namespace, name).catch(ignore(403))));
-  const name = pods.find(isScheduled)?.node;
+  const name = pods.find(isReleased)?.node;
   const isAwaitingRoom = name !== undefined && pods.some(({ unschedulable }) => unschedulable);
   const node = isAwaitingRoom ? await reader.get(NODES, '', name).catch(ignore(403)) : undefined;
   return {

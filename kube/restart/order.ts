@@ -1,7 +1,6 @@
 import { WORKLOADS } from '../../kube/resources.js';
 import { nameOf } from '../../model/kube/object.js';
-import { classifyPods, type Observation, type Order } from '../../model/restart/classify.js';
-import { isAheadOfHistory } from '../../model/restart/gates/holds.js';
+import { classifyPods, isAheadOfHistory, type Observation, type Order } from '../../model/restart/classify.js';
 import { isOpen } from '../../model/restart/record/record.js';
 import { hasPendingTemplate, type Workload, type WorkloadRef } from '../../model/workload/workload.js';
 import type { Readers } from './readers.js';

@@ -44,15 +44,28 @@ function isArgoRollout({ apiVersion, kind }: WorkloadRef): boolean {
 }
 
 /** Selectors may overlap, so ownership decides. */
-export async function podsOf(reader: Reader, workload: Workload, cache?: Reader): Promise<Pod[]> {
+export async function podsOf(
+  reader: Reader,
+  workload: Workload,
+  cache?: Reader,
+): Promise<{ pods: Pod[]; replicaSets: Workload[] }> {
   const { namespace, selector } = workload;
   const isWorkload = (owner: Owner | undefined): boolean =>
     owner?.kind === workload.kind && owner.name === workload.name;
   const pods = await reader.list(PODS, namespace, selector);
-  const between = sortedUnique(pods.flatMap(({ owner }) => (owner && isReplicaSet(owner) ? owner.name : [])));
+  const between = sortedUnique(
+    pods.flatMap(({ owner, release }) =>
+      owner && isReplicaSet(owner) ? owner.name : (release?.replicaSet.name ?? []),
+    ),
+  );
   const find = async (name: string): Promise<Workload | undefined> =>
     (await cache?.get(REPLICA_SETS, namespace, name)) ?? reader.get(REPLICA_SETS, namespace, name);
-  const replicaSets = await pMap(between, find, { concurrency: 8 });
-  const owned = new Set(replicaSets.filter((one) => isWorkload(one?.owner)).map((one) => one?.name));
-  return pods.filter(({ owner }) => isWorkload(owner) || (owner && isReplicaSet(owner) && owned.has(owner.name)));
+  const replicaSets = (await pMap(between, find, { concurrency: 8 })).flatMap((one) =>
+    one && isWorkload(one.owner) ? one : [],
+  );
+  const owned = new Set(replicaSets.map(({ name }) => name));
+  return {
+    pods: pods.filter(({ owner }) => isWorkload(owner) || (owner && isReplicaSet(owner) && owned.has(owner.name))),
+    replicaSets,
+  };
 }

@@ -1,7 +1,9 @@
+import type { SourceId } from '../../model/kube/reference.js';
 import { workloadOf } from '../../model/restart/record/record.js';
 import { rolloutState } from '../../model/restart/state.js';
 import type { RolloutState } from '../../model/restart/step.js';
 import { failureOf, isFailure, type Failure } from '../../model/rollback/blame.js';
+import { mayUndoRename } from '../../model/rollback/renames.js';
 import type { History } from '../../model/source/history.js';
 import type { WorkloadRef } from '../../model/workload/workload.js';
 import type { Reader } from '../api.js';
@@ -34,4 +36,13 @@ export async function readFailures(context: ClusterContext, reader: Reader, name
     .filter(({ status }) => isFailure(status?.reason));
   const states = await readStates(context, reader, halted.map(workloadOf));
   return states.flatMap((state) => failureOf(state, archiveOf(context)) ?? []);
+}
+
+/** The workloads that may have failed on this source for no other reason than that it took another's place. */
+export function findRenameFailures({ cache }: ClusterContext, namespace: string, source: SourceId): WorkloadRef[] {
+  return cache
+    .of(RECORDS)
+    .list(namespace)
+    .filter((record) => mayUndoRename(record, source))
+    .map(workloadOf);
 }

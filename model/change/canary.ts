@@ -1,24 +1,27 @@
 /** Choosing and judging canaries, over all the consumers of a change. Each workload's side of it is in restart/strategies/canary.ts. */
 import { compareText, sortedUnique } from '../collections.js';
 import { formatDuration } from '../duration.js';
-import { covering } from '../kube/budget.js';
 import { nameOf } from '../kube/object.js';
-import { describePod, isScheduled, namesOf, upSince, type Pod } from '../kube/pod.js';
+import { describePod, isReleased, isScheduled, namesOf, upSince, type Pod } from '../kube/pod.js';
 import { canaryFor } from '../policy/canary.js';
+import { isGoingBack } from '../restart/classify.js';
 import { decide } from '../restart/decide.js';
 import { describeFailedCheck } from '../restart/health/checks.js';
 import { hasRunOn } from '../restart/health/evidence.js';
 import { awaitsChecks } from '../restart/health/readings.js';
 import { isSettled, isSoaking } from '../restart/health/replacements.js';
 import { trustedAt } from '../restart/health/soak.js';
+import { followsUpdate } from '../restart/others-updates.js';
 import { isOpen } from '../restart/record/record.js';
-import { isHaltForHealth } from '../restart/record/status.js';
 import { healthOf, healthTimeout, isDown, type RolloutState } from '../restart/step.js';
 import { brokenPods, candidatesOf, inEvictionOrder, suspectPods } from '../restart/strategies/batch.js';
 import { unproven } from '../restart/strategies/canary.js';
+import { budgetsInTheWay } from '../restart/strategies/denials.js';
 import { surgesAsCanary, usesNativeUpdate } from '../restart/strategies/strategy.js';
+import { canSurge } from '../restart/strategies/surge.js';
 import { isPinned, type History } from '../source/history.js';
 import { canaryStatusOf, isCanary, type Canary, type CanaryStatus } from '../source/trial.js';
+import { isHaltForHealth } from '../status/status.js';
 import { enumerate } from '../text.js';
 
 /** The trial as it should stand now. `consumers` are the workloads with pinned pods, and the canary's. */
@@ -90,25 +93,30 @@ function podsOnChange(history: History, state: RolloutState): Pod[] {
 }
 
 function isShort({ pods }: Canary, { live, workload }: RolloutState): boolean {
-  return live.filter(isScheduled).length < Math.min(pods, workload.desired ?? pods);
+  return countScheduled(live) < Math.min(pods, workload.desired ?? pods);
 }
 
-/** The chosen pod is still there, and has not restarted onto the change by itself. */
+function countScheduled(live: readonly Pod[]): number {
+  return live.filter((pod) => isScheduled(pod) && !isReleased(pod)).length;
+}
+
+/** The chosen pod is still in its place, and has not restarted onto the change by itself. */
 function isUntouched(history: History, canary: Canary, { live }: RolloutState): boolean {
-  return live.some(({ uid }) => uid === canary.pod) && isPinned(history, canary.pod);
+  return live.some((pod) => pod.uid === canary.pod && !isReleased(pod)) && isPinned(history, canary.pod);
 }
 
 /** Whether a pod has been taken or started, so that choosing again would cost a second one. */
 function isUnderWay(history: History, canary: Canary, subject: RolloutState, isOfThisChange: boolean): boolean {
   // After a fix or an undo, the pod that broke is the next canary.
   if (!isOfThisChange && brokenPods(subject).length + suspectPods(subject).length > 0) return false;
+  if (followsUpdate(subject)) return true;
   const isTried = podsOnChange(history, subject).length > 0;
   const isGone = isOfThisChange
     ? !isUntouched(history, canary, subject)
     : !subject.live.some(({ uid }) => uid === canary.pod);
   if (isGone) return isTried || isShort(canary, subject);
   const isRolling = subject.record.status?.phase === 'Rolling';
-  return canary.triedAt !== undefined && ((isRolling && isOfThisChange) || (usesNativeUpdate(subject) && isTried));
+  return canary.triedAt !== undefined && (isOfThisChange ? isRolling || isTried : usesNativeUpdate(subject) && isTried);
 }
 
 function outcomeOf(
@@ -143,13 +151,14 @@ function outcomeOf(
     : undefined;
 }
 
-function keysToProve({ source }: History, proven: string[], { causes, record, revision }: RolloutState): string[] {
-  if (record.cancelled === revision) return [];
+function keysToProve({ source }: History, proven: string[], state: RolloutState): string[] {
+  const { causes, record, revision } = state;
+  if (record.cancelled === revision || isGoingBack(state)) return [];
   return causes.find(({ history }) => history.source === source)?.keys.filter((key) => !proven.includes(key)) ?? [];
 }
 
 /** From the best kind of canary to the worst. */
-const RANKS = ['tried', 'failed', 'spare', 'native', 'single', 'waiting', 'broken'] as const;
+const RANKS = ['tried', 'failed', 'extra', 'spare', 'native', 'single', 'waiting', 'broken'] as const;
 
 interface Candidate {
   rank: (typeof RANKS)[number];
@@ -178,12 +187,14 @@ function choose(
 }
 
 function candidateOf(history: History, keys: string[], state: RolloutState): Candidate | undefined {
-  const { workload, live, record, causes, checkpoint, budgets, analysis } = state;
-  const [pod] = [...candidatesOf(state), ...inEvictionOrder(state.stale)].filter(({ uid }) => isPinned(history, uid));
+  const { workload, live, record, causes, checkpoint, analysis } = state;
+  const pinned = [...candidatesOf(state), ...inEvictionOrder(state.stale)].filter(({ uid }) => isPinned(history, uid));
+  const pod = pinned.find((one) => !isReleased(one)) ?? pinned[0];
   if (!pod || keys.length === 0) return undefined;
   const { apiVersion, kind, name } = workload;
-  const canary = { apiVersion, kind, name, pod: pod.uid, pods: live.filter(isScheduled).length, keys };
-  const isChecked = analysis.open.length > 0;
+  const canary = { apiVersion, kind, name, pod: pod.uid, pods: countScheduled(live), keys };
+  const { isChecked } = analysis;
+  if (followsUpdate(state)) return { rank: 'tried', canary, isChecked };
 
   // One pod can try several changes at once, but must not try one that is on trial elsewhere.
   const others = unproven(state).flatMap((one) =>
@@ -199,12 +210,12 @@ function candidateOf(history: History, keys: string[], state: RolloutState): Can
     checkpoint: { ...checkpoint, gatheringSince: undefined },
   });
   if (reason === 'AwaitingPredecessor') return undefined;
-  const binding = surgesAsCanary(state) ? [] : covering(budgets, [pod]);
-  const isBlocked = binding.length > 1 || binding.some(({ allowed }) => allowed === 0);
+  const isBlocked = !surgesAsCanary(state) && action.do !== 'release' && budgetsInTheWay(state, [pod]).length > 0;
   const isBroken = !isSettled(state) || live.some((one) => isDown(state, one)) || live.length < checkpoint.desired;
   const hasFailed = (record.active && isDown(state, pod)) || analysis.failedPods.includes(pod);
   if (isBroken) return { rank: hasFailed ? 'failed' : 'broken', canary, isChecked };
   if (isBlocked || action.do === 'wait') return { rank: 'waiting', canary, isChecked };
+  if (canSurge(state) && !surgesAsCanary(state)) return { rank: 'extra', canary, isChecked };
   return { rank: usesNativeUpdate(state) ? 'native' : live.length > 1 ? 'spare' : 'single', canary, isChecked };
 }
 

@@ -1,4 +1,4 @@
-import { compareText } from '../collections.js';
+import { compareText, groupBy } from '../collections.js';
 import { requestsOf } from '../restart/record/past-rollouts.js';
 import { isOpen, type RestartRecord } from '../restart/record/record.js';
 import { ownRequests } from '../restart/record/requests.js';
@@ -7,7 +7,7 @@ import { rollbackNotes, undoSince } from '../rollback/undo.js';
 import type { History } from '../source/history.js';
 import { mergeCauses } from '../status/cause.js';
 import { describeRequest } from '../status/control.js';
-import { isOver, isWorrying, phaseOf, type State, type Status } from '../status/status.js';
+import { isBadEdit, isOver, isWorrying, phaseOf, type State, type Status } from '../status/status.js';
 import { truncate } from '../text.js';
 import { byUrgency, stateOfChange } from './members.js';
 
@@ -91,4 +91,16 @@ function originOfChange(source: string, members: readonly RestartRecord[]): Pick
   const requests = new Map(members.flatMap((one) => requestsOf(one) ?? []).map((one) => [describeRequest(one), one]));
   const latest = [...requests.values()].sort((a, b) => compareText(a.at, b.at)).slice(-10);
   return { causes: mergeCauses(causes), requests: latest.length > 0 ? latest : undefined };
+}
+
+/** The edit that a workload has halted on. Where several came together, the first stands for all. */
+export function badEditOf({ status }: RestartRecord): string | undefined {
+  return status && isBadEdit(status) ? status.causes?.[0]?.source : undefined;
+}
+
+/** The workloads whose trouble is with an edit that another, earlier by name, has failed on too. */
+export function repeatedFailures(troubled: readonly RestartRecord[]): RestartRecord[] {
+  const edited = troubled.filter(({ status }) => status?.causes?.length);
+  const groups = groupBy(edited, ({ namespace, status }) => `${namespace}/${status?.causes?.[0]?.source ?? ''}`);
+  return [...groups.values()].flatMap((group) => group.toSorted((a, b) => compareText(a.name, b.name)).slice(1));
 }

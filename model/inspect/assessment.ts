@@ -15,7 +15,7 @@ import { namedKeys } from '../source/summarized.js';
 import { command } from '../status/status.js';
 import { count, enumerate } from '../text.js';
 import { whyReloaded } from '../workload/following.js';
-import { hasPendingTemplate, type Workload } from '../workload/workload.js';
+import { hasPendingTemplate, updatesItself, type Workload } from '../workload/workload.js';
 import { describeUnknown, whyNotBegun, whyUnrecorded, whyUnwatched } from './backlog.js';
 
 export interface Assessment {
@@ -122,10 +122,6 @@ function judgeTemplate({ workload, live }: RolloutState, followed: ObservedSourc
       message: `Its template reads ${unread.id}, but not all its pods do, since ${cause}.`,
     }
   );
-}
-
-function updatesItself({ updates, paused }: Workload): boolean {
-  return updates !== 'OnDelete' && !paused;
 }
 
 function judgeSource(observed: ObservedSource, isAwaited: boolean): Assessment | undefined {

@@ -3,7 +3,7 @@ import { isScheduled, unprobedContainers } from '../kube/pod.js';
 import type { RolloutState } from '../restart/step.js';
 import { floorOf, forbidsDowntime } from '../restart/strategies/limits.js';
 import { usesNativeUpdate } from '../restart/strategies/strategy.js';
-import { isLoneDeployment, whyNoSurge } from '../restart/strategies/surge.js';
+import { isLoneDeployment, surgesEveryBatch, whyNoSurge } from '../restart/strategies/surge.js';
 import { enumerate } from '../text.js';
 
 /** What makes a restart of this workload less safe than it could be. */
@@ -21,7 +21,7 @@ export function warningsFor(state: RolloutState): string[] {
   }
   const cause = isLoneDeployment(workload) && !usesNativeUpdate(state) ? whyNoSurge(state) : undefined;
   if (cause) warnings.push(`Its only pod is stopped before the new one starts, since ${cause}.`);
-  if (usesNativeUpdate(state)) return warnings;
+  if (usesNativeUpdate(state) || surgesEveryBatch(state)) return warnings;
   if (forbidsDowntime(state) && !cause)
     warnings.push(
       'It declares that no pod may be unavailable, but it is not surged here, so one pod is down at a time.',

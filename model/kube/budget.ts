@@ -22,6 +22,8 @@ export const budgetSchema = z
     name: metadata.name,
     selector: spec.selector,
     allowed: status.disruptionsAllowed,
+    needs: status.desiredHealthy,
+    has: status.currentHealthy,
     /** Changes with whatever else decides an eviction. An unready pod may go while the budget is met. */
     terms: [metadata.uid, status.observedGeneration, status.currentHealthy >= status.desiredHealthy].join(' '),
   }));

@@ -5,6 +5,8 @@ import { messageOf } from '../errors.js';
 export const GROUP = 'autoapply.io';
 export const API_VERSION = `${GROUP}/v1alpha1`;
 
+export const FIELD_MANAGER = 'rollkeeper';
+
 export type Strings = Readonly<Record<string, string>>;
 
 /** `z.record` would drop `__proto__`, which is a legal key of a ConfigMap. */
@@ -40,6 +42,7 @@ const ownerSchema = z.object({
   apiVersion: z.string(),
   kind: z.string(),
   name: z.string(),
+  uid: z.string().optional(),
   controller: z.boolean().optional(),
 });
 export type Owner = z.output<typeof ownerSchema>;

@@ -10,12 +10,26 @@ import { claimsOf, podSpecSchema, readsOf, type Read } from './reference.js';
 /** What the `rollout` strategy writes to a pod template. */
 export const TEMPLATE_ANNOTATION = `${GROUP}/config-digest`;
 
+/** The label of a pod that serves on outside its ReplicaSet, while that starts another in its place. */
+export const RELEASED = `${GROUP}/released`;
+/** The annotation that holds its way back. */
+export const RELEASED_FROM = `${GROUP}/released-from`;
+/** The label by which a Deployment's ReplicaSet selects its pods. */
+export const TEMPLATE_HASH = 'pod-template-hash';
+
+export interface Release {
+  /** Stands for the config, the template and the scale that it was released under. */
+  purpose: string;
+  replicaSet: { name: string; uid: string; hash: string };
+}
+
 export interface Pod {
   namespace: string;
   name: string;
   uid: string;
   labels: Strings;
   owner?: Owner;
+  release?: Release;
   node?: string;
   createdAt: number;
   /** For a terminating pod, the end of its grace period. */
@@ -96,6 +110,7 @@ export const podSchema = z
       uid: metadata.uid,
       labels: metadata.labels,
       owner: metadata.ownerReferences.find(({ controller }) => controller),
+      release: releaseOf(metadata),
       node: spec.nodeName,
       createdAt,
       deleteBy: metadata.deletionTimestamp,
@@ -120,9 +135,16 @@ export const podSchema = z
     };
   });
 
+function releaseOf({ labels, annotations }: z.output<typeof metadataSchema>): Release | undefined {
+  const purpose = labels[RELEASED];
+  const [name, uid, hash] = annotations[RELEASED_FROM]?.split(' ') ?? [];
+  return purpose && name && uid && hash ? { purpose, replicaSet: { name, uid, hash } } : undefined;
+}
+
 /** The scheduler gives its reasons as text only. */
 function shortageIn(message: string): Pod['unschedulable'] {
-  if (/free ports|anti-affinity rules|ReadWriteOncePod|no available disk/.test(message)) return 'conflict';
+  if (/free ports|anti-affinity rules|topology spread|ReadWriteOncePod|no available disk/.test(message))
+    return 'conflict';
   return /Insufficient |Too many pods|max volume count/.test(message) ? 'capacity' : undefined;
 }
 
@@ -145,6 +167,10 @@ export function isLive(pod: Pod): boolean {
 
 export function isScheduled(pod: Pod): boolean {
   return pod.node !== undefined;
+}
+
+export function isReleased(pod: Pod): boolean {
+  return pod.release !== undefined;
 }
 
 export function isMirror(pod: Pod): boolean {

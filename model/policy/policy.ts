@@ -48,8 +48,9 @@ const specSchema = z.object({
   mode: z.enum(['OptOut', 'OptIn']).default('OptOut'),
   strategy: z.enum(STRATEGIES).optional(),
   maxUnavailable: z.union([z.number(), z.string()]).transform(String).pipe(parsedBy(parseMaxUnavailable)).optional(),
-  canary: z.boolean().default(false),
+  canary: z.boolean().optional(),
   canarySoak: parsedBy(parseDuration).default(0),
+  bake: parsedBy(parseDuration).default(0),
   rollback: rollbackModeSchema.optional(),
   checks: checksSchema.default([]),
   maxConcurrentRollouts: z.int().min(0).optional(),
@@ -105,6 +106,7 @@ export interface Policy {
   maxUnavailable: Amount[];
   canary: boolean;
   canarySoak: number;
+  bake: number;
   rollback: RollbackMode;
   checks: Check[];
   /** 0 is no limit. */
@@ -150,8 +152,9 @@ export function mergePolicy(configs: readonly Config[], systemNamespace: string)
     optIn: specs.some((spec) => spec.mode === 'OptIn'),
     strategy: STRATEGIES.find((strategy) => specs.some((spec) => spec.strategy === strategy)) ?? 'auto',
     maxUnavailable: specs.flatMap((spec) => spec.maxUnavailable ?? []),
-    canary: specs.some((spec) => spec.canary),
+    canary: specs.some((spec) => spec.canary) || specs.every((spec) => spec.canary === undefined),
     canarySoak: Math.max(0, ...specs.map((spec) => spec.canarySoak)),
+    bake: Math.max(0, ...specs.map((spec) => spec.bake)),
     rollback: leastMode(specs.map((spec) => spec.rollback)),
     checks: specs.flatMap((spec) => spec.checks),
     maxConcurrent: caps.length > 0 ? Math.min(...caps) : limits.length > 0 ? 0 : DEFAULT_CONCURRENCY,

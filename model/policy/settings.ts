@@ -1,15 +1,15 @@
 import { CHECKS_ANNOTATION, parseChecks, type Check } from '../checks/check.js';
-import { AnnotationReader, oneOf, parseBoolean } from '../kube/annotations.js';
 import { parseDuration, parsePositiveDuration } from '../duration.js';
 import { PlainError } from '../errors.js';
 import type { Amount } from '../kube/amount.js';
+import { AnnotationReader, oneOf, parseBoolean } from '../kube/annotations.js';
 import { knownKind } from '../kube/kinds.js';
 import { GROUP, type Strings } from '../kube/object.js';
 import { readSelection, type Selection } from './selection.js';
 import { parseSchedule, type Schedule } from './windows.js';
 
 /** From the one that spares pods most to the one that spares them least. */
-export const STRATEGIES = ['rollout', 'auto', 'evict'] as const;
+export const STRATEGIES = ['surge', 'rollout', 'auto', 'evict'] as const;
 export type Strategy = (typeof STRATEGIES)[number];
 
 /** What a workload's annotations ask for. */
@@ -25,6 +25,7 @@ export interface Settings {
   gather?: number;
   healthTimeout?: number;
   minReady?: number;
+  bake?: number;
   checks: Check[];
   /** In place of the windows of the AutoApplyConfigs. */
   windows?: Schedule;
@@ -42,6 +43,7 @@ const OPTING_IN = [
   'debounce',
   'health-timeout',
   'min-ready',
+  'bake',
   'checks',
   'ignore-sources',
   'extra-sources',
@@ -68,6 +70,7 @@ export function readSettings(namespace: string, own: Strings, template: Strings)
     gather: reader.read('deployment.reloader.stakater.com/pause-period', parseDuration),
     healthTimeout: reader.read(`${GROUP}/health-timeout`, parsePositiveDuration),
     minReady: reader.read(`${GROUP}/min-ready`, parseDuration),
+    bake: reader.read(`${GROUP}/bake`, parseDuration),
     checks: reader.read(CHECKS_ANNOTATION, parseChecks) ?? [],
     windows: reader.read(`${GROUP}/windows`, parseSchedule),
     after: reader.read(`${GROUP}/after`, parseAfter) ?? [],

@@ -4,16 +4,16 @@ import { readIgnore } from '../kube/annotations.js';
 import type { Budget } from '../kube/budget.js';
 import { selects } from '../kube/labels.js';
 import type { Strings } from '../kube/object.js';
-import { isFinished, isLive, isOverdue, isTerminating, type Pod } from '../kube/pod.js';
+import { isFinished, isLive, isOverdue, isReleased, isTerminating, type Pod } from '../kube/pod.js';
 import { readsKey, type Read, type SourceId } from '../kube/reference.js';
 import { whyExcluded, type Policy } from '../policy/policy.js';
 import { readsOfSource } from '../policy/selection.js';
 import { staleKeys, type Edit, type History } from '../source/history.js';
-import { seenBy, type Source } from '../source/source.js';
-import { isSummarized, standsForWhole } from '../source/summarized.js';
+import { changedKeys, seenBy, type Source } from '../source/source.js';
+import { asRecorded, isSummarized, standsForWhole } from '../source/summarized.js';
 import type { Coverage } from '../status/control.js';
 import { whyReloaded, whyUnfollowed, type Reading } from '../workload/following.js';
-import type { Workload } from '../workload/workload.js';
+import { outdatedPods, type Workload } from '../workload/workload.js';
 import type { RestartRecord } from './record/record.js';
 
 export interface ObservedSource {
@@ -35,10 +35,10 @@ export interface Order {
   busy?: string;
 }
 
-/** What bears on whether a second pod can run beside a workload's only one. */
+/** What bears on whether an extra pod can run beside a Deployment's own. */
 export interface Surroundings {
   exclusiveClaims: string[];
-  /** A second pod waits for room, and the node of the first takes no new pods. */
+  /** An extra pod waits for room, and the node of the pod that it is to replace takes no new pods. */
   cordoned: boolean;
 }
 
@@ -54,8 +54,9 @@ export interface Observation {
   order: Order;
   /** Those of its namespace, where there is a cache to have them from. */
   budgets: Budget[];
-  /** Only for a Deployment of one replica. */
+  /** These two only for a Deployment. */
   surroundings?: Surroundings;
+  replicaSets?: Workload[];
 }
 
 /** A source, with the keys that changed under the stale pods. */
@@ -72,6 +73,10 @@ export interface Classification extends Observation {
   /** On a dead node: down, and not worth waiting for. */
   onDeadNode: Pod[];
   stale: Pod[];
+  /** Of an earlier template, and so being replaced by their own controller. */
+  outdated: Pod[];
+  /** Stale for no other reason than that the template reads a source which they do not. */
+  superseded: Pod[];
   /** Not stale, and so either a replacement or never affected. */
   upToDate: Pod[];
   /** Behind their config, but left alone, with the reason. */
@@ -81,6 +86,8 @@ export interface Classification extends Observation {
   requested: boolean;
   /** Names the config that the workload reads. It changes when, and only when, there is something new to roll out. */
   revision: string;
+  /** Names that config together with the program that reads it. */
+  config: string;
   /** When that config last changed, or 0 if that is not known. */
   changedAt: number;
   /** By source, the number of its last change to a key that the workload reads. */
@@ -98,8 +105,13 @@ export function classifyPods(observed: Observation, now: number): Classification
   const followedReads = (reads: readonly Read[], { history, excuse }: (typeof sources)[number]): Read[] =>
     readsOf(observed, reads, history).filter((read) => excuse(read) === undefined);
   const asked = new Set(record.request?.pods);
+  const outdated = outdatedPods(workload, live, observed.replicaSets ?? []);
+  const ofOtherSources = new Set(
+    observed.policy.yolo ? [] : outdated.filter((pod) => addedSources(observed, pod).length > 0),
+  );
 
   const stale: Pod[] = [];
+  const superseded: Pod[] = [];
   const upToDate: Pod[] = [];
   const skipped = new Map<Pod, string>();
   for (const pod of live) {
@@ -115,19 +127,25 @@ export function classifyPods(observed: Observation, now: number): Classification
     const excuse = isDue ? exclusion : behind[0]?.excuse;
     if (excuse !== undefined) skipped.set(pod, excuse);
     if (exclusion !== undefined) continue;
-    (isDue ? stale : upToDate).push(pod);
+    (isDue || ofOtherSources.has(pod) ? stale : upToDate).push(pod);
+    if (!isDue && ofOtherSources.has(pod)) superseded.push(pod);
     for (const { source, keys } of followed) for (const key of keys) source.keys.add(key);
   }
 
-  const reads = allReads(workload, live);
-  const revisionOf = (readsIn: (source: (typeof sources)[number]) => Read[]): string =>
-    fingerprint([record.request?.id, sortedUnique(sources.flatMap((one) => visible(readsIn(one), one.history)))]);
-  const revision = revisionOf((source) => followedReads(reads, source));
+  const reads = allReads(
+    workload,
+    live.filter((pod) => !ofOtherSources.has(pod)),
+  );
+  const seenThrough = (readsIn: (source: (typeof sources)[number]) => Read[]): string[] =>
+    sortedUnique(sources.flatMap((one) => visible(readsIn(one), one.history)));
+  const seen = seenThrough((source) => followedReads(reads, source));
+  const revision = fingerprint([record.request?.id, seen]);
   const edits = sources.map((one) => [one.history.source, editsRead(followedReads(reads, one), one.history)] as const);
   // Following fewer sources than at the time of a cancel is no new change.
   const isStillCancelled =
     record.cancelled !== undefined &&
-    record.cancelled === revisionOf(({ history }) => readsOf(observed, reads, history));
+    record.cancelled ===
+      fingerprint([record.request?.id, seenThrough(({ history }) => readsOf(observed, reads, history))]);
   return {
     ...observed,
     record: isStillCancelled ? { ...record, cancelled: revision } : record,
@@ -135,6 +153,8 @@ export function classifyPods(observed: Observation, now: number): Classification
     draining: pods.filter((pod) => isTerminating(pod) && !isOnDeadNode(pod)),
     onDeadNode: pods.filter(isOnDeadNode),
     stale,
+    outdated,
+    superseded,
     upToDate,
     skipped,
     causes: sources
@@ -142,9 +162,35 @@ export function classifyPods(observed: Observation, now: number): Classification
       .map(({ history, keys }) => ({ history, keys: [...keys].sort() })),
     requested: stale.some((pod) => asked.has(pod.uid)),
     revision,
+    config: fingerprint([workload.program, seen]),
     changedAt: Math.max(0, ...edits.flatMap(([, read]) => read.map(({ at }) => at))),
     lastChanges: Object.fromEntries(edits.map(([id, read]) => [id, Math.max(0, ...read.map(({ change }) => change))])),
   };
+}
+
+/** What `config` was when this stale pod started. */
+export function configHeldBy(state: Classification, pod: Pod): string {
+  const seen = state.sources.flatMap((source) => {
+    const { history } = source;
+    if (!history) return [];
+    const excuse = excuser(state, source);
+    const { keys = [] } = history.pins.find(({ pods }) => pods.has(pod.uid)) ?? {};
+    const reads = readsOf(state, pod.reads, history).filter((read) => excuse(read) === undefined);
+    return visible(reads, { ...history, content: new Map([...(history.content ?? []), ...keys]) });
+  });
+  return fingerprint([state.workload.program, sortedUnique(seen)]);
+}
+
+/** The followed sources that the template reads, and that this pod or earlier template does not. */
+export function addedSources(observed: Observation, earlier: { reads: readonly Read[] }): SourceId[] {
+  const ids = new Set(observed.workload.reads.map(({ source }) => source));
+  return [...ids].filter((id) => earlier.reads.every(({ source }) => source !== id) && isFollowed(observed, id));
+}
+
+/** It needs no look at the source, which may be of a kind that is not watched. */
+export function isFollowed(observed: Observation, id: SourceId): boolean {
+  const source = observed.sources.find((one) => one.id === id);
+  return !whySkipped(observed, source ?? { id, source: undefined, history: undefined });
 }
 
 function readsOf({ workload }: Observation, reads: readonly Read[], { source }: History): Read[] {
@@ -219,4 +265,32 @@ export function isServing({ onDeadNode }: Classification, pod: Pod): boolean {
 export function followedSources(state: Classification): ObservedSource[] {
   const isExcluded = state.live.length > 0 && state.stale.length + state.upToDate.length === 0;
   return isExcluded ? [] : state.sources.filter((source) => !whySkipped(state, source));
+}
+
+/** Once the last stale pod has gone, only the record knows them. */
+export function changedSources({ sources, causes, record, revision }: Classification): ObservedSource[] {
+  const recorded = (record.status?.revision === revision && record.status.sources) || [];
+  return sources.filter(({ id }) => recorded.includes(id) || causes.some(({ history }) => history.source === id));
+}
+
+export function isAheadOfHistory({ source, history }: ObservedSource): boolean {
+  // A SecretProviderClass holds no content of its own.
+  if (history?.mounts) return false;
+  if (!history || source === 'unreadable' || (source && source.keyId !== history.keyId)) return false;
+  return changedKeys(history.content ?? new Map(), asRecorded(history, source?.content) ?? new Map()).length > 0;
+}
+
+/** The pods that serve on outside their ReplicaSet, until their replacements have shown that they work. */
+export function releasedPods({ live }: Classification): Pod[] {
+  return live.filter(isReleased);
+}
+
+/** The stale pods that have no replacement yet. */
+export function unreplacedPods({ stale }: Classification): Pod[] {
+  return stale.filter((pod) => !isReleased(pod));
+}
+
+/** Its pods have run well on this very config before. */
+export function isGoingBack({ record, config }: Classification): boolean {
+  return record.passed?.includes(config) ?? false;
 }

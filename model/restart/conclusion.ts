@@ -7,6 +7,7 @@ import { command } from '../status/status.js';
 import { count, enumerate } from '../text.js';
 import { hasPendingTemplate } from '../workload/workload.js';
 import { whyProtected, type Classification } from './classify.js';
+import { bake, beginBake } from './health/bake.js';
 import { awaitChecks, whyCheckFailed } from './health/checks.js';
 import { unprovenKeys } from './health/evidence.js';
 import { awaitHealth, isSettled } from './health/replacements.js';
@@ -18,7 +19,8 @@ export function conclude(state: RolloutState): NextStep {
   const { record, checkpoint, workload, live, skipped } = state;
   const again = lastEnding(state);
   if (again) return again;
-  if (!record.active && !checkpoint.halted) return untouched(state);
+  const hasBegun = record.active || record.update !== undefined;
+  if (!hasBegun && !checkpoint.halted && !checkpoint.bake) return untouched(state);
   if (state.yolo || state.policy.yolo) return finish('Rushed', 'No pod is stale. Yolo skipped the health check.');
 
   const blind = whyNothingToWatch(state);
@@ -28,18 +30,25 @@ export function conclude(state: RolloutState): NextStep {
       `${blind}, so the rollout ends before its pods were seen healthy. Any new pod will read the config as it is.`,
     );
   const failure = whyCheckFailed(state);
-  const checking = failure ? wait('CheckFailed', failure) : awaitChecks(state);
+  if (failure) return wait('CheckFailed', failure);
+  if (checkpoint.bake) return bake(state) ?? finish('Restarted', describeSuccess(state));
+  const checking = awaitChecks(state);
   if (checking) return checking;
   const isUpdating = usesNativeUpdate(state) && hasPendingTemplate(workload, live);
   if (isUpdating || !isSettled(state) || healthyPods(state).length === 0) return awaitHealth(state);
-  if (!record.active) return untouched(state);
-  if (hasRunOnCauses(state)) return finish('Restarted', describeSuccess(state));
+  if (!hasBegun) return untouched(state);
+  if (hasRunOnCauses(state)) return beginBake(state) ?? finish('Restarted', describeSuccess(state));
   return skipped.size > 0 ? untouched(state) : awaitHealth(state);
 }
 
 /** A workflow that looks again at a rollout which has just ended finds the same ending. */
-function lastEnding({ record: { status, active }, revision, checkpoint, run }: RolloutState): NextStep | undefined {
-  if (active || status?.revision !== revision) return undefined;
+function lastEnding({
+  record: { status, active, update },
+  revision,
+  checkpoint,
+  run,
+}: RolloutState): NextStep | undefined {
+  if (active || update || status?.revision !== revision) return undefined;
   const isSame =
     status.reason === 'Unproven' ? status.run === run : status.phase === 'Completed' && checkpoint.total > 0;
   return isSame ? finish(status.reason, status.message) : undefined;
@@ -51,7 +60,7 @@ function untouched(state: RolloutState): NextStep {
 
 function whyNothingToWatch(state: RolloutState): string | undefined {
   const { workload, live, upToDate } = state;
-  if (workload.desired === 0) return `${nameOf(workload)} is scaled to 0`;
+  if (workload.desired === 0) return `${nameOf(workload)} was scaled to 0`;
   const [pod] = upToDate.length === 0 ? live : [];
   return pod && `Its pods may no longer be restarted (${whyProtected(state, pod)})`;
 }

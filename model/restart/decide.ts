@@ -3,6 +3,7 @@ import { namesOf } from '../kube/pod.js';
 import { command } from '../status/status.js';
 import { count } from '../text.js';
 import { hasPendingTemplate } from '../workload/workload.js';
+import { releasedPods } from './classify.js';
 import { conclude, lostHistory } from './conclusion.js';
 import { keepDamping } from './gates/flapping.js';
 import { withUndoAdvice } from './gates/known-bad.js';
@@ -10,11 +11,13 @@ import { stopAtGate } from './gates/table.js';
 import { needsAdmission, queued } from './gates/turns.js';
 import { awaitChecks, replaceFailedPods } from './health/checks.js';
 import { awaitHealth, halt, isSettled, replaceableUnreadyPods } from './health/replacements.js';
+import { followsUpdate } from './others-updates.js';
 import { disrupts, finish, wait, type NextStep, type RolloutState } from './step.js';
 import { describeCause, evict, isBehindDeadNode, nextBatch } from './strategies/batch.js';
-import { actAsCanary } from './strategies/canary.js';
+import { actAsCanary } from './strategies/canary-step.js';
 import { isLikelyRefused } from './strategies/denials.js';
-import { followNativeUpdate, withdrawSurge } from './strategies/native-update.js';
+import { needsFirstPod, surgeOrBegin } from './strategies/extra-pods.js';
+import { followNativeUpdate, withdrawUpdate } from './strategies/native-update.js';
 import { lastRefusal } from './strategies/refusal.js';
 import { usesNativeUpdate } from './strategies/strategy.js';
 
@@ -40,16 +43,23 @@ function choose(state: RolloutState): NextStep {
 
   const held = stopAtGate(state);
   if (held) return keepDamping(state, held);
-  if (yolo || policy.yolo) {
-    const message = `Yolo: deleting ${count(stale.length, 'pod')} at once ${describeCause(state)}.`;
-    return { action: { do: 'delete', pods: stale }, reason: 'Replacing', message };
-  }
-  return withdrawSurge(state) ?? actAsCanary(state) ?? roll(state);
+  if (yolo || policy.yolo) return rush(state);
+  return withdrawUpdate(state) ?? actAsCanary(state) ?? roll(state);
+}
+
+/** The replacement of a superseded pod would be made from the old template again. */
+function rush(state: RolloutState): NextStep {
+  const pods = state.stale.filter((pod) => !state.superseded.includes(pod));
+  if (pods.length === 0)
+    return wait('NativeRollout', `Yolo: the update of ${nameOf(state.workload)} is not held back.`);
+  const message = `Yolo: deleting ${count(pods.length, 'pod')} at once ${describeCause(state)}.`;
+  return { action: { do: 'delete', pods }, reason: 'Replacing', message };
 }
 
 function roll(state: RolloutState): NextStep {
   const { workload, live, record, stale } = state;
-  const native = usesNativeUpdate(state) ? followNativeUpdate(state) : undefined;
+  const isOnFirstPod = releasedPods(state).length > 0 || needsFirstPod(state);
+  const native = usesNativeUpdate(state) && !isOnFirstPod ? followNativeUpdate(state) : undefined;
   if (native) return native;
 
   const unready = replaceableUnreadyPods(state);
@@ -64,7 +74,7 @@ function roll(state: RolloutState): NextStep {
     return halt(state) ?? wait('NativeRollout', message);
   }
   if (!settled) return awaitHealth(state);
-  const first = replaceFailedPods(state) ?? awaitChecks(state);
+  const first = replaceFailedPods(state) ?? awaitChecks(state) ?? surgeOrBegin(state);
   if (first) return first;
 
   const batch = nextBatch(state);
@@ -80,8 +90,8 @@ function roll(state: RolloutState): NextStep {
 function cancelled(state: RolloutState): NextStep {
   const { stale, record, revision } = state;
   const native =
-    record.stamp?.revision === revision
-      ? ' The native rolling update that it began is left in place, and a raised minReadySeconds keeps it from shipping pods that crash.'
+    record.stamp?.revision === revision || followsUpdate(state)
+      ? ' Its rolling update is left in place, and a raised minReadySeconds keeps it from shipping pods that crash.'
       : '';
   const message = `Cancelled with ${count(stale.length, 'stale pod')} left, until the next change or restart.${native}`;
   return finish('CancelRequested', message);

@@ -3,21 +3,23 @@ import { omit } from 'es-toolkit';
 import { SECOND } from '../duration.js';
 import { fingerprint } from '../fingerprint.js';
 import { standingOf } from '../kube/budget.js';
-import { describePod, isLive, type Pod } from '../kube/pod.js';
+import { describePod, isLive, isReleased, isTerminating, type Pod } from '../kube/pod.js';
 import { isBad, lastGoodOf } from '../source/revisions.js';
 import { canaryStatusOf } from '../source/trial.js';
 import { hasPendingTemplate } from '../workload/workload.js';
-import { isServing, type Classification, type ObservedSource } from './classify.js';
-import { isAheadOfHistory, missingConfig } from './gates/holds.js';
+import { isAheadOfHistory, isServing, type Classification, type ObservedSource } from './classify.js';
+import { missingConfig } from './gates/holds.js';
 import { works } from './health/pod-health.js';
-import { missingPods, unprovenPods } from './health/replacements.js';
+import { hasSurplus, missingPods, unprovenPods } from './health/replacements.js';
 import { hasCrashed, trustedAt } from './health/soak.js';
 import { isOpen, type Topic } from './record/record.js';
 import { ownRequests } from './record/requests.js';
 import { healthOf, healthTimeout, type RolloutState } from './step.js';
 import { suspectPods } from './strategies/batch.js';
-import { isStopSpent } from './strategies/min-ready.js';
+import { isHoldSpent, isStopSpent } from './strategies/min-ready.js';
+import { podsToPutBack } from './strategies/put-back.js';
 import { usesNativeUpdate } from './strategies/strategy.js';
+import { canSurge } from './strategies/surge.js';
 
 /** While pods come up, their progress is written down no more often than this. */
 const PROGRESS_INTERVAL = 15 * SECOND;
@@ -36,11 +38,13 @@ const FACTS: Record<Topic, (state: RolloutState) => unknown> = {
   recording: ({ sources }) => sources.map(isAheadOfHistory),
 };
 
-/** A native update that outlived its cancelled rollout leaves a raised `minReadySeconds` to put back. */
+/** A released pod, and a raised `minReadySeconds`, have to be put back whatever became of their rollout. */
 export function needsRollout(state: Classification): boolean {
-  const { stale, record, revision, workload } = state;
-  if (isOpen(record) || ownRequests(record).length > 0 || isStopSpent(state)) return true;
-  return stale.length > 0 ? record.cancelled !== revision : workload.raised !== undefined;
+  const { stale, pods, record, revision, workload } = state;
+  if (isOpen(record) || record.update || ownRequests(record).length > 0) return true;
+  if (pods.some((pod) => isReleased(pod) && !isTerminating(pod))) return true;
+  if (workload.raised && (isHoldSpent(state) || isStopSpent(state))) return true;
+  return stale.length > 0 && record.cancelled !== revision;
 }
 
 /** When the workflow should be woken for what the cache shows: now, later, or, at Infinity, not at all. */
@@ -48,6 +52,7 @@ export function newsAt(state: RolloutState): number {
   const { stored, now } = state;
   const { wait, fingerprint: seen, updatedAt = 0, phase, reason } = stored.status ?? {};
   if (!wait || !isOpen(stored) || ownRequests(stored).length > 0 || seen !== factsOf(state, wait.about)) return now;
+  if (podsToPutBack(state).length > 0) return now;
   if (wait.details === detailsOf(state, wait.about)) return Infinity;
   const isBusy = phase === 'Rolling' || reason === 'NativeRollout';
   return updatedAt + (isBusy ? Math.min(PROGRESS_INTERVAL, healthTimeout(state) / 2) : SECOND);
@@ -68,11 +73,16 @@ export function factsOf(state: RolloutState, about: readonly Topic[]): string {
       revision,
       state.lastChanges,
       status?.checkpoint?.revisionSeenAt,
-      stillStale(state).length > 0,
+      state.stale.length > 0 && (status?.checkpoint?.batch?.isSurge === true || stillStale(state).length > 0),
       missingConfig(state),
       sources.map(sourceFacts),
     ],
-    [omit(workload, ['resourceVersion', 'outdated', 'settings']), hasPendingTemplate(workload, live), surroundings],
+    [
+      omit(workload, ['resourceVersion', 'generation', 'outdated', 'settings', 'hasOurFields']),
+      hasPendingTemplate(workload, live),
+      surroundings,
+    ],
+    [record.update?.template, workload.raised && isHoldSpent(state)],
     [policy.version, namespaceAnnotations, order],
     [paused, cancelled, yolo, skipped?.gates, Object.entries(obeyed).sort()],
     about.map((topic) => FACTS[topic](state)),
@@ -110,10 +120,10 @@ function sourceFacts({ id, source, history }: ObservedSource): unknown {
   ];
 }
 
-/** The pods of a batch that has just been taken count as gone, although the cache may still show them. */
-function stillStale({ stale, checkpoint }: RolloutState): Pod[] {
-  const taken = new Set(checkpoint.batch?.pods);
-  return stale.filter(({ uid }) => !taken.has(uid));
+/** The pods of a batch that has just been taken count as gone, or as released, although the cache may not show that. */
+function stillStale({ stale, checkpoint: { batch } }: RolloutState): Pod[] {
+  const taken = new Set(batch?.pods);
+  return stale.filter((pod) => !taken.has(pod.uid) || (batch?.isSurge && isReleased(pod)));
 }
 
 /** A batch that comes up well is news once: when all of it is Ready. */
@@ -143,5 +153,7 @@ function podFacts(state: RolloutState): unknown {
     onDeadNode.map(({ uid }) => uid).sort(),
     isFirstUp,
     hasRunLonger,
+    analysis.open.length,
+    canSurge(state) && !usesNativeUpdate(state) && hasSurplus(state),
   ];
 }

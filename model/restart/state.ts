@@ -3,12 +3,13 @@ import type { Pod } from '../kube/pod.js';
 import { UNDO_MANAGER, UNDONE } from '../source/revisions.js';
 import { truncate } from '../text.js';
 import { whyReloaded } from '../workload/following.js';
-import { classifyPods, readingOf, type Classification, type Observation, type ObservedSource } from './classify.js';
+import { classifyPods, readingOf, type Classification, type Observation } from './classify.js';
 import { analyse } from './health/analysis.js';
 import { stillInjected } from './health/injected.js';
 import { isBroken, podHealth, type Standard } from './health/pod-health.js';
 import { missingPods } from './health/replacements.js';
 import { longestRun, type Soak } from './health/soak.js';
+import { currentUpdate } from './others-updates.js';
 import type { Checkpoint } from './record/checkpoint.js';
 import { isOpen, queuedAtOf } from './record/record.js';
 import { withRequests } from './record/requests.js';
@@ -27,7 +28,8 @@ export function rolloutState(observed: Observation, { now, timing, run }: Contex
   const asked = classified.record;
   // A workflow that takes over from a terminated one queues again.
   const isTakingOver = run !== undefined && (asked.status?.run ?? run) !== run;
-  const state = { ...classified, record: { ...asked, admitted: asked.admitted && !isTakingOver } };
+  const admitted = asked.admitted && !isTakingOver;
+  const state = { ...classified, record: { ...asked, admitted, update: currentUpdate(classified, now) } };
   const checkpoint = storedCheckpoint(state, run);
   const earlier = checkpoint?.revision === state.revision ? checkpoint.probation : undefined;
   const { workload, record, changedAt, stale, onDeadNode, sources } = state;
@@ -100,23 +102,28 @@ function remember(
     queuedAt: queuedAtOf(record),
     total: Math.max(same?.total ?? 0, stale.length),
     desired,
-    shortfall: record.active ? Math.min(last?.shortfall ?? record.shortfall ?? 0, missing) : missing,
+    shortfall: Math.min(
+      missing,
+      record.active ? (last?.shortfall ?? record.shortfall ?? 0) : record.update ? 0 : missing,
+    ),
     batch: same?.batch,
     health: same?.health && same.health.best >= proven ? same.health : { best: proven, at: now },
     drainedAt: same?.drainedAt,
+    bake: same?.bake,
     halted: last?.halted ?? false,
     wasDown: last
       ? last.wasDown
-      : (live.length > 0 && live.every((pod) => isBroken(podHealth(standard, pod), pod))) || undefined,
+      : (!record.update && live.length > 0 && live.every((pod) => isBroken(podHealth(standard, pod), pod))) ||
+        undefined,
     injected,
-    undos: undosSince(state.sources, last?.startedAt ?? now),
+    undos: undosSince(state, last?.startedAt ?? now),
     denied: last?.denied?.filter(({ uid }) => stale.some((pod) => pod.uid === uid)),
     refusal: same?.refusal,
   };
 }
 
 /** By source, the automatic undos that have been made since a rollout began. The source shows one before its log does. */
-function undosSince(sources: readonly ObservedSource[], since: number): Record<string, string> | undefined {
+function undosSince({ sources, record, workload }: Classification, since: number): Record<string, string> | undefined {
   const undos = sources.flatMap(({ id, source, history }): [string, string][] => {
     const [undone, undo] = history?.revisionLog?.revisions.slice(-2) ?? [];
     if (!undone || undo?.writer !== UNDO_MANAGER || undo.at + SECOND <= since) return [];
@@ -124,5 +131,8 @@ function undosSince(sources: readonly ObservedSource[], since: number): Record<s
     const isMarked = source !== 'unreadable' && source?.annotations[UNDONE]?.startsWith(`revision ${undone.number},`);
     return isMarked ? [[id, `Undid revision ${undone.number} of ${id}.`]] : [];
   });
+  const { undone } = record;
+  if (undone && undone.at > since && undone.template !== workload.template)
+    undos.push(...undone.sources.map((id): [string, string] => [id, undone.message]));
   return undos.length > 0 ? Object.fromEntries(undos) : undefined;
 }

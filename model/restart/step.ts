@@ -45,7 +45,9 @@ export interface RolloutState extends Classification {
 export type Action =
   | { do: 'evict'; pods: Pod[] }
   | { do: 'delete'; pods: Pod[] }
-  | { do: 'annotate'; value: string | undefined; surgeFailed?: true }
+  /** They serve on, and their ReplicaSet starts as many new ones. */
+  | { do: 'release'; pods: Pod[] }
+  | { do: 'annotate'; value: string | undefined }
   /** Pods are on their way, and the health timeout runs. */
   | { do: 'watch' }
   /** It would disrupt pods, once the leader has admitted it. */
@@ -76,8 +78,10 @@ export function isDown({ available }: Pick<RolloutState, 'available'>, pod: Pod)
   return !available.has(pod);
 }
 
-export function disrupts(action: Action): action is Extract<Action, { do: 'evict' | 'delete' | 'annotate' }> {
-  return action.do === 'evict' || action.do === 'delete' || action.do === 'annotate';
+export function disrupts(
+  action: Action,
+): action is Extract<Action, { do: 'evict' | 'delete' | 'release' | 'annotate' }> {
+  return 'pods' in action || action.do === 'annotate';
 }
 
 export function podsOf(action: Action): Pod[] {

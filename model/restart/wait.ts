@@ -16,7 +16,7 @@ import { suspectPods } from './strategies/batch.js';
 import { HANDOVER } from './strategies/denials.js';
 import { minReadyDeadlines } from './strategies/min-ready.js';
 import { usesNativeUpdate } from './strategies/strategy.js';
-import { CONFLICT_TIMEOUT, isLoneDeployment } from './strategies/surge.js';
+import { CONFLICT_TIMEOUT } from './strategies/surge.js';
 import { titleAfter, titleOfStep } from './timeline.js';
 
 export interface Wait {
@@ -69,13 +69,12 @@ function deadlinesOf(state: RolloutState, step: NextStep, about: readonly Topic[
 }
 
 function healthDeadlines(state: RolloutState): number[] {
-  const { workload, checkpoint, standard, stale, now } = state;
-  const isSurging = isLoneDeployment(workload) && usesNativeUpdate(state);
+  const { checkpoint, standard, stale, now } = state;
   // A pod that reloads its files is evidence only once they have been renewed.
   const renewals = stale.length === 0 ? standard.histories.map((history) => lastEditOf(history) + VOLUME_LAG) : [];
   return [
     healthDeadline(state),
-    ...(isSurging ? [(checkpoint.health?.at ?? now) + CONFLICT_TIMEOUT] : []),
+    ...(checkpoint.batch?.isSurge ? [(checkpoint.health?.at ?? now) + CONFLICT_TIMEOUT] : []),
     ...renewals,
   ];
 }

@@ -51,11 +51,21 @@ export function isFailure(reason: Reason | undefined): boolean {
 }
 
 /** The record and the pods must agree, so a rollout that has since been paused, cancelled or edited is no failure. */
-export function failureOf(state: RolloutState, archive: Archive): Failure | undefined {
+export function failedFor(state: RolloutState): Reason | undefined {
   const { status } = state.stored;
   if (!status || status.revision !== state.revision || !isFailure(status.reason)) return undefined;
   const { reason } = decide(state);
-  if (!isFailure(reason)) return undefined;
+  return isFailure(reason) ? reason : undefined;
+}
+
+export function symptomOf(state: RolloutState, reason: Reason): string {
+  const check = reason === 'CheckFailed' ? describeFailedCheck(state) : undefined;
+  return `the new pods of ${nameOf(state.workload)} ${check ? `failed ${check}` : SYMPTOMS[reason]}`;
+}
+
+export function failureOf(state: RolloutState, archive: Archive): Failure | undefined {
+  const reason = failedFor(state);
+  if (!reason) return undefined;
 
   const witnesses = [...state.available].filter((pod) => reason !== 'CheckFailed' || state.stale.includes(pod));
   const changed = state.sources.flatMap((source) => changeOf(state, source, archive) ?? []);
@@ -65,10 +75,10 @@ export function failureOf(state: RolloutState, archive: Archive): Failure | unde
     );
     return keys.length > 0 ? [{ ...change, keys }] : [];
   });
-  const check = reason === 'CheckFailed' ? describeFailedCheck(state) : undefined;
-  const symptom = `the new pods of ${nameOf(state.workload)} ${check ? `failed ${check}` : SYMPTOMS[reason]}`;
+
+  const symptom = symptomOf(state, reason);
   if (unproven.length === 0) return { state, symptom, suspects: changed, doubt: 'other pods of it run well on this' };
-  return { state, symptom, suspects: unproven, doubt: doubtOf(state, reason, unproven) };
+  return { state, symptom, suspects: unproven, doubt: doubtOf(state, reason, unproven) ?? doubtOfSources(state) };
 }
 
 /** What the workload reads of a source that is not known to be good. */
@@ -99,7 +109,13 @@ function provenUntil({ record, checkpoint }: RolloutState): number {
   return Math.max(last ? Date.parse(last.endedAt) : 0, checkpoint.startedAt - LONGEST_UNPROVEN);
 }
 
-function doubtOf(state: RolloutState, reason: Reason, suspects: Suspect[]): string | undefined {
+function doubtOfSources({ record: { update } }: RolloutState): string | undefined {
+  const [added] = update?.added ?? [];
+  return added && `it has begun to read ${added.source} too`;
+}
+
+/** Why the failure may have another cause than config. */
+export function doubtOf(state: RolloutState, reason: Reason, suspects: Suspect[]): string | undefined {
   const { workload, record, live, stale, upToDate, analysis } = state;
   const doubt = reason === 'CheckFailed' ? doubtOfCheck(state) : undefined;
   if (doubt) return doubt;
@@ -117,7 +133,9 @@ function doubtOf(state: RolloutState, reason: Reason, suspects: Suspect[]): stri
   if (failing.length <= sick && sick < Infinity) return `it had ${count(sick, 'pod')} down before the change`;
   if (stale.length > 0 && !stale.some((pod) => isServing(state, pod))) return 'its old pods are down as well';
 
-  const isOwnUpdate = hasPendingTemplate(workload, live) && record.stamp?.revision !== state.revision;
+  const isOwnUpdate = record.update
+    ? !record.update.isConfigOnly
+    : hasPendingTemplate(workload, live) && record.stamp?.revision !== state.revision;
   const hasNewImage = stale.length > 0 && failing.every((pod) => stale.every(({ images }) => images !== pod.images));
   return isOwnUpdate || hasNewImage ? 'its template or its images have changed too' : undefined;
 }

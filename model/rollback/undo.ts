@@ -1,8 +1,11 @@
 /** An automatic undo, as it passes through Temporal. It names keys and revisions, and holds no value. */
 import { SECOND } from '../duration.js';
 import type { SourceId } from '../kube/reference.js';
-import { currentOf, UNDO_MANAGER, type Revision, type RevisionLog } from '../source/revisions.js';
-import { standsForWhole } from '../source/summarized.js';
+import { lastEditOf, type History } from '../source/history.js';
+import type { ObservedEdit } from '../source/pinning.js';
+import { currentOf, isBad, UNDO_MANAGER, type Revision, type RevisionLog } from '../source/revisions.js';
+import type { Source } from '../source/source.js';
+import { isRecorded, standsForWhole } from '../source/summarized.js';
 import { command } from '../status/status.js';
 import { enumerate, formatTime } from '../text.js';
 
@@ -126,4 +129,16 @@ export function undoSince(log: RevisionLog | undefined, since: number): string |
 /** What the status of an open change says of its rollback: why there is none, or that the current revision is one. */
 export function rollbackNotes(log: RevisionLog | undefined): string[] {
   return log ? [undoneBy(log)?.note, currentOf(log).note].filter((note) => note !== undefined) : [];
+}
+
+/**
+ * Content that has failed, and has been written again while nobody watched, may have been undone and put back. A pod
+ * that is healthy now may have started in between.
+ */
+export function unseenUndo(history: History, source: Source | undefined): ObservedEdit | undefined {
+  const current = history.revisionLog && currentOf(history.revisionLog);
+  const isRewritten = (source?.valuesWrittenAt ?? 0) > lastEditOf(history) && isRecorded(history, source?.content);
+  if (!current || !isBad(current) || !isRewritten) return undefined;
+  const touched = [...history.edits].filter(([, { at }]) => at >= current.at).map(([key]) => key);
+  return touched.length > 0 ? { running: new Set(), touched: new Set(touched), firstWrittenAt: current.at } : undefined;
 }

@@ -4,6 +4,7 @@ import { enumerate } from '../text.js';
 /** A change that a rollout brings to its pods. It names keys, and never holds a value. */
 export interface Cause {
   source: string;
+  /** With none, the source itself is new to the workload. */
   keys: string[];
   /** How many more keys changed than are named. */
   moreKeys?: number;
@@ -33,7 +34,7 @@ export function mergeCauses(causes: readonly Cause[]): Cause[] {
 export function describeCause({ source, keys, moreKeys, at, writer }: Cause): string {
   const named = `${keys.length > 1 ? 'keys' : 'key'} ${keys.join(', ')}${moreKeys ? ` and ${moreKeys} more` : ''}`;
   const written = (writer ?? at) ? `, written${writer ? ` by ${writer}` : ''}${at ? ` at ${at}` : ''}` : '';
-  return `${source} (${named})${written}`;
+  return `${source} (${keys.length > 0 ? named : 'new'})${written}`;
 }
 
 /** A sentence to follow a message, or ''. */
@@ -43,6 +44,6 @@ export function describeCauses(causes: readonly Cause[] = []): string {
 
 /** For a column of a table. A rollout with no cause was asked for. */
 export function describeCausesBriefly(causes: readonly Cause[]): string {
-  const edits = causes.map(({ source, keys }) => `${source} (${enumerate(keys, 2)})`);
+  const edits = causes.map(({ source, keys }) => `${source} (${enumerate(keys, 2) || 'new'})`);
   return enumerate(edits, 2) || 'by hand';
 }

@@ -6,7 +6,7 @@ export const CONTROLS = ['cancel', 'yolo', 'pause', 'resume'] as const;
 export type Control = (typeof CONTROLS)[number];
 
 /** What `skip` can pass. Batches and health checks are not among them. */
-export const GATES = ['budget', 'window', 'canary', 'order', 'queue'] as const;
+export const GATES = ['budget', 'window', 'canary', 'order', 'queue', 'bake'] as const;
 export type Gate = (typeof GATES)[number];
 
 export const SIGNALS = [...CONTROLS, 'skip'] as const;

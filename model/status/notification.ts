@@ -1,5 +1,5 @@
 import { describeCauses } from './cause.js';
-import type { Status } from './status.js';
+import { isBadEdit, type Status } from './status.js';
 
 export const NOTIFIED_EVENTS = ['halted', 'blocked', 'flapping', 'finished', 'undone'] as const;
 
@@ -15,9 +15,9 @@ export interface Notification extends Pick<
 }
 
 /** What a status is worth telling as, given that a block counts only once it has lasted. */
-export function eventOf({ phase, reason }: Status, hasLasted: boolean): Notification['event'] | undefined {
-  // The canary's own workload tells of its failure, once for all the consumers.
-  if (phase === 'Halted') return reason === 'CanaryFailed' ? undefined : 'halted';
+export function eventOf(status: Status, hasLasted: boolean): Notification['event'] | undefined {
+  const { phase, reason } = status;
+  if (phase === 'Halted') return reason === 'CanaryFailed' || isBadEdit(status) ? undefined : 'halted';
   // The undo was told of when it was made.
   if (reason === 'RolledBack') return undefined;
   if (reason === 'Flapping') return 'flapping';

@@ -25,6 +25,7 @@ const REASONS = {
     'Frozen',
     'Finalizers',
     'AwaitingCanary',
+    'Baking',
     'AwaitingPredecessor',
     'Queued',
   ],
@@ -109,6 +110,16 @@ export function phaseOf(reason: Reason): Phase {
 
 export function isOver(phase: Phase): boolean {
   return phase === 'Completed' || phase === 'Cancelled' || phase === 'Failed';
+}
+
+/** The rollout has stopped on account of its own pods. */
+export function isHaltForHealth(reason: Reason): boolean {
+  return ['CrashLoop', 'HealthTimeout', 'CheckFailed', 'MissingContainer', 'Reverted'].includes(reason);
+}
+
+/** An edit has failed in this workload. Its change tells of that, once for all its consumers. */
+export function isBadEdit({ reason, causes = [] }: Pick<Status, 'reason' | 'causes'>): boolean {
+  return isHaltForHealth(reason) && reason !== 'Reverted' && causes.length > 0;
 }
 
 /** Whether a person should know. */

@@ -1,11 +1,10 @@
-import { omit } from 'es-toolkit';
 import { z } from 'zod';
 import { isRecord } from '../collections.js';
 import { SECOND } from '../duration.js';
-import { fingerprint } from '../fingerprint.js';
 import { equalTo, selectorSchema, type Selector } from '../kube/labels.js';
 import {
-  GROUP,
+  FIELD_MANAGER,
+  listOf,
   metadataSchema,
   ourAnnotations,
   stringsSchema,
@@ -19,15 +18,15 @@ import { claimsOf, podSpecSchema, readsOf, type Read } from '../kube/reference.j
 import { readSettings, type Settings } from '../policy/settings.js';
 import { NO_TRAITS, type Traits } from './adapters/adapter.js';
 import { adapterFor } from './adapters/index.js';
+import { minReadyOf, RAISED, type Raised } from './raised.js';
+import { digestsOf, templateSchema, type TemplateDigests } from './template.js';
 
 /** The top-level owner of some pods: the Deployment, not its ReplicaSets. */
 export type WorkloadRef = Omit<ObjectRef, 'uid'>;
 
-/** On a workload whose `minReadySeconds` is raised for a rollout: `from 0 to 10`. */
-export const RAISED_ANNOTATION = `${GROUP}/raised-min-ready-seconds`;
-
-export interface Workload extends ObjectRef, Traits {
+export interface Workload extends ObjectRef, Traits, TemplateDigests {
   resourceVersion: string;
+  generation: number;
   labels: Strings;
   owner?: Owner;
   operators: string[];
@@ -37,8 +36,9 @@ export interface Workload extends ObjectRef, Traits {
   missingRight?: string;
   /** Its own `minReadySeconds`, even while that is raised. */
   minReady: number;
-  /** What Rollkeeper raised it to. `overruled` when someone else has written the field since. */
-  raised?: { to: number; overruled: boolean };
+  raised?: Raised;
+  /** Rollkeeper is the field manager of something that it has patched, which would make an apply conflict. */
+  hasOurFields: boolean;
   progressDeadline: number;
   paused: boolean;
   claims: string[];
@@ -47,8 +47,7 @@ export interface Workload extends ObjectRef, Traits {
   namesNode: boolean;
   reads: Read[];
   hasTemplate: boolean;
-  /** Changes with its pod template, but for our own annotation. With no template, it changes with the spec. */
-  template: string;
+
   templateAnnotation?: string;
   /** Ours, on the workload and on its template. */
   annotations: { own: Strings; template: Strings };
@@ -76,17 +75,19 @@ const specSchema = z.object({
     .catch(undefined),
 });
 
+const managerSchema = z.object({ manager: z.string().optional(), operation: z.string().optional() });
+
+/** The template annotation is applied, and every other write is a patch. */
+export function isOurPatch({ manager, operation }: z.output<typeof managerSchema>): boolean {
+  return manager === FIELD_MANAGER && operation === 'Update';
+}
+
 const rawSchema = z.object({
-  metadata: metadataSchema,
+  metadata: metadataSchema.extend({ managedFields: listOf(managerSchema) }),
   spec: specSchema.catch(() => specSchema.parse({})),
 });
 
-/** All of a pod template but its annotations. */
-const wholeTemplateSchema = z.object({
-  spec: z.object({
-    template: z.object({ metadata: z.object({ labels: z.unknown().optional() }).prefault({}), spec: z.unknown() }),
-  }),
-});
+const wholeTemplateSchema = z.object({ spec: z.object({ template: templateSchema }) });
 
 /** The items of a list name neither their kind nor their version, so the caller does. */
 export function parseWorkload(apiVersion: string, kind: string, raw: unknown): Workload {
@@ -103,13 +104,15 @@ export function parseWorkload(apiVersion: string, kind: string, raw: unknown): W
     name: metadata.name,
     uid: metadata.uid,
     resourceVersion: metadata.resourceVersion,
+    generation: metadata.generation,
     labels: metadata.labels,
     owner: metadata.ownerReferences.find(({ controller }) => controller),
     operators: operatorsOfWorkload({ apiVersion, kind, name: metadata.name }, metadata.ownerReferences),
     deleting: metadata.deletionTimestamp !== undefined,
     selector: spec.selector,
     ...traits,
-    ...minReadyOf(spec.minReadySeconds, traits.updates && metadata.annotations[RAISED_ANNOTATION]),
+    ...minReadyOf(spec.minReadySeconds, traits.updates && (metadata.labels[RAISED] ?? metadata.annotations[RAISED])),
+    hasOurFields: metadata.managedFields.some(isOurPatch),
     progressDeadline: spec.progressDeadlineSeconds * SECOND,
     paused: spec.paused,
     claims: spec.template ? claimsOf(spec.template.spec) : [],
@@ -117,8 +120,11 @@ export function parseWorkload(apiVersion: string, kind: string, raw: unknown): W
     namesNode: Boolean(spec.template?.spec.nodeName),
     reads: spec.template ? readsOf(spec.template.spec) : [],
     hasTemplate: spec.template !== undefined,
-    template: fingerprint(
-      spec.template ? [omit(template, [TEMPLATE_ANNOTATION]), wholeTemplateSchema.parse(object)] : metadata.generation,
+    // With no template, any change of the spec may be one of the pods.
+    ...digestsOf(
+      spec.template
+        ? wholeTemplateSchema.parse(object).spec.template
+        : templateSchema.parse({ spec: metadata.generation }),
     ),
     templateAnnotation: template[TEMPLATE_ANNOTATION],
     annotations,
@@ -128,26 +134,19 @@ export function parseWorkload(apiVersion: string, kind: string, raw: unknown): W
 
 /** A workload whose pod template is another object's, with the annotations of both. Its own win. */
 export function withTemplateOf(workload: Workload, holder: Workload): Workload {
-  const { reads, claims, hasTemplate, template, missingRight } = holder;
+  const { reads, claims, hasTemplate, template, program, missingRight } = holder;
   const annotations = {
     own: { ...holder.annotations.own, ...workload.annotations.own },
     template: holder.annotations.template,
   };
   const settings = readSettings(workload.namespace, annotations.own, annotations.template);
   const selector = workload.selector.length > 0 ? workload.selector : holder.selector;
-  return { ...workload, reads, claims, hasTemplate, template, missingRight, annotations, settings, selector };
+  return { ...workload, reads, claims, hasTemplate, template, program, missingRight, annotations, settings, selector };
 }
 
 /** Stands for a workload that may not be read. No pod is restarted on so little. */
 export function unreadableWorkload({ apiVersion, kind, namespace, name }: WorkloadRef, missingRight: string): Workload {
   return { ...parseWorkload('', '', { metadata: { namespace, name } }), apiVersion, kind, missingRight };
-}
-
-function minReadyOf(seconds: number, annotation = ''): Pick<Workload, 'minReady' | 'raised'> {
-  const [, from, to] = /^from (\d{1,9}) to (\d{1,9})$/.exec(annotation) ?? [];
-  if (to === undefined) return { minReady: seconds * SECOND };
-  const overruled = Number(to) !== seconds;
-  return { minReady: (overruled ? seconds : Number(from)) * SECOND, raised: { to: Number(to) * SECOND, overruled } };
 }
 
 function holdsPortOfOnlyNode(spec: z.output<typeof templateSpecSchema>): boolean {
@@ -170,9 +169,31 @@ export function workloadKey({ namespace, kind, name }: Omit<WorkloadRef, 'apiVer
 
 /** Whether the template has changed since some of these live pods were made. */
 export function hasPendingTemplate(workload: Workload, pods: readonly Pod[]): boolean {
-  if (!workload.observed || workload.outdated > 0) return true;
-  const isOutdated = (pod: Pod): boolean =>
-    ordinalOf(pod) >= workload.firstOrdinal + workload.partition &&
-    pod.labels['controller-revision-hash'] !== workload.updateRevision;
-  return workload.updateRevision !== undefined && pods.some(isOutdated);
+  return !workload.observed || workload.outdated > 0 || pods.some((pod) => lacksUpdateRevision(workload, pod));
+}
+
+function lacksUpdateRevision({ updateRevision, firstOrdinal, partition }: Workload, pod: Pod): boolean {
+  if (updateRevision === undefined || ordinalOf(pod) < firstOrdinal + partition) return false;
+  return pod.labels['controller-revision-hash'] !== updateRevision;
+}
+
+/** Its controller replaces the pods when the template changes. */
+export function updatesItself({ updates, paused }: Workload): boolean {
+  return updates !== 'OnDelete' && !paused;
+}
+
+/** Those of these live pods that the workload's controller is replacing, since its template has changed. */
+export function outdatedPods(workload: Workload, pods: readonly Pod[], replicaSets: readonly Workload[]): Pod[] {
+  if (!workload.updates || !updatesItself(workload) || !hasPendingTemplate(workload, pods)) return [];
+  const { template, templateAnnotation, templateGeneration } = workload;
+  return pods.filter((pod) => {
+    const maker = replicaSetOf(pod, replicaSets);
+    if (maker) return maker.template !== template || maker.templateAnnotation !== templateAnnotation;
+    if (templateGeneration !== undefined) return pod.labels['pod-template-generation'] !== templateGeneration;
+    return lacksUpdateRevision(workload, pod);
+  });
+}
+
+export function replicaSetOf({ owner, release }: Pod, replicaSets: readonly Workload[]): Workload | undefined {
+  return replicaSets.find(({ name }) => name === (release?.replicaSet ?? owner)?.name);
 }

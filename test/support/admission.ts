@@ -66,8 +66,8 @@ export function withEvictionWebhook(spaces, review, body) {
   );
 }
 
-/** An injector that adds this container to every pod, and fails open. `body` can take it down and bring it back. */
-export function withInjector(space, container, body) {
+/** An injector that adds this container to every pod, and by default fails open. `body` can take it down and bring it back. */
+export function withInjector(space, container, body, failurePolicy = 'Ignore') {
   const injector = { isUp: true };
   const patch = btoa(JSON.stringify([{ op: 'add', path: '/spec/containers/-', value: container }]));
   const answer = () => injector.isUp && { allowed: true, patchType: 'JSONPatch', patch };
@@ -76,6 +76,6 @@ export function withInjector(space, container, body) {
     const { spec } = await space.request('POST', 'v1', 'Pod', undefined, { body: pod, query: { dryRun: 'All' } });
     expect(spec.containers).toHaveLength(2);
   };
-  const webhook = { kind: 'MutatingWebhookConfiguration', resource: 'pods', failurePolicy: 'Ignore', answer, probe };
+  const webhook = { kind: 'MutatingWebhookConfiguration', resource: 'pods', failurePolicy, answer, probe };
   return withWebhook([space], webhook, () => body(injector));
 }

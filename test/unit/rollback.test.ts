@@ -61,7 +61,7 @@ describe('the evidence', () => {
     const cluster = {
       workload,
       sources: [{ id: 'configmap/web', source: { ...history, annotations: {}, immutable: false }, history }],
-      policy: { ...mergePolicy([], 'own'), rollback },
+      policy: { ...mergePolicy([], 'own'), canary: false, rollback },
       ...{ deadNodes: new Set(['dead']), namespaceAnnotations: {}, order: {}, budgets: [] },
     };
     const timing = { debounce: 0, healthTimeout: 20_000, minReady: 0, flapWindow: 60_000 };

@@ -64,7 +64,7 @@ function roll({
     workload,
     sources,
     deadNodes: new Set(),
-    policy: mergePolicy([], 'own'),
+    policy: { ...mergePolicy([], 'own'), canary: false },
     namespaceAnnotations: {},
     order: {},
     budgets: [],

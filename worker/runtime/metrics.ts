@@ -3,6 +3,7 @@ import type { Meter } from '../../activities/meter.js';
 import type { Cache } from '../../kube/cache.js';
 import { HISTORIES, PODS, RECORDS } from '../../kube/resources.js';
 import { ownerOf } from '../../kube/restart/owners.js';
+import { badEditOf, repeatedFailures } from '../../model/change/summary.js';
 import { SECOND } from '../../model/duration.js';
 import { nameOf } from '../../model/kube/object.js';
 import { failingPods, hasStoppedMidway, isStuck } from '../../model/restart/health/halted.js';
@@ -82,9 +83,18 @@ export class Metrics implements Meter {
       records.list().flatMap(stuckSample),
     );
     this.gauge('failing_pods', 'Pods that fail after a rollout that stopped midway', WORKLOAD, async () => {
-      const stopped = records.list().filter(hasStoppedMidway);
-      return (await Promise.all(stopped.map((record) => failingSample(cache, record)))).flat();
+      return [...(await countFailingPods(cache))].map(([record, pods]): Sample => [labelsOf(record), pods]);
     });
+    this.gauge(
+      'repeated_failure',
+      'A workload that fails on an edit for which another raises the alert',
+      WORKLOAD,
+      async () => {
+        const failing = await countFailingPods(cache);
+        const troubled = records.list().filter((record) => badEditOf(record) !== undefined || failing.has(record));
+        return repeatedFailures(troubled).map((record): Sample => [labelsOf(record), 1]);
+      },
+    );
   }
 
   private counter(name: string, help: string, labelNames: string[]): Counter {
@@ -116,9 +126,13 @@ function stuckSample(record: RestartRecord): Sample[] {
 }
 
 /** It asks nothing of the API server, so that a scrape works while that is down. */
-async function failingSample(cache: Cache, record: RestartRecord): Promise<Sample[]> {
-  const failing = failingPods(record, cache.of(PODS).list(record.namespace), Date.now());
-  const owners = await Promise.all(failing.map((pod) => ownerOf(cache, pod)));
-  const { length } = owners.filter((owner) => owner && workloadKey(owner) === workloadKey(workloadOf(record)));
-  return length > 0 ? [[labelsOf(record), length]] : [];
+async function countFailingPods(cache: Cache): Promise<Map<RestartRecord, number>> {
+  const counts = new Map<RestartRecord, number>();
+  for (const record of cache.of(RECORDS).list().filter(hasStoppedMidway)) {
+    const failing = failingPods(record, cache.of(PODS).list(record.namespace), Date.now());
+    const owners = await Promise.all(failing.map((pod) => ownerOf(cache, pod)));
+    const { length } = owners.filter((owner) => owner && workloadKey(owner) === workloadKey(workloadOf(record)));
+    if (length > 0) counts.set(record, length);
+  }
+  return counts;
 }

@@ -1,6 +1,6 @@
 import pMap from 'p-map';
-import type { Api } from '../../kube/api.js';
 import { canI } from '../../kube/access.js';
+import type { Api } from '../../kube/api.js';
 import {
   BUDGETS,
   CONFIG_MAPS,
@@ -53,7 +53,7 @@ function needs({
   ];
   const restarting = [
     { at: { ...PODS, plural: 'pods/eviction' }, verbs: ['create'] },
-    { at: PODS, verbs: ['delete'] },
+    { at: PODS, verbs: ['patch', 'delete'] },
     { at: DEPLOYMENTS, verbs: ['patch'] },
   ];
   return [

@@ -12,6 +12,7 @@ export function change(input: ChangeInput): Promise<Status> {
       const failure = await steps.passOnRequests(summary);
       // One pod goes first. When it has passed, that is written down, which releases the rest.
       const canary = summary.trial && (await steps.tryOnCanary(summary.trial));
+      if (summary.badEdit) await steps.tellOf(summary.badEdit);
       if (summary.isUndoDue && !failure) await steps.undo(summary);
       if (failure || !isOver(summary.status.phase)) await steps.waitForWorkloads(summary, canary, failure);
       else if (await steps.close()) return steps.finish(summary);

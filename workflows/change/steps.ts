@@ -5,8 +5,7 @@ import {
   setHandler,
   workflowInfo,
 } from '@temporalio/workflow';
-import type { CanaryWait } from '../../activities/change/canary.js';
-import type { ChangeActivities, ChangeRef, ChangeSummary } from '../../activities/change/index.js';
+import type { BadEdit, CanaryWait, ChangeActivities, ChangeRef, ChangeSummary } from '../../activities/change/index.js';
 import { backoff, type Backoff } from '../../model/backoff.js';
 import type { FollowedMember, Member } from '../../model/change/members.js';
 import type { ControlRequest, Coverage } from '../../model/status/control.js';
@@ -17,7 +16,7 @@ import { joinSignal, RESTART, workflowId, type ChangeInput, type PendingChangeRe
 import { isHistoryLong } from '../controls.js';
 import { Inbox } from '../inbox.js';
 import { LOCAL } from '../options.js';
-import { StatusView } from '../status-view.js';
+import { notifyOf, StatusView } from '../status-view.js';
 import { undoChange } from './undo.js';
 
 function titled(summary: string): ChangeActivities {
@@ -42,11 +41,14 @@ export class ChangeSteps {
   private retries = 0;
   /** Why the undo that is due has not been made. */
   private obstacle?: string;
+  /** The last bad edit that was told of. */
+  private told?: string;
 
   constructor(private readonly input: ChangeInput) {
     const { namespace, source, carried, since = Date.now(), members = [], requests = [] } = input;
     this.ref = { namespace, source, since };
     this.covers = input.covers;
+    this.told = input.told;
     this.members = members.map((member) => ({ ...member, id: this.idOf(member) }));
     this.view = new StatusView({ target: source, namespace }, carried);
     this.inbox = new Inbox(requests, (request) => this.onRequest(request));
@@ -61,9 +63,9 @@ export class ChangeSteps {
     const joined = this.joining.splice(0).map(({ kind, name }) => ({ kind, name, id: this.idOf({ kind, name }) }));
     this.members = [...new Map([...this.members, ...joined].map((member) => [member.id, member])).values()];
     this.requests = this.inbox.open();
-    const { ref, covers, members, requests } = this;
+    const { ref, covers, members, requests, told } = this;
     if (isHistoryLong())
-      await continueAsNew({ ...this.input, ...ref, covers, members, requests, carried: this.view.shown });
+      await continueAsNew({ ...this.input, ...ref, covers, members, requests, told, carried: this.view.shown });
 
     const summary = await titled('Sum up the workloads').summarizeChange(ref, members);
     [this.members, this.covers] = [summary.members, summary.covers];
@@ -91,6 +93,15 @@ export class ChangeSteps {
   /** Nothing comes back once the rest are released. */
   tryOnCanary(trial: NonNullable<ChangeSummary['trial']>): Promise<CanaryWait | undefined> {
     return titled(trial === 'unchosen' ? 'Choose the canary' : 'Judge the canary').tryOnCanary(this.ref);
+  }
+
+  /** In the name of the first workload that failed on it. */
+  async tellOf(edit: BadEdit): Promise<void> {
+    if (edit.id === this.told) return;
+    this.told = edit.id;
+    const hasWebhooks = await titled('Tell of the bad edit').reportBadEdit(this.ref, edit);
+    const about = { workflowId: this.idOf(edit.workload), runId: edit.run ?? '' };
+    if (hasWebhooks) await notifyOf(this.input.cluster, 'halted', edit.status, about);
   }
 
   /** An undo that the API server refuses is tried again, and told of once. */

@@ -13,7 +13,10 @@ export async function undoChange(
   source: SourceId,
 ): Promise<(UndoReport & { isUndone: boolean }) | undefined> {
   const plan = await step('Check the evidence').planUndo(namespace, source);
-  if (!plan) return undefined;
+  if (!plan) {
+    const report = await step('Restore the names in the pod templates').undoRenames(namespace, source);
+    return report && { ...report, isUndone: true };
+  }
 
   const attempts = (await failDryRun(plan)) ?? (await restoreAll(plan));
   if (attempts.every(({ outcome }) => outcome.result === 'overtaken')) return undefined;

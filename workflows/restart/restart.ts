@@ -11,7 +11,8 @@ export function restart(input: RestartInput): Promise<Status> {
     for (;;) {
       // A new edit, and whatever people have asked for, joins here.
       let plan = await steps.planRestart();
-      if (plan.batch) plan = await steps.replaceBatch(plan.batch); // "Batch 1 of 2: evict 2 pods"
+      if (plan.isSurgeOver) plan = await steps.takeSurgeBack();
+      if (plan.batch) plan = await steps.replaceBatch(plan.batch); // "Canary: start 1 extra pod", "Batch 1 of 2: evict 2 pods"
       if (plan.check) plan = await steps.readCheck(plan.check); // "Check errors read 0.01, within bounds (1 of 3)"
       if (plan.wait) await steps.waitFor(plan.wait); // "Soaking 2 pods", "Blocked by the budget web"
       if (plan.isDone && !steps.hasNews) return steps.finish();

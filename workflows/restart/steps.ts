@@ -77,6 +77,11 @@ export class RestartSteps {
     return this.publish(await scheduleLocalActivity<RestartPlan>(title, args, options));
   }
 
+  /** After a fix, an undo, a cancel, a scale or a new template, the old pods take their places again. */
+  async takeSurgeBack(): Promise<RestartPlan> {
+    return this.publish(await titled('Take the extra pods back').putBack(this.ref));
+  }
+
   async readCheck({ id, title }: Step<'check'>): Promise<RestartPlan> {
     const plan = await this.publish(await titled(title).readCheck(this.ref, id));
     // A step has its title before it runs, so a timer shows the value. That also lets signals in between readings.

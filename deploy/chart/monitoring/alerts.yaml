@@ -1,23 +1,20 @@
 groups:
   - name: rollkeeper
     rules:
-      # One alert for both, so that a pause or a cancel does not clear it. The canary's own workload speaks for those
-      # that it stopped.
+      # One alert for both, so that a pause or a cancel does not clear it. One workload speaks for all the consumers
+      # of a bad edit.
       - alert: RollkeeperRolloutHalted
         expr: |
           max by (namespace, workload) (
             rollkeeper_stuck_restart{phase="Halted", reason!="CanaryFailed"} or rollkeeper_failing_pods
-          )
+          ) unless on (namespace, workload) rollkeeper_repeated_failure
         for: 2m
         labels: { severity: critical }
         annotations:
           summary: The rollout of {{ $labels.workload }} in {{ $labels.namespace }} has halted, or has left pods failing.
           description: See why with `rollkeeper explain {{ $labels.workload }} -n {{ $labels.namespace }}`.
       - alert: RollkeeperRolloutStuck
-        expr: |
-          max by (namespace, workload) (
-            rollkeeper_stuck_restart{phase!="Halted"} or rollkeeper_stuck_restart{reason="CanaryFailed"}
-          )
+        expr: max by (namespace, workload) (rollkeeper_stuck_restart{phase!="Halted"})
         for: 1h
         labels: { severity: warning }
         annotations:

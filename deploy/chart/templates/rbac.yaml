@@ -78,11 +78,11 @@ rules:
     resources: [replicationcontrollers, persistentvolumeclaims]
     verbs: [list]
   {{- end }}
-  # For yolo.
+  # To start an extra pod, and for yolo.
   - apiGroups: ['']
     resources: [pods]
-    verbs: [delete]
-  # For the rollout strategy.
+    verbs: [patch, delete]
+  # To start a native update, and to hold one back.
   - apiGroups: [apps]
     resources: [deployments, statefulsets, daemonsets]
     verbs: [patch]

@@ -6,6 +6,7 @@ import { GATE_RULES, type Pass } from './table.js';
 const LATE: Partial<Record<Pass, Reason[]>> = {
   budget: ['DisruptionBudget', 'OverlappingBudgets', 'Draining'],
   queue: ['Queued'],
+  bake: ['Baking'],
 };
 const RESUMABLE: Reason[] = ['PauseRequested', 'Flapping', 'RestartLoop'];
 function liftedBy(pass: Pass): Reason[] {

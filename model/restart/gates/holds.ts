@@ -4,12 +4,11 @@ import { SECOND } from '../../duration.js';
 import { nameOf } from '../../kube/object.js';
 import type { History } from '../../source/history.js';
 import { describeReplaced } from '../../source/immutable.js';
-import { changedKeys, lacking } from '../../source/source.js';
-import { asRecorded } from '../../source/summarized.js';
+import { lacking } from '../../source/source.js';
 import { enumerate } from '../../text.js';
 import { adapterFor } from '../../workload/adapters/index.js';
 import { hasPendingTemplate } from '../../workload/workload.js';
-import { allReads, type ObservedSource } from '../classify.js';
+import { allReads, isAheadOfHistory } from '../classify.js';
 import type { Obstacle, RolloutState } from '../step.js';
 
 /** However steadily edits arrive, a rollout begins within this many debounce periods of the first. */
@@ -49,13 +48,6 @@ export function neverPauses({ workload, timing, checkpoint, now }: RolloutState)
 export function unrecordedEdit(state: RolloutState): Obstacle | undefined {
   const edited = neverPauses(state) ? undefined : state.sources.find(isAheadOfHistory);
   return edited && `Waiting for the latest edit of ${edited.id} to be recorded.`;
-}
-
-export function isAheadOfHistory({ source, history }: ObservedSource): boolean {
-  // A SecretProviderClass holds no content of its own.
-  if (history?.mounts) return false;
-  if (!history || source === 'unreadable' || (source && source.keyId !== history.keyId)) return false;
-  return changedKeys(history.content ?? new Map(), asRecorded(history, source?.content) ?? new Map()).length > 0;
 }
 
 export function missingSource(state: RolloutState): Obstacle | undefined {

@@ -2,12 +2,14 @@
 import { whyInvalid } from '../../policy/policy.js';
 import type { Gate } from '../../status/control.js';
 import type { Reason } from '../../status/status.js';
+import { invalidBake } from '../health/bake-time.js';
 import { invalidChecks, replaceFailedPods, whyCheckFailed } from '../health/checks.js';
 import { isFailing, replaceableUnreadyPods } from '../health/replacements.js';
+import { followsUpdate } from '../others-updates.js';
 import type { Topic } from '../record/record.js';
 import type { NextStep, Obstacle, RolloutState } from '../step.js';
 import { evict } from '../strategies/batch.js';
-import { withdrawSurge } from '../strategies/native-update.js';
+import { withdrawUpdate } from '../strategies/native-update.js';
 import { flapping } from './flapping.js';
 import {
   debounce,
@@ -33,8 +35,11 @@ import {
   pendingCanary,
 } from './turns.js';
 
-/** `yolo` and `restart` are asked for, and `yoloMode` is the policy's. The others are what a request can skip. */
-export type Pass = 'yolo' | 'yoloMode' | 'restart' | 'freeze' | Gate;
+/**
+ * `yolo` and `restart` are asked for, and `yoloMode` is the policy's. An `update` that someone else has started does not
+ * wait. The others are what a request can skip.
+ */
+export type Pass = 'yolo' | 'yoloMode' | 'restart' | 'update' | 'freeze' | Gate;
 
 export interface GateRule {
   reason: Reason;
@@ -51,28 +56,33 @@ export interface GateRule {
 
 const YOLO: Pass[] = ['yolo', 'yoloMode'];
 const MENDS = { about: ['pods'], meanwhile: mend } satisfies Partial<GateRule>;
-const ORDER = { ...MENDS, passedBy: [...YOLO, 'order'], meanwhile: mendOnceBegun } satisfies Partial<GateRule>;
+const ORDER = {
+  ...MENDS,
+  passedBy: [...YOLO, 'update', 'order'],
+  meanwhile: mendOnceBegun,
+} satisfies Partial<GateRule>;
 const CANARY = {
-  passedBy: [...YOLO, 'canary'],
+  passedBy: [...YOLO, 'update', 'canary'],
   about: ['canary'],
-  meanwhile: withdrawSurge,
+  meanwhile: withdrawUpdate,
 } satisfies Partial<GateRule>;
 
 export const GATE_RULES: readonly GateRule[] = [
   { reason: 'InvalidPolicy', test: ({ policy }) => whyInvalid(policy) },
   { reason: 'InvalidAnnotation', test: invalidAnnotation },
   { reason: 'InvalidAnnotation', test: invalidChecks },
+  { reason: 'InvalidAnnotation', test: invalidBake },
   { reason: 'MissingRight', test: missingRight },
-  { reason: 'Debouncing', test: debounce, passedBy: ['yolo', 'restart'], title: 'Waiting for further edits' },
+  { reason: 'Debouncing', test: debounce, passedBy: ['yolo', 'restart', 'update'], title: 'Waiting for further edits' },
   { reason: 'Recording', test: unrecordedEdit, about: ['recording'], title: 'Waiting for the edit to be recorded' },
-  { reason: 'KnownBad', test: knownBad, title: 'Held: this config has failed before' },
+  { reason: 'KnownBad', test: knownBad, passedBy: ['update'], title: 'Held: this config has failed before' },
   { reason: 'MissingSource', test: missingSource },
   { reason: 'SourceReplaced', test: replacedSource, about: ['pods'] },
   { reason: 'WorkloadPaused', test: pausedWorkload },
   { reason: 'PendingTemplate', test: pendingTemplate },
-  { reason: 'Frozen', test: freeze, passedBy: ['freeze'], about: ['pods'] },
-  { reason: 'RestartLoop', test: restartLoop, passedBy: ['yolo', 'restart'], ...MENDS },
-  { reason: 'Flapping', test: flapping, passedBy: ['yolo', 'restart'], ...MENDS },
+  { reason: 'Frozen', test: freeze, passedBy: ['update', 'freeze'], about: ['pods'] },
+  { reason: 'RestartLoop', test: restartLoop, passedBy: ['yolo', 'restart', 'update'], ...MENDS },
+  { reason: 'Flapping', test: flapping, passedBy: ['yolo', 'restart', 'update'], ...MENDS },
   { reason: 'WorkloadUpdating', test: ownUpdate, passedBy: YOLO, title: "Waiting for the workload's own update" },
   { reason: 'UpdateAborted', test: abortedUpdate, passedBy: [...YOLO, 'restart'] },
   { reason: 'InvalidOrder', test: invalidOrder, ...ORDER },
@@ -81,7 +91,7 @@ export const GATE_RULES: readonly GateRule[] = [
   {
     reason: 'OutsideWindow',
     test: closedWindow,
-    passedBy: [...YOLO, 'restart', 'window'],
+    passedBy: [...YOLO, 'restart', 'update', 'window'],
     title: 'Waiting for a window',
   },
   { reason: 'CanaryFailed', test: failedCanary, ...CANARY, title: 'Halted: the canary failed' },
@@ -101,6 +111,7 @@ export function stopAtGate(state: RolloutState, rules = GATE_RULES): NextStep | 
 
 function hasPass(state: RolloutState, pass: Pass): boolean {
   if (pass === 'yolo') return state.yolo;
+  if (pass === 'update') return followsUpdate(state);
   if (pass === 'yoloMode') return state.policy.yolo;
   return pass === 'restart' ? state.requested : isSkipped(state, pass);
 }

@@ -69,11 +69,11 @@ function othersCanaries(state: RolloutState): { source: SourceId; canary?: Canar
   return unproven(state).map((history) => ({ source: history.source, canary: canaryStatusOf(history).canary }));
 }
 
-/** Yolo passes the cap, and taking a failed surge back costs no serving pod. */
+/** Yolo passes the cap. */
 export function needsAdmission(state: RolloutState, action: Action): boolean {
   const { policy, record } = state;
-  const isExempt = action.do === 'delete' || (action.do === 'annotate' && action.surgeFailed);
-  return policy.maxConcurrent > 0 && !record.admitted && !isExempt && !isSkipped(state, 'queue');
+
+  return policy.maxConcurrent > 0 && !record.admitted && action.do !== 'delete' && !isSkipped(state, 'queue');
 }
 
 export function queued(state: RolloutState): NextStep {

@@ -6,11 +6,14 @@ import { SECOND } from '../../duration.js';
 import { selects } from '../../kube/labels.js';
 import type { Strings } from '../../kube/object.js';
 import { upSince, type Pod } from '../../kube/pod.js';
-import { isServing, type Classification } from '../classify.js';
+import { changedSources, isServing, unreplacedPods, type Classification } from '../classify.js';
+import { endOfBake } from './bake-time.js';
 
 export interface Analysis {
   /** Those that have yet to pass, each with its readings. */
   open: Measurement[];
+  /** Whether there are any, passed or not. */
+  isChecked: boolean;
   /** Mistyped checks of a source or the namespace. */
   problems: string[];
   /** The pods that serve on this revision, and were started for it. */
@@ -22,33 +25,35 @@ export interface Analysis {
 export interface Measurement {
   check: Check;
   tally?: Tally;
+  /** When it was last read for an earlier batch. */
+  readAt?: number;
 }
 
 /** It goes by the record's last word even when that is an ending, since a cancel mends no pod. */
 export function analyse(state: Classification, startedAt: number): Analysis {
   const { record, revision, policy, stale, upToDate, changedAt } = state;
   const { checkpoint } = record.status ?? {};
-  const { passed = false, tallies = [] } = (checkpoint?.revision === revision && checkpoint.checks) || {};
+  const { passed = false, left, tallies = [] } = (checkpoint?.revision === revision && checkpoint.checks) || {};
   const { checks, problems } = checksFor(state);
-  const isUnderWay = record.active || stale.length > 0 || record.cancelled === revision;
+  const bakeEnd = endOfBake(state);
+  const isUnderWay =
+    record.active || record.update !== undefined || bakeEnd > 0 || stale.length > 0 || record.cancelled === revision;
   const isWaived = policy.yolo || record.yolo === revision;
-  const open = (isUnderWay && !isWaived && !passed ? checks : []).map((check) => ({
-    check,
-    tally: tallies.find((tally) => tally.check === check.id),
-  }));
+  // A pass is for the pods that it saw, and for the time that it was read.
+  const isWatchedToEnd = ({ id, interval }: Check): boolean =>
+    (tallies.find(({ check }) => check === id)?.last.at ?? 0) + interval >= bakeEnd;
+  const hasPassed = passed && left === unreplacedPods(state).length && checks.every(isWatchedToEnd);
+  const open = (isUnderWay && !isWaived && !hasPassed ? checks : []).map((check): Measurement => {
+    const tally = tallies.find((one) => one.check === check.id);
+    return passed ? { check, readAt: tally?.last.at } : { check, tally };
+  });
 
   // After an undo, the pods that were never replaced are up to date too. Kubernetes rounds its times down.
   const since = Math.min(changedAt, startedAt) - SECOND;
   const newPods = upToDate.filter((pod) => isServing(state, pod) && Math.max(pod.createdAt, upSince(pod)) > since);
   const failedBefore = stale.filter(({ uid }) => checkpoint?.failedPods?.includes(uid));
   const failedNow = open.some(({ check, tally }) => hasFailed(check, tally)) ? newPods : [];
-  return { open, problems, newPods, failedPods: [...failedBefore, ...failedNow] };
-}
-
-/** Once the last stale pod has gone, only the record knows them. */
-export function changedSources({ sources, causes, record, revision }: Classification): Classification['sources'] {
-  const recorded = (record.status?.revision === revision && record.status.sources) || [];
-  return sources.filter(({ id }) => recorded.includes(id) || causes.some(({ history }) => history.source === id));
+  return { open, isChecked: checks.length > 0, problems, newPods, failedPods: [...failedBefore, ...failedNow] };
 }
 
 /**

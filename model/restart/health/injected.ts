@@ -7,7 +7,7 @@ import { SECOND } from '../../duration.js';
 import type { Pod } from '../../kube/pod.js';
 import { staleKeys } from '../../source/history.js';
 import { hasPendingTemplate } from '../../workload/workload.js';
-import { whySkipped, type Classification } from '../classify.js';
+import { isFollowed, type Classification } from '../classify.js';
 import type { Injected } from '../record/checkpoint.js';
 
 type InjectedContainer = Injected['containers'][number];
@@ -49,7 +49,6 @@ export function withInjected(
 /** What is still expected. Whoever changes the template, or stops following a source, has decided otherwise. */
 export function stillInjected(state: Classification, known: Injected | undefined): Injected | undefined {
   if (known?.template !== state.workload.template) return undefined;
-  const isFollowed = ({ source: id }: InjectedContainer): boolean =>
-    !whySkipped(state, state.sources.find((one) => one.id === id) ?? { id, source: undefined, history: undefined });
-  return { ...known, containers: known.containers.filter(isFollowed) };
+
+  return { ...known, containers: known.containers.filter(({ source }) => isFollowed(state, source)) };
 }

@@ -1,13 +1,15 @@
 /** When the checks of a rollout are read, and whether they have passed. */
 import type { Check } from '../../checks/check.js';
 import { hasFailed, isSatisfied, withReading, type Reading } from '../../checks/readings.js';
+import { SECOND } from '../../duration.js';
 import { upSince } from '../../kube/pod.js';
 import { canaryFor } from '../../policy/canary.js';
 import { canaryStatusOf, isCanary } from '../../source/trial.js';
+import { changedSources, unreplacedPods } from '../classify.js';
 import { isSkipped } from '../gates/skips.js';
 import type { RestartRecord } from '../record/record.js';
 import type { NextStep, RolloutState } from '../step.js';
-import { changedSources, type Measurement } from './analysis.js';
+import type { Measurement } from './analysis.js';
 import { isSettled } from './replacements.js';
 import { trustedAt } from './soak.js';
 
@@ -54,16 +56,18 @@ export function soakOf(state: RolloutState): number {
   return Math.max(0, ...soaks);
 }
 
-/** The first reading comes one interval after the first new pod began to serve. */
-function dueAt({ analysis }: RolloutState, { check, tally }: Measurement): number {
-  if (analysis.newPods.length === 0) return Infinity;
-  return (tally?.last.at ?? Math.min(...analysis.newPods.map(upSince))) + check.interval;
+/** The first reading of a batch comes one interval after its first pod began to serve. */
+function dueAt(state: RolloutState, { check, tally, readAt = 0 }: Measurement): number {
+  const { newPods } = state.analysis;
+  if (newPods.length === 0) return Infinity;
+  if (tally) return tally.last.at + check.interval;
+  const unread = newPods.map(upSince).filter((time) => time + SECOND > readAt);
+  return (unread.length === 0 && isSettled(state) ? readAt : Math.min(...unread)) + check.interval;
 }
 
 /** The check that is to be read next while the rollout takes this step, and when. */
 export function nextReading(state: RolloutState, { reason }: NextStep): { check: Check; at: number } | undefined {
-  const isWatching = reason === 'Checking' || reason === 'CheckInconclusive' || reason === 'AwaitingReplacements';
-  if (!isWatching) return undefined;
+  if (!['Checking', 'CheckInconclusive', 'AwaitingReplacements', 'Baking'].includes(reason)) return undefined;
   const readings = state.analysis.open.map((one) => ({ check: one.check, at: dueAt(state, one) }));
   return readings.toSorted((a, b) => a.at - b.at)[0];
 }
@@ -86,7 +90,7 @@ export function analysisAfter(state: RolloutState): Pick<RolloutState['checkpoin
   const tallies = analysis.open.flatMap(({ tally }) => tally ?? []);
   const kept = checkpoint?.revision === revision ? checkpoint.checks : undefined;
   return {
-    checks: tallies.length > 0 ? { passed: !awaitsChecks(state), tallies } : kept,
+    checks: tallies.length > 0 ? { passed: !awaitsChecks(state), left: unreplacedPods(state).length, tallies } : kept,
     failedPods: analysis.failedPods.length > 0 ? analysis.failedPods.map(({ uid }) => uid).sort() : undefined,
   };
 }

@@ -1,15 +1,16 @@
 import { sortedUnique } from '../../collections.js';
 import { formatDuration } from '../../duration.js';
 import { nameOf } from '../../kube/object.js';
-import { describePod, isScheduled, isTerminating, namesOf, type Pod } from '../../kube/pod.js';
+import { describePod, isReleased, isScheduled, isTerminating, namesOf, type Pod } from '../../kube/pod.js';
 import { command } from '../../status/status.js';
-import { count, enumerate } from '../../text.js';
+import { count, enumerate, truncate } from '../../text.js';
 import { adapterFor } from '../../workload/adapters/index.js';
-import { isServing, type Classification } from '../classify.js';
+import { isServing, releasedPods, type Classification } from '../classify.js';
 import { healthOf, healthTimeout, isDown, wait, type NextStep, type RolloutState } from '../step.js';
 import { brokenPods } from '../strategies/batch.js';
 import { floorOf } from '../strategies/limits.js';
-import { evictInstead, surgePod } from '../strategies/surge.js';
+import { isOurUpdate } from '../strategies/strategy.js';
+import { evictInstead, isLoneDeployment } from '../strategies/surge.js';
 import { missingContainers } from './injected.js';
 import type { Fault } from './pod-health.js';
 import { hasCrashed, requiredUptime } from './soak.js';
@@ -19,7 +20,13 @@ export function missingPods({ live, onDeadNode, deadNodes }: Classification, des
   const placeholders = onDeadNode.filter(
     (pod) => isTerminating(pod) && deadNodes.has(pod.node ?? '') && !adapterFor(pod.owner).replacesTerminatingPods,
   );
-  return Math.max(0, desired - live.filter(isScheduled).length - placeholders.length);
+  const present = live.filter((pod) => isScheduled(pod) && !isReleased(pod));
+  return Math.max(0, desired - present.length - placeholders.length);
+}
+
+/** Its controller has a pod too many, and is about to delete one. */
+export function hasSurplus({ live, checkpoint }: RolloutState): boolean {
+  return live.filter((pod) => !isReleased(pod)).length > checkpoint.desired;
 }
 
 /** Pods on the new config that have yet to prove it. */
@@ -123,7 +130,7 @@ function awaitedPods(state: RolloutState): Pod[] {
 /** For the halts that a good config can cause too. */
 function wayOut(state: RolloutState): string | undefined {
   const { workload } = state;
-  if (surgePod(state))
+  if (isLoneDeployment(workload) && state.stale.length > 0 && (releasedPods(state).length > 0 || isOurUpdate(state)))
     return (
       'The old pod is kept, so undo the edit if it is at fault. Only if the config is sound, and the new pod needs ' +
       `a lock, a port or a volume that the old one holds, give up the old pod with: ${evictInstead(workload)}`
@@ -149,6 +156,13 @@ function loneLeader(state: RolloutState): Pod | undefined {
 }
 
 export function awaitHealth(state: RolloutState): NextStep {
+  const { cannotCreate } = state.workload;
+  if (cannotCreate && releasedPods(state).length > 0 && unprovenPods(state).length === 0)
+    return wait(
+      'NoReplacement',
+      `No pod is evicted, since no new one can be created: ${truncate(cannotCreate, 400).replace(/\.$/, '')}. ` +
+        'The rollout goes on when that is mended.',
+    );
   const message = `Waiting for pods: ${describeUnhealthy(state)}.`;
   return halt(state) ?? { action: { do: 'watch' }, reason: 'AwaitingReplacements', message };
 }

@@ -34,8 +34,10 @@ export const checkpointSchema = z.object({
   desired: z.number(),
   /** Pods that were already missing, or had no node, when the rollout began, and that it therefore does not wait for. */
   shortfall: z.number(),
-  /** The latest batch of this revision, with the UIDs of its pods until they have gone. */
-  batch: z.object({ number: z.number(), at: z.number(), pods: z.array(z.string()) }).optional(),
+  /** The latest batch of this revision, with the UIDs of its pods until they have gone or been released. */
+  batch: z
+    .object({ number: z.number(), at: z.number(), pods: z.array(z.string()), isSurge: z.boolean().optional() })
+    .optional(),
   /** While waiting for health: the most up-to-date pods seen available, and when that last rose. */
   health: z.object({ best: z.number(), at: z.number() }).optional(),
   /** When the wait for terminating pods ended, or will end at the latest. It does not count as a lack of progress. */
@@ -47,8 +49,10 @@ export const checkpointSchema = z.object({
   /** By source, what Rollkeeper said when it undid the edit that this rollout began with. */
   undos: z.record(z.string(), z.string()).optional(),
   probation: z.object({ passed: z.boolean(), longestRun: z.number() }).optional(),
-  /** What the checks have read on this revision. Once they have passed, they are not read again. */
-  checks: z.object({ passed: z.boolean(), tallies: z.array(tallySchema) }).optional(),
+  /** What the checks have read on the latest batch, and how many stale pods were left to replace then. */
+  checks: z.object({ passed: z.boolean(), left: z.number().optional(), tallies: z.array(tallySchema) }).optional(),
+  /** When its last pod was seen healthy, and on which template, if it is watched for longer. */
+  bake: z.object({ since: z.number(), template: z.string() }).optional(),
   /** The UIDs of the pods that failed a check, until they have gone. */
   failedPods: z.array(z.string()).optional(),
   /** The stale pods whose eviction has been refused, and when that first happened. */

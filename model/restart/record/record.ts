@@ -9,6 +9,7 @@ import { ALL_REASONS, isOver, PHASES } from '../../status/status.js';
 import type { WorkloadRef } from '../../workload/workload.js';
 import { checkpointSchema } from './checkpoint.js';
 import { pendingRequestSchema, withDefaults } from './pending-request.js';
+import { undoneTemplateSchema, updateSchema } from './update.js';
 
 /**
  * What a wait can be about, besides the config, the workload, the policy and people's requests. `suspects` are stale
@@ -78,8 +79,12 @@ const specSchema = z.object({
   admitted: z.boolean().optional(),
   /** What the `rollout` strategy last wrote to the pod template. No value means that it removed the annotation. */
   stamp: z.object({ revision: z.string(), value: z.string().optional() }).optional(),
-  /** The revision for which a second pod found no room beside the only one. */
+  /** The revision for which an extra pod found no room. */
   surgeFailed: z.string().optional(),
+  update: updateSchema.optional().catch(undefined),
+  undone: undoneTemplateSchema.optional().catch(undefined),
+  /** The last few configs that its pods have run well on. */
+  passed: z.array(z.string()).optional(),
   /** The latest revisions that restarted pods, oldest first. */
   rollouts: listOf(z.object({ revision: z.string(), at: timeSchema })),
   /** How many rollouts in a row were answered by a change, the last of them, and the revision that answered it. */

@@ -1,12 +1,13 @@
 /** What a step leaves on the workload's record. */
 import { changesOf } from '../../source/history.js';
 import { causeOf, type Cause } from '../../status/cause.js';
-import { isOver, phaseOf, type Progress, type Reason } from '../../status/status.js';
+import { isHaltForHealth, isOver, phaseOf, type Progress, type Reason } from '../../status/status.js';
 import { formatTime } from '../../text.js';
-import type { SourceChange } from '../classify.js';
+import { isAheadOfHistory, unreplacedPods, type SourceChange } from '../classify.js';
 import { withHeldRevision, withRollout } from '../gates/flapping.js';
 import { countEchoes } from '../gates/loop.js';
 import { withInjected } from '../health/injected.js';
+import { passedAfter } from '../health/passed.js';
 import { analysisAfter } from '../health/readings.js';
 import { isAwaitingDrain, isSettled, oldPodsDraining } from '../health/replacements.js';
 import { hasCrashed } from '../health/soak.js';
@@ -16,18 +17,26 @@ import { usesNativeUpdate } from '../strategies/strategy.js';
 import type { Checkpoint } from './checkpoint.js';
 import { isOpen, type RecordStatus, type RestartRecord } from './record.js';
 
+import { uniqBy } from 'es-toolkit';
+
 const MOST_CAUSES = 10;
 
 export function recordAfter(state: RolloutState, next: NextStep): RestartRecord {
   const { record, revision } = state;
   const { action, reason } = next;
   const hasEnded = isOver(phaseOf(reason));
-  const noted = disrupts(action) ? withRollout(state) : reason === 'Flapping' ? withHeldRevision(state) : record;
-  const hasSurgeFailed = action.do === 'annotate' && action.surgeFailed;
+  // A rollout that bakes has seen its replacements healthy, so the next edit is a new one to windows and freezes.
+  const isBaking = reason === 'Baking';
+  const hasFailedLate = state.checkpoint.bake !== undefined && isHaltForHealth(reason);
+  const hasBegun = disrupts(action) || (!record.active && (record.update !== undefined || hasFailedLate));
+  const noted = hasBegun ? withRollout(state) : reason === 'Flapping' ? withHeldRevision(state) : record;
+
   return {
     ...noted,
-    surgeFailed: hasSurgeFailed ? revision : hasEnded ? undefined : noted.surgeFailed,
-    active: noted.active && !hasEnded,
+    surgeFailed: hasEnded ? undefined : noted.surgeFailed,
+    active: noted.active && !hasEnded && !isBaking,
+    update: hasEnded || isBaking ? undefined : noted.update,
+    passed: passedAfter(state, reason),
     admitted: noted.admitted && mayPodsBeMoving(state, reason),
     echoes: hasEnded ? undefined : countEchoes(state),
     paused: noted.paused && !hasEnded,
@@ -49,11 +58,6 @@ function mayPodsBeMoving(state: RolloutState, reason: Reason): boolean {
 
 export function didNothing(reason: Reason): boolean {
   return reason === 'UpToDate' || reason === 'Excluded';
-}
-
-/** The rollout has stopped on account of its own pods. */
-export function isHaltForHealth(reason: Reason): boolean {
-  return ['CrashLoop', 'HealthTimeout', 'CheckFailed', 'MissingContainer', 'Reverted'].includes(reason);
 }
 
 function statusAfter(state: RolloutState, next: NextStep): RecordStatus {
@@ -90,11 +94,29 @@ function progressOf(state: RolloutState, reason: Reason): Progress {
 }
 
 /** Once the last stale pod has gone, only the record knows why it went. */
-function originOf({ record, stale, causes, requested }: RolloutState): Pick<RecordStatus, 'sources' | 'causes'> {
-  if (stale.length === 0) return { sources: record.status?.sources ?? [], causes: record.status?.causes };
+function originOf(state: RolloutState): Pick<RecordStatus, 'sources' | 'causes'> {
+  const { record, stored, stale, requested } = state;
+  if (stale.length === 0 && !record.update)
+    return { sources: record.status?.sources ?? [], causes: record.status?.causes };
+  const known = stale.length === 0 && isOpen(stored) ? (record.status?.causes ?? []) : [];
+  const causes = uniqBy(
+    [...state.causes.map(describeChange), ...known, ...causesOfUpdate(state)],
+    ({ source }) => source,
+  );
   const byHand = (requested && record.request?.change) || [];
-  const sources = [...new Set(causes.map(({ history }): string => history.source).concat(byHand))];
-  return { sources, causes: causes.slice(0, MOST_CAUSES).map(describeChange) };
+  const sources = [...new Set(causes.map(({ source }) => source).concat(byHand))];
+  return { sources, causes: causes.slice(0, MOST_CAUSES) };
+}
+
+/** An edit has no keys until it is recorded. */
+function causesOfUpdate({ record: { update }, sources }: RolloutState): Cause[] {
+  const edits = sources.flatMap((source) => {
+    const { id, history } = source;
+    if (!history || !update?.edited.includes(id) || isAheadOfHistory(source)) return [];
+    const keys = [...history.edits].filter(([, { change }]) => change === history.changes).map(([key]) => key);
+    return describeChange({ history, keys });
+  });
+  return [...(update?.added ?? []).map(({ source }) => causeOf(source, [], {})), ...edits];
 }
 
 function describeChange({ history, keys }: SourceChange): Cause {
@@ -109,7 +131,7 @@ function checkpointAfter(state: RolloutState, { action, reason }: NextStep): Che
   const halted = isHaltForHealth(reason);
   const isGathering = phaseOf(reason) === 'Pending' || reason === 'PauseRequested';
   // The health timeout runs for as long as replacements are owed, whatever else is waited for. An outage restarts it.
-  const isOwed = state.record.active && !isSettled(state) && reason !== 'ApiUnavailable';
+  const isOwed = state.record.active && !isSettled(state) && reason !== 'ApiUnavailable' && reason !== 'NoReplacement';
   const isWaitingForPods = isOwed || action.do === 'watch' || halted || reason === 'NativeRollout';
   const kept: Checkpoint = {
     ...checkpoint,
@@ -118,8 +140,9 @@ function checkpointAfter(state: RolloutState, { action, reason }: NextStep): Che
     queuedAt: action.do === 'queue' ? (checkpoint.queuedAt ?? now) : undefined,
     batch: batch && { ...batch, pods: [] },
     health: isWaitingForPods ? health : undefined,
-    halted: halted || (checkpoint.halted && action.do !== 'watch'),
+    halted: halted || (checkpoint.halted && action.do !== 'watch' && reason !== 'Baking'),
     drainedAt: drainedAt(state),
+    bake: checkpoint.bake ?? (reason === 'Baking' ? { since: now, template: state.workload.template } : undefined),
     probation: { passed: !halted && hasSoaked(state), longestRun: soak.longestRun },
     refusal: isRefused ? refusal : undefined,
   };
@@ -127,7 +150,13 @@ function checkpointAfter(state: RolloutState, { action, reason }: NextStep): Che
   const pods = podsOf(action).map(({ uid }) => uid);
   return {
     ...kept,
-    batch: { number: (batch?.number ?? 0) + (pods.length > 0 ? 1 : 0), at: now, pods },
+    batch: {
+      number: (batch?.number ?? 0) + (pods.length > 0 ? 1 : 0),
+      at: now,
+      pods,
+      isSurge: action.do === 'release' || undefined,
+    },
+    bake: undefined,
     health: { best: health?.best ?? 0, at: now },
     injected: withInjected(state, checkpoint.injected, action.do === 'annotate' ? state.stale : action.pods, now),
     halted: false,
@@ -136,9 +165,10 @@ function checkpointAfter(state: RolloutState, { action, reason }: NextStep): Che
 
 /** Whether replacements have shown that this config stays up. */
 function hasSoaked(state: RolloutState): boolean {
-  const { soak, record, stale, upToDate, checkpoint } = state;
+  const { soak, record, upToDate, checkpoint } = state;
   if (soak.passed) return true;
-  if (!record.active || stale.length >= checkpoint.total || upToDate.every((pod) => isDown(state, pod))) return false;
+  if (!record.active || unreplacedPods(state).length >= checkpoint.total || upToDate.every((pod) => isDown(state, pod)))
+    return false;
   // A native update does not rest between its batches.
   return usesNativeUpdate(state) ? !upToDate.some((pod) => hasCrashed(state, pod)) : isSettled(state);
 }

@@ -1,5 +1,5 @@
 import { compareText, partition } from '../../collections.js';
-import { namesOf, ordinalOf, type Pod } from '../../kube/pod.js';
+import { isReleased, namesOf, ordinalOf, type Pod } from '../../kube/pod.js';
 import { count, enumerate } from '../../text.js';
 import { adapterFor } from '../../workload/adapters/index.js';
 import { isServing, type Classification } from '../classify.js';
@@ -34,7 +34,7 @@ export function suspectPods(state: RolloutState): Pod[] {
 /** The stale pods that could go, from the least to the most valuable. */
 export function candidatesOf(state: RolloutState): Pod[] {
   const sound = inEvictionOrder(state.stale.filter((pod) => !isDown(state, pod)));
-  return [...brokenPods(state), ...suspectPods(state), ...sound];
+  return [...brokenPods(state), ...suspectPods(state), ...partition(sound, isReleased).flat()];
 }
 
 /** An ordered StatefulSet would not bring this pod back, because one before it is stuck on a dead node. */
@@ -63,7 +63,9 @@ export function aboveFloor(state: RolloutState, pods: readonly Pod[]): Pod[] {
   const floor = floorOf(state) + leaving;
   const spareTrusted = state.available.size - floor;
   const spareServing = state.live.filter((pod) => isServing(state, pod)).length - floor;
-  const spare = Math.min(spareServing, largestBatch(state) - broken.length - leaving);
+  // A released pod has its replacement already.
+  const size = largestBatch(state) + pods.filter(isReleased).length;
+  const spare = Math.min(spareServing, size - broken.length - leaving);
   return [...broken, ...[...suspect, ...trusted.slice(0, Math.max(0, spareTrusted))].slice(0, Math.max(0, spare))];
 }
 
@@ -81,7 +83,10 @@ export function evict(state: Classification, pods: Pod[]): NextStep {
   return { action: { do: 'evict', pods }, reason: 'Replacing', message };
 }
 
-export function describeCause({ causes }: Classification): string {
-  const changes = causes.map(({ history, keys }) => `${history.source} (${enumerate(keys)})`);
+export function describeCause({ causes, record }: Classification): string {
+  const changes = [
+    ...causes.map(({ history, keys }) => `${history.source} (${enumerate(keys)})`),
+    ...(record.update?.added.map(({ source }) => source) ?? []),
+  ];
   return changes.length > 0 ? `for a change to ${enumerate(changes)}` : 'on request';
 }

@@ -5,13 +5,18 @@ import type { Pod } from '../../kube/pod.js';
 import { isServing } from '../classify.js';
 import { isSkipped } from '../gates/skips.js';
 import { healthTimeout, type RolloutState } from '../step.js';
+import { surgesPastBudgets } from './surge.js';
 
 /** How long a rollout keeps its place under the cap for an operator to begin moving a pod. */
 export const HANDOVER = 15 * SECOND;
 
+export function passesBudgets(state: RolloutState): boolean {
+  return isSkipped(state, 'budget') || surgesPastBudgets(state);
+}
+
 /** The budgets that, by their status, stand in the way of these pods. */
 export function budgetsInTheWay(state: RolloutState, pods: readonly Pod[]): Budget[] {
-  const budgets = isSkipped(state, 'budget') ? [] : state.budgets;
+  const budgets = passesBudgets(state) ? [] : state.budgets;
   const overlap = pods.some((pod) => covering(budgets, [pod]).length > 1);
   return covering(budgets, pods).filter(({ allowed }) => overlap || allowed === 0);
 }

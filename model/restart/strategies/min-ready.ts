@@ -1,14 +1,15 @@
 /**
  * A native rolling update removes an old pod as soon as a new one is Ready, and only `minReadySeconds` slows it.
- * So that field is raised while an update that Rollkeeper began goes on, and put back afterwards.
+ * So that field is raised while an update brings new config, and put back as soon as it keeps no old pod alive.
  */
 import { HOUR, SECOND } from '../../duration.js';
 import { unprobedContainers, type Pod } from '../../kube/pod.js';
 import { adapterFor } from '../../workload/adapters/index.js';
-import type { Classification } from '../classify.js';
+import { isServing, type Classification } from '../classify.js';
 import { awaitsChecks } from '../health/readings.js';
-import { isUnsound, unprovenPods } from '../health/replacements.js';
+import { isUnsound } from '../health/replacements.js';
 import { hasCrashed } from '../health/soak.js';
+import { followsUpdate } from '../others-updates.js';
 import { isDown, type NextStep, type RolloutState } from '../step.js';
 import { usesNativeUpdate } from './strategy.js';
 
@@ -21,20 +22,29 @@ export interface MinReadyChange {
 }
 
 /** The change that the workload's `minReadySeconds` needs before this decision takes effect, if any. */
-export function minReadyFor(state: RolloutState, { action }: NextStep): MinReadyChange | undefined {
-  const { workload, record, revision, stale } = state;
-  const { raised, minReady: own } = workload;
-  // After a cancel the native update goes on, and must still not trade an old pod for a crashing one.
-  if (action.do === 'finish' && raised && stale.length === 0) return { seconds: undefined };
-  if (action.do !== 'annotate' && isStopSpent(state))
-    return changeTo(state, Math.min(state.soak.minReady, (raised?.to ?? 0) - SECOND));
-  if (action.do === 'finish') return undefined;
-  const isFollowing =
-    record.active && workload.observed && (raised ? !raised.overruled : record.stamp?.revision === revision);
-  if (action.do !== 'annotate' && !isFollowing) return undefined;
+export function minReadyFor(state: RolloutState, { action }: Pick<NextStep, 'action'>): MinReadyChange | undefined {
+  const { workload, record, revision } = state;
+  const { raised } = workload;
+  if (action.do === 'annotate') return changeTo(state, openingValue(state));
+  if (isHoldSpent(state) || state.yolo) return raised && { seconds: undefined };
+  // Whoever overrules the raise is not fought, until another template comes.
+  if (raised?.overruled && (raised.template ?? workload.template) === workload.template) return undefined;
+  if (isStopSpent(state)) return changeTo(state, Math.min(state.soak.minReady, currentValue(state) - SECOND));
+  // After a cancel the update goes on, and must still not trade an old pod for a crashing one.
+  if (action.do === 'finish' || state.policy.problems.length > 0) return undefined;
+  const isOurs = record.active && workload.observed && (raised !== undefined || record.stamp?.revision === revision);
+  return isOurs || followsUpdate(state) ? changeTo(state, runningValue(state)) : undefined;
+}
 
-  const current = raised && !raised.overruled ? raised.to : own;
-  return changeTo(state, action.do === 'annotate' ? openingValue(state, current) : runningValue(state, current));
+/** No serving pod is left for the update to replace, or the update goes back to a template that is older than they are. */
+export function isHoldSpent(state: Classification): boolean {
+  const { workload, live, outdated } = state;
+  // Only a Deployment's pods show at once that its template has changed.
+  if (!workload.observed && !adapterFor(workload).updatesByReplicaSet) return false;
+  const old = new Set(outdated);
+  const firstOfTemplate = Math.min(...live.filter((pod) => !old.has(pod)).map(({ createdAt }) => createdAt));
+  const isKeptAlive = (pod: Pod): boolean => isServing(state, pod) && pod.createdAt <= firstOfTemplate;
+  return workload.updates !== 'RollingUpdate' || !outdated.some(isKeptAlive);
 }
 
 /** A stop that outlived its cancelled rollout, and whose failing pods have gone, would only slow the next update. */
@@ -44,28 +54,30 @@ export function isStopSpent(state: Classification): boolean {
   const isStopped = raised !== undefined && !raised.overruled && raised.to >= Math.min(STOP, progressDeadline - SECOND);
   const isFailing = (pod: Pod): boolean =>
     hasCrashed(state, pod) || record.status?.checkpoint?.failedPods?.includes(pod.uid) === true;
-  return isStopped && !record.active && observed && !live.some(isFailing);
+  return isStopped && !record.active && !record.update && observed && !live.some(isFailing);
 }
 
-function changeTo({ workload }: RolloutState, time: number): MinReadyChange | undefined {
-  const { raised, minReady: own } = workload;
-  const current = raised && !raised.overruled ? raised.to : own;
-  const wanted = Math.max(own, time);
+function currentValue({ workload: { raised, minReady } }: RolloutState): number {
+  return raised && !raised.overruled ? raised.to : minReady;
+}
+
+function changeTo(state: RolloutState, time: number): MinReadyChange | undefined {
+  const { minReady: own, progressDeadline, hasOurFields } = state.workload;
   // The API server refuses a value that reaches a Deployment's deadline.
-  const allowed = Math.min(Math.ceil(wanted / SECOND) * SECOND, workload.progressDeadline - SECOND);
-  if (allowed === current) return undefined;
+  const allowed = Math.min(Math.ceil(Math.max(own, time) / SECOND) * SECOND, progressDeadline - SECOND);
+  if (allowed === currentValue(state) && !hasOurFields) return undefined;
   return { seconds: allowed === own ? undefined : allowed / SECOND };
 }
 
 /** A Deployment's last ReplicaSet keeps the value that it has when the template moves on, and may hold crashing pods. */
-function openingValue(state: RolloutState, current: number): number {
+function openingValue(state: RolloutState): number {
   const { workload, soak, analysis } = state;
   const isChecked = isHeldForChecks(state);
   if (!adapterFor(workload).updatesByReplicaSet)
     return Math.max(soak.minReady, isChecked ? longestHold(state, soundPods(state)) : 0);
   // The old pods are held to this value too, so the stop follows only once the update has begun.
   const verdictIn = Math.min(...analysis.open.map(({ check }) => check.interval * check.failureLimit));
-  return Math.max(soak.minReady, current, isChecked ? verdictIn : 0);
+  return Math.max(soak.minReady, currentValue(state), isChecked ? verdictIn : 0);
 }
 
 /** The update must trade no sound old pod for one whose checks have not passed. */
@@ -74,23 +86,23 @@ function isHeldForChecks(state: RolloutState): boolean {
   return usesNativeUpdate(state) && awaitsChecks(state) && stale.some((pod) => !analysis.failedPods.includes(pod));
 }
 
-function runningValue(state: RolloutState, current: number): number {
-  const { workload, soak, analysis, live, record, revision } = state;
-  // After a further edit, the pods of the update that is still going on are stale.
-  const judged = record.stamp?.revision === revision ? unprovenPods(state) : live.filter((pod) => isDown(state, pod));
-  // The pod of a surge that was taken back can go only once the old pod counts as available again.
-  const isWithdrawn = (pod: Pod): boolean =>
-    !usesNativeUpdate(state) && pod.templateAnnotation !== workload.templateAnnotation;
-  const crashed = judged.filter((pod) => isUnsound(state, pod) && !isWithdrawn(pod));
-  // After an undo the sound pods are no longer stale, and the failed update is in place until it is taken back.
-  const isFailedUpdate = record.stamp?.revision !== revision && analysis.failedPods.length > 0;
-  const isHeld = isHeldForChecks(state) || isFailedUpdate;
-  if (crashed.length === 0 && !isHeld)
-    return soak.passed && live.every((pod) => unprobedContainers(pod).length === 0) ? 0 : soak.minReady;
-  if (adapterFor(workload).updatesByReplicaSet) return STOP;
-  const isUnjudged = (pod: Pod): boolean => isHeld && pod.templateAnnotation === workload.templateAnnotation;
-  const sound = live.filter((pod) => !crashed.includes(pod) && !isUnjudged(pod) && !analysis.failedPods.includes(pod));
-  return Math.max(current, longestHold(state, sound));
+function runningValue(state: RolloutState): number {
+  const { workload, soak, analysis, live } = state;
+  const { updatesByReplicaSet, deletesYoungPods } = adapterFor(workload);
+  // Only the pods that the update makes can be traded for old ones. After a further edit, they are stale too.
+  const old = new Set(workload.observed || updatesByReplicaSet ? state.outdated : live);
+  const made = live.filter((pod) => !old.has(pod));
+  const crashed = made.filter((pod) => isDown(state, pod) && isUnsound(state, pod));
+  const isHeld = isHeldForChecks(state) || made.some((pod) => analysis.failedPods.includes(pod));
+  const sound = live.filter(
+    (pod) => !crashed.includes(pod) && !analysis.failedPods.includes(pod) && (!isHeld || old.has(pod)),
+  );
+  if (crashed.length > 0 || isHeld)
+    return updatesByReplicaSet ? STOP : Math.max(currentValue(state), longestHold(state, sound));
+  const isProbeBelieved =
+    soak.passed && !analysis.isChecked && live.every((pod) => unprobedContainers(pod).length === 0);
+  if (isProbeBelieved) return 0;
+  return deletesYoungPods ? Math.min(soak.minReady, shortestUptime(state, [...old])) : soak.minReady;
 }
 
 function soundPods(state: RolloutState): Pod[] {
@@ -128,7 +140,7 @@ export function minReadyDeadlines(state: RolloutState): number[] {
 
   const doubled = (uptime: number): number =>
     Math.max(SECOND, 2 * 2 ** Math.floor(Math.log2(uptime / SECOND)) * SECOND);
-  const old = sound.filter((pod) => pod.templateAnnotation !== workload.templateAnnotation);
+  const old = sound.filter((pod) => state.outdated.includes(pod));
   const holds = [sound, old].map((pods) => shortestUptime(state, pods)).filter((uptime) => uptime < STOP);
   return [
     ...(isTooYoungToRaise(state) ? [now + soak.minReady - shortestUptime(state, sound)] : []),

@@ -1,21 +1,22 @@
 import { fingerprint } from '../../fingerprint.js';
 import { nameOf } from '../../kube/object.js';
-import { TEMPLATE_ANNOTATION } from '../../kube/pod.js';
+import { TEMPLATE_ANNOTATION, type Pod } from '../../kube/pod.js';
 import { adapterFor } from '../../workload/adapters/index.js';
 import { hasPendingTemplate } from '../../workload/workload.js';
 import { isServing, type Classification } from '../classify.js';
 import { awaitChecks } from '../health/checks.js';
 import { awaitHealth, isUnsound, replaceableUnreadyPods, unprovenPods } from '../health/replacements.js';
-import { healthTimeout, wait, type NextStep, type RolloutState } from '../step.js';
-import { brokenPods, describeCause, evict, suspectPods } from './batch.js';
-import { strategyOf } from './limits.js';
+import { followsUpdate } from '../others-updates.js';
+import { wait, type NextStep, type RolloutState } from '../step.js';
+import { aboveFloor, brokenPods, describeCause, evict, suspectPods } from './batch.js';
 import { isTooYoungToRaise } from './min-ready.js';
-import { usesNativeUpdate } from './strategy.js';
-import { isLoneDeployment, oldestPod, whySurgeIsStuck } from './surge.js';
+import { isOurUpdate, usesNativeUpdate } from './strategy.js';
+import { isLoneDeployment } from './surge.js';
 
 /** The next step under the `rollout` strategy, or nothing while an update of the workload's own goes first. */
 export function followNativeUpdate(state: RolloutState): NextStep | undefined {
   const { workload, record, revision, live } = state;
+  if (followsUpdate(state)) return guardUpdate(state);
   const updating = hasPendingTemplate(workload, live);
   if (record.stamp?.revision !== revision) {
     const isOursOrFailing = isOurUpdate(state) || brokenPods(state).length + suspectPods(state).length > 0;
@@ -32,34 +33,24 @@ export function followNativeUpdate(state: RolloutState): NextStep | undefined {
   }
   const stuck = adapterFor(workload).waitsForBrokenPods && workload.observed ? replaceableUnreadyPods(state) : [];
   if (stuck.length > 0) return evict(state, stuck);
-  return updating ? (giveUpSurge(state) ?? awaitChecks(state) ?? awaitHealth(state)) : annotate(state);
+  return updating ? (awaitChecks(state) ?? awaitHealth(state)) : annotate(state);
 }
 
-function isOurUpdate({ workload, record }: Classification): boolean {
-  return record.active && record.stamp !== undefined && record.stamp.value === workload.templateAnnotation;
+/** Someone else's update goes at its own pace. After a fix, the pods that it would keep or wait for are replaced. */
+function guardUpdate(state: RolloutState): NextStep {
+  const { workload, outdated } = state;
+  const isKept = (pod: Pod): boolean => adapterFor(workload).waitsForBrokenPods === true || !outdated.includes(pod);
+  const failed = workload.observed ? [...replaceableUnreadyPods(state), ...suspectPods(state)].filter(isKept) : [];
+  const batch = aboveFloor(state, failed);
+  return batch.length > 0 ? evict(state, batch) : (awaitChecks(state) ?? awaitHealth(state));
 }
 
-function giveUpSurge(state: RolloutState): NextStep | undefined {
-  const cause = whySurgeIsStuck(state, healthTimeout(state));
-  const old = oldestPod(state);
-  if (!cause || !old || strategyOf(state) !== 'auto') return undefined;
-  const message = `Evicting ${old.name} before its replacement starts, since ${cause}.`;
-  return { action: { do: 'annotate', value: old.templateAnnotation, surgeFailed: true }, reason: 'Replacing', message };
-}
-
-/** Takes back a surge that is no longer wanted. Left alone, its pod would compete with the old one's replacement. */
-export function withdrawSurge(state: RolloutState): NextStep | undefined {
-  const { workload } = state;
-  const old = oldestPod(state);
-  if (
-    !old ||
-    !isOurUpdate(state) ||
-    old.templateAnnotation === workload.templateAnnotation ||
-    !isLoneDeployment(workload) ||
-    usesNativeUpdate(state)
-  )
-    return undefined;
-  const message = `Taking the surge back, to evict ${old.name} instead.`;
+/** Takes back the native update of an only pod, once that is to be evicted. Left alone, its pod would compete with the old one's replacement. */
+export function withdrawUpdate(state: RolloutState): NextStep | undefined {
+  const { workload, live } = state;
+  const old = live.find((pod) => pod.templateAnnotation !== workload.templateAnnotation);
+  if (!old || !isOurUpdate(state) || !isLoneDeployment(workload) || usesNativeUpdate(state)) return undefined;
+  const message = `Taking the native update back, to evict ${old.name} instead.`;
   return { action: { do: 'annotate', value: old.templateAnnotation }, reason: 'Replacing', message };
 }
 

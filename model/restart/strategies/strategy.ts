@@ -1,22 +1,28 @@
 import { whyExcluded } from '../../policy/policy.js';
 import type { Classification } from '../classify.js';
+import { followsUpdate } from '../others-updates.js';
 import { forbidsDowntime, strategyOf } from './limits.js';
-import { isLoneDeployment, whyNoSurge } from './surge.js';
+import { allowsSurge, hasNoPodToSpare } from './surge.js';
 
-/** Whether to restart through the workload's own rolling update, by annotating its pod template. */
+/** Whether the workload's own rolling update replaces the pods: one that others began, or one that Rollkeeper starts. */
 export function usesNativeUpdate(state: Classification): boolean {
   const { workload, live, policy } = state;
+  if (followsUpdate(state)) return true;
   const strategy = strategyOf(state);
   // The update must reach every pod, and no pod that is excluded.
   const reachesAll = workload.updates !== undefined && workload.updates !== 'OnDelete' && workload.partition === 0;
   if (strategy === 'evict' || !reachesAll || live.some((pod) => whyExcluded(pod, policy))) return false;
-  if (strategy === 'rollout') return true;
-  if (!isLoneDeployment(workload)) return forbidsDowntime(state);
-  // An operator may revert the annotation, so its Deployment is surged only if it asks for no downtime.
-  return (!workload.owner || forbidsDowntime(state)) && !whyNoSurge(state);
+  return strategy === 'rollout' || isOurUpdate(state) || (forbidsDowntime(state) && !allowsSurge(workload));
 }
 
-/** It has no pod to spare for a canary, so the first pod of its native update serves as one. */
+/** Rollkeeper has written its annotation, and some pod is yet to get it. */
+export function isOurUpdate({ workload, record, live }: Classification): boolean {
+  const { templateAnnotation } = workload;
+  const isWritten = record.active && record.stamp !== undefined && record.stamp.value === templateAnnotation;
+  return isWritten && live.some((pod) => pod.templateAnnotation !== templateAnnotation);
+}
+
+/** It has no pod to spare for a canary, or no say in which go. So the first pod of its native update serves as one. */
 export function surgesAsCanary(state: Classification): boolean {
-  return usesNativeUpdate(state) && (state.workload.desired === 1 || forbidsDowntime(state));
+  return followsUpdate(state) || (usesNativeUpdate(state) && hasNoPodToSpare(state));
 }

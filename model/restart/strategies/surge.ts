@@ -1,51 +1,84 @@
-/** A Deployment of one replica is restarted by a surge, unless the new pod needs something that the old one holds. */
+/**
+ * A surge starts new pods before it stops old ones. The old pods are released from their ReplicaSet, which then makes
+ * others, so nothing is written to the Deployment.
+ */
 import { SECOND } from '../../duration.js';
+import { fingerprint } from '../../fingerprint.js';
 import { nameOf } from '../../kube/object.js';
-import type { Pod } from '../../kube/pod.js';
+import { isReleased, isScheduled } from '../../kube/pod.js';
 import { adapterFor } from '../../workload/adapters/index.js';
 import type { Workload } from '../../workload/workload.js';
-import type { Classification } from '../classify.js';
-import type { RolloutState } from '../step.js';
+import { releasedPods, type Classification, type Observation } from '../classify.js';
+import { healthTimeout, type RolloutState } from '../step.js';
+import { batchSize, forbidsDowntime, strategyOf } from './limits.js';
 
 /** Time for the scheduler, or a quota, to get over a passing shortage. */
 export const CONFLICT_TIMEOUT = 15 * SECOND;
 
-export function isLoneDeployment(workload: Workload): boolean {
+/** A Deployment that says `Recreate` or `maxSurge: 0` must never have a pod too many. */
+export function allowsSurge(workload: Workload): boolean {
   const { updatesByReplicaSet = false } = adapterFor(workload);
-  return updatesByReplicaSet && workload.desired === 1 && workload.updates === 'RollingUpdate';
+  return updatesByReplicaSet && workload.updates === 'RollingUpdate' && workload.maxSurge !== 0;
 }
 
-/** Why a second pod cannot run beside the first, if that is known. */
-export function whyNoSurge({ workload, surroundings, record, revision }: Classification): string | undefined {
-  const [claim] = surroundings?.exclusiveClaims ?? [];
+export function isLoneDeployment(workload: Workload): boolean {
+  return allowsSurge(workload) && workload.desired === 1;
+}
+
+export function hasNoPodToSpare(state: Observation): boolean {
+  return state.workload.desired === 1 || forbidsDowntime(state);
+}
+
+/** Why an extra pod cannot run beside the others, if that is known. */
+export function whyNoSurge(state: Classification): string | undefined {
+  const { workload, surroundings, record, revision } = state;
+  // Several pods that already share a claim, and whose own update only surges, can share it with one more.
+  const [claim] = (workload.desired === 1 || !forbidsDowntime(state) ? surroundings?.exclusiveClaims : []) ?? [];
   if (claim !== undefined) return `its claim ${claim} serves one pod or node at a time`;
   if (workload.holdsPortOfOnlyNode) return 'it holds a port of the only node that it may run on';
-  return record.surgeFailed === revision ? 'a second pod found no room' : undefined;
+  return record.surgeFailed === revision ? 'an extra pod found no room' : undefined;
 }
 
-export function oldestPod({ live }: Classification): Pod | undefined {
-  return live.toSorted((a, b) => a.createdAt - b.createdAt)[0];
+export function canSurge(state: Classification): boolean {
+  return allowsSurge(state.workload) && strategyOf(state) !== 'evict' && !whyNoSurge(state);
 }
 
-/** The new pod that stands beside the one old pod. */
-export function surgePod({ workload, record, stale, upToDate }: Classification): Pod | undefined {
-  const isSurging = isLoneDeployment(workload) && record.stamp !== undefined && stale.length > 0;
-  return isSurging ? upToDate.find(({ templateAnnotation }) => templateAnnotation === record.stamp?.value) : undefined;
+export function surgesEveryBatch(state: Classification): boolean {
+  const strategy = strategyOf(state);
+  return canSurge(state) && (strategy === 'surge' || (strategy === 'auto' && hasNoPodToSpare(state)));
 }
 
-/** What keeps the surge from starting, once it is clear that only the old pod's going will end that. */
-export function whySurgeIsStuck(state: RolloutState, healthTimeout: number): string | undefined {
-  const { workload, surroundings, now } = state;
+/** Its budget can never spare a pod, and a surge takes none away. An operator's budget is the operator's word. */
+export function surgesPastBudgets(state: Classification): boolean {
+  return surgesEveryBatch(state) && (forbidsDowntime(state) || (state.workload.desired === 1 && !state.workload.owner));
+}
+
+export function surgeSize({ workload, checkpoint }: RolloutState): number {
+  return Math.min(workload.maxSurge ?? Infinity, batchSize(checkpoint.desired));
+}
+
+/** A surge is for one config, one template and one scale. */
+export function purposeOfSurge({ workload, revision }: Classification): string {
+  return fingerprint([revision, workload.template, workload.templateAnnotation, workload.desired]);
+}
+
+/** Whether it is clear that the extra pods will find room only when old ones have gone. */
+export function isSurgeStuck(state: RolloutState): boolean {
+  const { workload, surroundings, upToDate, checkpoint, now } = state;
+  const isLastResort = hasNoPodToSpare(state);
   // On a cordoned node, the room that the old pod leaves is of no use.
-  if (!isLoneDeployment(workload) || surroundings?.cordoned) return undefined;
-  const briefly = Math.min(CONFLICT_TIMEOUT, healthTimeout);
-  const waited = now - (state.checkpoint.health?.at ?? now);
-  if (workload.overQuota && waited >= briefly) return 'the quota has no room for a second pod';
-  const pod = surgePod(state);
-  if (pod?.unschedulable === 'conflict' && waited >= briefly) return `${pod.name} cannot be scheduled beside it`;
-  // An autoscaler may be adding a node, which takes minutes.
-  if (pod?.unschedulable === 'capacity' && waited >= healthTimeout) return `no node has room for ${pod.name}`;
-  return undefined;
+  if (releasedPods(state).length === 0 || (isLastResort && surroundings?.cordoned)) return false;
+  const waited = now - (checkpoint.health?.at ?? now);
+  const shortages = new Set(upToDate.map(({ unschedulable }) => unschedulable));
+  if (waited < Math.min(CONFLICT_TIMEOUT, healthTimeout(state)) || isSurgeUnderWay(state)) return false;
+  if (workload.overQuota || shortages.has('conflict')) return true;
+  // An autoscaler may be adding a node, which takes minutes. That is worth the wait where an eviction means downtime.
+  return shortages.has('capacity') && (!isLastResort || waited >= healthTimeout(state));
+}
+
+/** The extra pods have nodes, so a shortage is that of pods which were missing before. */
+function isSurgeUnderWay({ live, checkpoint }: RolloutState): boolean {
+  return live.filter(isScheduled).length - live.filter(isReleased).length >= checkpoint.desired - checkpoint.shortfall;
 }
 
 export function evictInstead(workload: Workload): string {

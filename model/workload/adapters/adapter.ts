@@ -15,6 +15,8 @@ export interface Traits {
   outdated: number;
   /** The label that its pods carry once they are of the latest template. */
   updateRevision?: string;
+  /** The same, of a DaemonSet. */
+  templateGeneration?: string;
   /** What it is in the middle of, during which no pod may be taken. */
   busy?: string;
   /** Its last update was given up, and has not been retried or taken back. */
@@ -25,6 +27,8 @@ export interface Traits {
   cannotCreate?: string;
   /** How many pods may be down at once by its own word, or by what little is known of it. */
   maxUnavailable?: number;
+  /** How many pods it may have beyond those desired, by its own word. */
+  maxSurge?: number;
   /** It creates a pod only when all those before it are ready. */
   ordered: boolean;
   /** Counted from `firstOrdinal`. */
@@ -68,7 +72,7 @@ export const strategySchema = z
   .object({
     type: z.string().optional(),
     rollingUpdate: z
-      .object({ partition: countSchema, maxUnavailable: amountSchema.optional() })
+      .object({ partition: countSchema, maxUnavailable: amountSchema.optional(), maxSurge: amountSchema.optional() })
       .prefault({ partition: 0 }),
   })
   .prefault({});
@@ -80,23 +84,23 @@ export const provenanceSchema = z.object({
 });
 
 /**
- * The `maxUnavailable` of a strategy, unless the API server filled it in. A value that equals the default counts
+ * A limit of a strategy, unless the API server filled it in. A value that equals the default counts
  * only where an apply shows that the manifest has it.
  */
 export function declaredLimit(
   { annotations, managedFields }: z.output<typeof provenanceSchema>,
-  field: 'strategy' | 'updateStrategy',
+  [field, limit]: ['strategy' | 'updateStrategy', 'maxUnavailable' | 'maxSurge'],
   value: Amount | undefined,
   byDefault: Amount,
 ): Amount | undefined {
   if (value?.amount !== byDefault.amount || value.percent !== byDefault.percent) return value;
-  const path = ['spec', field, 'rollingUpdate', 'maxUnavailable'].map((name) => `f:${name}`);
+  const path = ['spec', field, 'rollingUpdate', limit].map((name) => `f:${name}`);
   const isApplied = managedFields.some(
     ({ operation, fieldsV1 }) =>
       operation === 'Apply' && path.reduce((at, name) => (isRecord(at) ? at[name] : undefined), fieldsV1) !== undefined,
   );
   const lastApplied = annotations['kubectl.kubernetes.io/last-applied-configuration'] ?? '';
-  return isApplied || /"rollingUpdate":\{[^}]*"maxUnavailable"/.test(lastApplied) ? value : undefined;
+  return isApplied || new RegExp(`"rollingUpdate":\\{[^}]*"${limit}"`).test(lastApplied) ? value : undefined;
 }
 
 const failuresSchema = z.object({

@@ -32,13 +32,16 @@ export const daemonSet: Adapter = {
     const own = type === 'OnDelete' ? undefined : rollingUpdate.maxUnavailable;
     const { priorityClassName, hostNetwork } = spec.template.spec;
     const nodeDependsOnIt = priorityClassName === 'system-node-critical' || hostNetwork === true;
-    const limit = nodeDependsOnIt ? (own ?? ONE) : declaredLimit(metadata, 'updateStrategy', own, ONE);
+    const limit = nodeDependsOnIt
+      ? (own ?? ONE)
+      : declaredLimit(metadata, ['updateStrategy', 'maxUnavailable'], own, ONE);
     const desired = status.desiredNumberScheduled;
     return {
       desired,
       updates: type,
       observed: status.observedGeneration >= metadata.generation,
       outdated: status.currentNumberScheduled - status.updatedNumberScheduled,
+      templateGeneration: metadata.annotations['deprecated.daemonset.template.generation'],
       maxUnavailable: limit && podsIn(limit, desired, Math.ceil),
     };
   },

@@ -22,6 +22,8 @@ test('a worker is killed amid three undos: one was made, one is overtaken, and o
     expect(reached.size).toBe(3);
     expect([await dataOf(made, 'web'), await dataOf(replaced, 'web')]).toEqual([{ v: '1' }, { v: '1' }]);
   });
+  // A pod that is healthy on the restored content must not speak for the bad content when that is back.
+  await eventually(() => expect(apps[2].serving).toHaveLength(3));
   await world.killWorker();
   world.proxy.meddle = () => undefined;
   await apps[1].edit('2');

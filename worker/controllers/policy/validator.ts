@@ -3,6 +3,7 @@ import { CONFIGS, NAMESPACES, type Endpoint } from '../../../kube/resources.js';
 import { readChecks } from '../../../model/checks/selection.js';
 import { readIgnore } from '../../../model/kube/annotations.js';
 import { API_VERSION, type Named, type Strings } from '../../../model/kube/object.js';
+import { readBake } from '../../../model/policy/bake.js';
 import { readCanary } from '../../../model/policy/canary.js';
 import { readRollback } from '../../../model/policy/rollback.js';
 import { formatTime, truncate } from '../../../model/text.js';
@@ -60,7 +61,7 @@ function annotationProblems(object: { annotations: Strings } | undefined): strin
     ...readIgnore(object?.annotations).problems.map((problem) => `${problem}. It is read as "true".`),
     ...readRollback(object?.annotations).problems.map((problem) => `${problem}. Nothing is undone automatically.`),
     ...readCanary(object?.annotations).problems.map((problem) => `${problem}. The canary is switched on.`),
-    ...readChecks(object?.annotations).problems.map(
+    ...[...readChecks(object?.annotations).problems, ...readBake(object?.annotations).problems].map(
       (problem) => `${problem}. Rollouts are held until that is corrected.`,
     ),
   ];

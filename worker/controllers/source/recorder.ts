@@ -3,6 +3,7 @@ import { HISTORIES, PODS, type Resource } from '../../../kube/resources.js';
 import { consumersAmong } from '../../../kube/restart/consumers.js';
 import { isReplaceable } from '../../../model/kube/pod.js';
 import { splitSource, type SourceId } from '../../../model/kube/reference.js';
+import { unseenUndo } from '../../../model/rollback/undo.js';
 import {
   baseline,
   DIGEST_FORMAT,
@@ -13,7 +14,7 @@ import {
   type History,
 } from '../../../model/source/history.js';
 import { describeReplaced, withReplacement } from '../../../model/source/immutable.js';
-import { recordChange, type Change } from '../../../model/source/pinning.js';
+import { recordChange, type Change, type ObservedEdit } from '../../../model/source/pinning.js';
 import { changedKeys, sameContent, type Content, type Source } from '../../../model/source/source.js';
 import {
   followsKeys,
@@ -99,7 +100,8 @@ export class Recorder {
     };
 
     // An edit and its undo leave the same content, but not for a pod that started between them.
-    const wasUndone = seen !== undefined && seen.wasUsed && sameContent(seen.before, cached?.content);
+    const unseen = seen ? undefined : unseenUndo(history, cached);
+    const wasUndone = unseen !== undefined || (seen?.wasUsed === true && sameContent(seen.before, cached?.content));
     const hasChanged = wasUndone || !isRecorded(history, cached?.content);
     if (!hasChanged && (earlier ?? cached)) return (stored && this.isInForm(ref, stored, cached)) || this.save(history);
 
@@ -110,7 +112,9 @@ export class Recorder {
 
     const pods = await api.list(PODS, namespace);
     const consumers = await consumersAmong(cache, pods.filter(isReplaceable), id);
-    const change = summarizeEdit(history, this.changeOf(history, source, raw, seen), () => namedKeys(id, consumers));
+    const change = summarizeEdit(history, this.changeOf(history, source, raw, seen ?? unseen), () =>
+      namedKeys(id, consumers),
+    );
     const next = recordChange(history, change, consumers);
     await this.save(await this.revisions.append(history, next, source, pods));
     const keys = changedKeys(history.content ?? new Map(), next.content ?? new Map()).slice(0, 20);
@@ -120,7 +124,7 @@ export class Recorder {
     return true;
   }
 
-  private changeOf(history: History, source: Source | undefined, raw: unknown, seen: PendingEdit | undefined): Change {
+  private changeOf(history: History, source: Source | undefined, raw: unknown, seen: ObservedEdit | undefined): Change {
     const changed = changedKeys(history.content ?? new Map(), source?.content ?? new Map());
     return {
       content: source?.content,

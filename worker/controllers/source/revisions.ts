@@ -30,7 +30,7 @@ import {
   withVerdict,
   type RevisionLog,
 } from '../../../model/source/revisions.js';
-import { changedKeys, type Source } from '../../../model/source/source.js';
+import { changedKeys, sameContent, type Source } from '../../../model/source/source.js';
 import type { ControllerContext } from '../context.js';
 import type { Usage } from './usage.js';
 
@@ -51,7 +51,7 @@ export class Revisions {
   async append(before: History, after: History, source: Source | undefined, pods: Pod[]): Promise<History> {
     const { api, cache, digester } = this.context;
     const log = sealedLog(digester, before);
-    if (!log || !source) return after;
+    if (!log || !source || sameContent(before.content, after.content)) return after;
     // This is the last chance to find the outgoing revision good, and the cache may have yet to show its rollout's end.
     const { namespace } = before;
     const records = await api.list(RECORDS, namespace);

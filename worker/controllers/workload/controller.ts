@@ -7,6 +7,7 @@ import { backoff, type Backoff } from '../../../model/backoff.js';
 import { MINUTE, SECOND } from '../../../model/duration.js';
 import { classifyPods, type Classification } from '../../../model/restart/classify.js';
 import { factsOf, needsRollout, newsAt, recoveryAt } from '../../../model/restart/facts.js';
+import { followsUpdate } from '../../../model/restart/others-updates.js';
 import { isOpen, queuedAtOf, recordName } from '../../../model/restart/record/record.js';
 import { ownRequests } from '../../../model/restart/record/requests.js';
 import type { RolloutState } from '../../../model/restart/step.js';
@@ -18,6 +19,7 @@ import type { ControllerContext } from '../context.js';
 import type { Usage } from '../source/usage.js';
 import { Admission } from './admission.js';
 import { LostRecords } from './lost-records.js';
+import { catchUpdates } from './others-updates.js';
 import { Tracker } from './tracker.js';
 import { WakeLimiter } from './wake-limiter.js';
 
@@ -55,6 +57,7 @@ export class WorkloadController {
     this.lostRecords = new LostRecords(context, (ref) => tracker.track(ref));
     this.admission = new Admission(context, (key) => tracker.wake(key));
     this.limiter = new WakeLimiter((key) => tracker.wake(key));
+    catchUpdates(context);
   }
 
   /** Starts a workflow that is not running. It asks the API server first, as the cache may trail one that just ended. */
@@ -156,7 +159,13 @@ export class WorkloadController {
 /** It has taken pods or may now do so, a person waits for its answer, or others wait for its canary. */
 function isUrgent(state: RolloutState): boolean {
   const { stored } = state;
-  return stored.admitted || stored.active || ownRequests(stored).length > 0 || ownCanaries(state).length > 0;
+  return (
+    stored.admitted ||
+    stored.active ||
+    followsUpdate(state) ||
+    ownRequests(stored).length > 0 ||
+    ownCanaries(state).length > 0
+  );
 }
 
 function hasOutlivedCancel({ record, revision }: Classification): boolean {

@@ -3,14 +3,20 @@ import { BUDGETS, CONFIGS, HISTORIES, NAMESPACES, NODES, PODS, RECORDS } from '.
 import { observe } from '../../../kube/restart/observation.js';
 import { ownerOf } from '../../../kube/restart/owners.js';
 import { fingerprint } from '../../../model/fingerprint.js';
-import type { Pod } from '../../../model/kube/pod.js';
+import { isReleased, type Pod } from '../../../model/kube/pod.js';
 import type { SourceId } from '../../../model/kube/reference.js';
 import { needsRollout } from '../../../model/restart/facts.js';
 import { isOpen, workloadOf, type Topic } from '../../../model/restart/record/record.js';
 import { rolloutState } from '../../../model/restart/state.js';
 import type { RolloutState } from '../../../model/restart/step.js';
-import { historyName, pinnedPods, type History } from '../../../model/source/history.js';
-import { isReplicaSet, workloadKey, type WorkloadRef } from '../../../model/workload/workload.js';
+import { historyName, isPinned, pinnedPods, type History } from '../../../model/source/history.js';
+import {
+  hasPendingTemplate,
+  isReplicaSet,
+  refOf,
+  workloadKey,
+  type WorkloadRef,
+} from '../../../model/workload/workload.js';
 import { workQueue, type ControllerContext } from '../context.js';
 import type { WorkQueue } from '../queue.js';
 import { watchedWorkloads, type Usage } from '../source/usage.js';
@@ -57,12 +63,20 @@ export class Tracker {
     cache.of(RECORDS).observe((record) => {
       // People may write to a record, so one that merely says that it is admitted is looked at too.
       const isAskedOf = record.cancelled !== undefined || record.pendingRequests !== undefined || record.admitted;
-      if (isOpen(record) || isAskedOf) this.track(workloadOf(record));
+      if (isOpen(record) || record.update || isAskedOf) this.track(workloadOf(record));
       this.wake(workloadKey(workloadOf(record)));
     });
     cache.of(PODS).subscribe((pod, { before }) => void this.onPod(pod, before?.uid !== pod.uid));
-    for (const kind of watchedWorkloads(cache))
-      cache.of(kind).subscribe((workload) => this.wake(workloadKey(workload)));
+    void this.trackOwners(cache.of(PODS).list().filter(isReleased));
+    for (const kind of watchedWorkloads(cache)) {
+      cache.of(kind).observe((workload, { before }) => {
+        // An update may have begun while no leader watched, and only its pods tell that of a StatefulSet.
+        const isUpdating =
+          workload.updates !== undefined && (workload.raised !== undefined || hasPendingTemplate(workload, []));
+        if (isUpdating || (!before && workload.updateRevision)) this.track(refOf(workload, workload.namespace));
+        this.wake(workloadKey(workload));
+      });
+    }
     cache.of(CONFIGS).subscribe(() => this.wakeAll(undefined));
     cache.of(NAMESPACES).subscribe(({ name }) => this.wakeAll(name));
     cache.of(BUDGETS).subscribe(({ namespace }) => this.wakeAll(namespace, ({ about }) => about.includes('budgets')));
@@ -125,7 +139,7 @@ export class Tracker {
     const histories = isNew
       ? pod.reads.flatMap(({ source }) => cache.of(HISTORIES).get(pod.namespace, historyName(source)) ?? [])
       : [];
-    if (histories.some(({ pins }) => pins.some(({ pods }) => pods.has(pod.uid)))) return this.trackOwners([pod]);
+    if (isReleased(pod) || histories.some((history) => isPinned(history, pod.uid))) return this.trackOwners([pod]);
     const ref = await ownerOf(cache, pod);
     if (ref) this.wake(workloadKey(ref));
   }

@@ -1,0 +1,54 @@
+/** One bad edit is one Event and one notification, however many consumers fail on it. */
+import type { ClusterContext } from '../../kube/restart/context.js';
+import { readPolicy } from '../../kube/restart/observation.js';
+import { badEditOf } from '../../model/change/summary.js';
+import { compareText, sortedUnique } from '../../model/collections.js';
+import { fingerprint } from '../../model/fingerprint.js';
+import type { SourceId } from '../../model/kube/reference.js';
+import { webhooksFor } from '../../model/policy/policy.js';
+import { workloadOf, type RestartRecord } from '../../model/restart/record/record.js';
+import { statusOfRecord } from '../../model/restart/record/summary.js';
+import { describeCauses } from '../../model/status/cause.js';
+import type { Status } from '../../model/status/status.js';
+import type { WorkloadRef } from '../../model/workload/workload.js';
+import { tellOnSource } from '../source-event.js';
+
+export interface BadEdit {
+  /** Another for each edit, and for each time that a person has it tried again. */
+  id: string;
+  /** Of the first workload that failed on it. */
+  workload: WorkloadRef;
+  status: Status;
+  run?: string;
+}
+
+export function findBadEdit(source: SourceId, records: readonly RestartRecord[]): BadEdit | undefined {
+  const failed = records.filter((record) => badEditOf(record) === source);
+  const [first] = failed.sort((a, b) => compareText(a.status?.since ?? '', b.status?.since ?? ''));
+  const status = first && statusOfRecord(first);
+  if (!first || !status) return undefined;
+  const retries = sortedUnique(records.flatMap(({ request }) => request?.id ?? []));
+  return {
+    id: fingerprint([status.causes?.[0]?.at, retries]),
+    workload: workloadOf(first),
+    status,
+    run: first.status?.run,
+  };
+}
+
+/** Returns whether there are webhooks to tell too. */
+export async function reportBadEdit(
+  context: ClusterContext,
+  namespace: string,
+  source: SourceId,
+  { status }: BadEdit,
+): Promise<boolean> {
+  const message = `${describeCauses(status.causes)} ${status.target} has halted (${status.reason}): ${status.message}`;
+  await tellOnSource(context, namespace, source, {
+    type: 'Warning',
+    reason: 'RolloutHalted',
+    message,
+    id: status.causes?.[0]?.at ?? '',
+  });
+  return webhooksFor(await readPolicy({ ...context, reader: context.cache }), namespace).length > 0;
+}

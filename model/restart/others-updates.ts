@@ -1,0 +1,83 @@
+/** Recognises an update that someone else has started, when it brings new config. A new image alone is not ours. */
+
+import { uniqBy } from 'es-toolkit';
+import { SECOND } from '../duration.js';
+import type { Pod } from '../kube/pod.js';
+import type { SourceId } from '../kube/reference.js';
+import { lastEditOf } from '../source/history.js';
+import { hasPendingTemplate, replicaSetOf, updatesItself, type Workload } from '../workload/workload.js';
+import {
+  addedSources,
+  followedSources,
+  isAheadOfHistory,
+  type Classification,
+  type ObservedSource,
+} from './classify.js';
+import type { Update } from './record/update.js';
+
+/** A deploy tool writes a source and the template that goes with it within this time. */
+const TOGETHER = 30 * SECOND;
+
+/** The update that the record tells of, or that the pods show. */
+export function currentUpdate(state: Classification, now: number): Update | undefined {
+  const { workload, record, outdated, stale, replicaSets = [] } = state;
+  if (record.update?.template === workload.template) return record.update;
+  // Our own update changes the annotation and nothing else.
+  const left = outdated.find((pod) => stale.includes(pod) && pod.templateAnnotation === workload.templateAnnotation);
+  if (!left) return record.update;
+  return updateFrom(state, replicaSetOf(left, replicaSets) ?? left, staleSources(state), now);
+}
+
+/** For whoever has just seen the template change. The edit may not be recorded yet, and the old pods may be gone. */
+export function updateSince(state: Classification, before: Workload, now: number): Update | undefined {
+  const { workload, record, revision, changedAt, lastChanges } = state;
+  if (!workload.updates || !updatesItself(workload)) return undefined;
+  const isUntried = now - changedAt < TOGETHER && record.status?.revision !== revision;
+  const isJustEdited = (source: ObservedSource): boolean =>
+    isAheadOfHistory(source) ||
+    (isUntried &&
+      Boolean(lastChanges[source.id]) &&
+      source.history !== undefined &&
+      now - lastEditOf(source.history) < TOGETHER);
+  const edited = followedSources(state).filter(isJustEdited);
+  return updateFrom(state, before, [...staleSources(state), ...edited.map(({ id }) => id)], now);
+}
+
+function staleSources({ causes }: Classification): SourceId[] {
+  return causes.map(({ history }) => history.source);
+}
+
+/** A further template, such as a fix or a rollback, goes on with the update that is being followed. */
+function updateFrom(
+  state: Classification,
+  before: Workload | Pod,
+  edited: SourceId[],
+  now: number,
+): Update | undefined {
+  const { workload, record, live, stale, upToDate, policy, revision } = state;
+  const isExcluded =
+    live.length > 0 ? stale.length + upToDate.length === 0 : policy.excludeNamespaces.includes(workload.namespace);
+  if (isExcluded || workload.desired === 0 || policy.yolo || record.cancelled === revision) return record.update;
+
+  const { update: earlier } = record;
+  const isConfigOnly = 'program' in before && before.program === workload.program;
+  const added = addedSources(state, before).map((source) => {
+    const replaced = isConfigOnly
+      ? before.reads[workload.reads.findIndex((read) => read.source === source)]?.source
+      : undefined;
+    return { source, replaces: earlier?.added.find((one) => one.source === replaced)?.replaces ?? replaced };
+  });
+  if (!earlier && edited.length + added.length === 0) return undefined;
+  return {
+    template: workload.template,
+    at: now,
+    edited: [...new Set([...(earlier?.edited ?? []), ...edited])],
+    added: uniqBy([...added, ...(earlier?.added ?? [])], ({ source }) => source),
+    isConfigOnly: isConfigOnly && (earlier?.isConfigOnly ?? true),
+  };
+}
+
+/** Such an update is under way. */
+export function followsUpdate({ workload, record, live }: Classification): boolean {
+  return record.update !== undefined && updatesItself(workload) && hasPendingTemplate(workload, live);
+}

@@ -1,0 +1,28 @@
+/** A released pod is kept only for as long as its surge is wanted. Back in its ReplicaSet, it displaces an extra pod. */
+import { isLive, isReleased, isTerminating, type Pod } from '../../kube/pod.js';
+import { isSettled } from '../health/replacements.js';
+import type { RolloutState } from '../step.js';
+import { canSurge, isSurgeStuck, purposeOfSurge } from './surge.js';
+
+/** It comes before every other step, and neither a pause nor a gate holds it. */
+export function podsToPutBack(state: RolloutState): Pod[] {
+  const { pods, record, revision, stale, upToDate } = state;
+  const released = pods.filter((pod) => isReleased(pod) && !isTerminating(pod));
+  if (released.length === 0) return [];
+  const awaitsNothing = upToDate.length === 0 && isSettled(state);
+  const isWanted = record.active && record.cancelled !== revision && canSurge(state);
+  if (!isWanted || awaitsNothing || isSurgeStuck(state)) return released;
+  return released.filter((pod) => !stale.includes(pod) || pod.release?.purpose !== purposeOfSurge(state));
+}
+
+/** The pods that are to make way for these: the newest of their ReplicaSet, as far as that has its full number. */
+export function displacedBy({ live, checkpoint }: RolloutState, returning: readonly Pod[]): Pod[] {
+  const homes = new Set(returning.map(({ release }) => release?.replicaSet.name));
+  const own = live.filter((pod) => !isReleased(pod));
+  const coming = returning.filter(isLive).length;
+  const surplus = Math.min(coming, own.length + coming - checkpoint.desired);
+  return own
+    .filter(({ owner }) => homes.has(owner?.name))
+    .sort((a, b) => b.createdAt - a.createdAt)
+    .slice(0, Math.max(0, surplus));
+}

@@ -1,0 +1,155 @@
+import { expect, test } from '@jest/globals';
+import { configMap } from '../../../deploy/sandbox/objects.js';
+import { App } from '../../support/app.js';
+import { helmRelease } from '../../support/helm-release.js';
+import { eventually, sleep } from '../../support/process.js';
+import { dataOf, verdicts } from '../../support/revisions.js';
+import { AUTO, deploy, good, toldOf, world } from './world.js';
+
+const it = test.concurrent;
+
+/** The hold must land before the first new pod is Ready, and these tests share two cores with others. */
+const SLOW = { readyAfter: '3s' };
+const summed = (sum) => ({ ...SLOW, podAnnotations: { 'checksum/config': sum } });
+
+async function release(app, value, more = {}) {
+  await app.edit(value);
+  await app.apply({ ...summed(value), ...more });
+}
+
+async function rename(app, name, v) {
+  await app.space.apply(configMap(name, { v }));
+  await app.apply({ config: name });
+}
+
+function isLetGo(app, own) {
+  return eventually(async () => {
+    const { metadata, spec } = await app.live();
+    expect([spec.minReadySeconds, metadata.labels?.['autoapply.io/raised-min-ready-seconds']]).toEqual([
+      own,
+      undefined,
+    ]);
+  });
+}
+
+it.each(['Deployment', 'StatefulSet', 'DaemonSet'])(
+  'the update that a checksum starts in a %s halts at pods that crash later, and goes on with a fix',
+  async (kind) => {
+    const app = await deploy({ kind, ...summed('1') });
+    await sleep(10_000);
+    await release(app, 'crash-later');
+    expect((await app.reaches('CrashLoop')).causes).toMatchObject([{ source: 'configmap/web', keys: ['v'] }]);
+    await eventually(() => expect(toldOf(app.space, 'halted')).toHaveLength(1));
+    expect([good(app), app.lowest]).toEqual([3, 3]);
+
+    await release(app, '2', { readyAfter: '200ms' });
+    await app.runs('2');
+    await isLetGo(app, undefined);
+    expect([(await app.status()).reason, app.lowest]).toEqual(['Restarted', 3]);
+  },
+);
+
+it('an update to a source of a new name halts, and kubectl rollout undo leaves nothing of the hold', async () => {
+  const app = await deploy(SLOW);
+  const kubectl = (...args) => world.tool('kubectl', 'rollout', ...args, 'deployment/web', '-n', app.space.name);
+  await rename(app, 'web-2', 'crash-later');
+  expect((await app.reaches('CrashLoop')).causes).toMatchObject([{ source: 'configmap/web-2', keys: [] }]);
+  expect([good(app, 'web'), app.lowest, (await kubectl('status', '--timeout=1s')).code]).toEqual([3, 3, 1]);
+  expect((await app.space.event('web-2', 'RolloutHalted')).message).toContain('deployment/web has halted (CrashLoop)');
+
+  expect(await kubectl('undo')).toMatchObject({ code: 0 });
+  await isLetGo(app, undefined);
+  await app.reaches('Restarted');
+  await eventually(() => expect(app.values('v', 'web')).toEqual([...'1111']));
+  expect([app.lowest, toldOf(app.space, 'halted').length]).toEqual([3, 1]);
+});
+
+it("Helm's wait fails on a bad config, and its rollback and next upgrade meet no conflict", async () => {
+  const space = await world.space();
+  const app = new App(space, 'Deployment', 'web');
+  const helm = helmRelease(space, SLOW);
+  expect(await helm.upgrade('1', '--wait')).toMatchObject({ code: 0 });
+  await Promise.all([space.recorded('web'), sleep(1000)]);
+  app.mark();
+
+  expect((await helm.upgrade('crash-later', '--wait', '--timeout=20s')).code).toBe(1);
+  await app.reaches('CrashLoop');
+  expect((await app.live()).spec.minReadySeconds).toBe(599);
+  expect(await helm.rollback('--wait')).toMatchObject({ code: 0, stderr: '' });
+  await app.runs('1');
+  expect(await helm.upgrade('2', '--wait')).toMatchObject({ code: 0, stderr: '' });
+  await app.runs('2');
+  await isLetGo(app, 1);
+  expect(app.lowest).toBe(3);
+  const { managedFields } = (await app.live()).metadata;
+  expect(
+    managedFields.filter(({ fieldsV1 }) => fieldsV1['f:spec']?.['f:minReadySeconds']).map(({ manager }) => manager),
+  ).toEqual(['helm']);
+});
+
+it('a workload whose old pods go at once is judged all the same', async () => {
+  const app = await deploy({ kind: 'StatefulSet', replicas: 1, ...summed('1') });
+  await release(app, 'crash');
+  await app.reaches('CrashLoop');
+  await eventually(() => expect(toldOf(app.space, 'halted')).toHaveLength(1));
+});
+
+it('consumers that all fail on one edit are told of once', async () => {
+  const space = await world.space();
+  const apps = await space.deployAll([...'abc'].map((name) => ({ name, ...summed('1') })));
+  await apps[0].edit('crash');
+  await Promise.all(apps.map((app) => app.apply(summed('2'))));
+  await Promise.all(apps.map((app) => app.reaches('CrashLoop')));
+  await eventually(async () => expect((await space.change().status()).message).toContain('3 Halted'));
+  await eventually(() => expect(toldOf(space, 'halted')).toHaveLength(1));
+  expect((await space.events('shared')).map(({ reason }) => reason)).toEqual(['RolloutHalted']);
+  const metrics = await (await fetch(`${world.worker.metrics}/metrics`)).text();
+  expect(metrics.match(new RegExp(`repeated_failure\\{namespace="${space.name}".*`, 'g'))).toHaveLength(2);
+});
+
+it('a change of image alone is not ours', async () => {
+  const app = await deploy(SLOW);
+  await app.apply({ container: { image: 'app:2' } });
+  await eventually(() =>
+    expect(app.serving.map(({ raw }) => raw.spec.containers[0].image)).toEqual(Array(4).fill('app:2')),
+  );
+  expect([(await app.live()).metadata.generation, await app.record()]).toEqual([2, undefined]);
+});
+
+it('under Auto, an edit with its checksum is undone, and one with a new image is not', async () => {
+  const [alone, imaged] = await Promise.all([deploy(summed('1'), AUTO), deploy(summed('1'), AUTO)]);
+  await Promise.all([alone, imaged].map(({ space }) => verdicts(space, 'cm/web', ['Good'])));
+  await Promise.all([release(alone, 'crash'), release(imaged, 'crash', { container: { image: 'app:2' } })]);
+  await alone.space.change('web').reaches('RolledBack');
+  await alone.runs('1');
+  expect((await imaged.space.event('web', 'NotUndone')).message).toContain(
+    'its template or its images have changed too',
+  );
+  expect([alone.lowest, await dataOf(imaged.space, 'web')]).toEqual([3, { v: 'crash' }]);
+});
+
+it('under Auto, a new name is taken back once, and the next apply meets no conflict', async () => {
+  const app = await deploy(SLOW, AUTO);
+  const reads = async () => (await app.live()).spec.template.spec.containers[0].envFrom[0].configMapRef.name;
+  await rename(app, 'web-2', 'crash');
+  expect((await app.space.change('web-2').reaches('RolledBack')).message).toContain(
+    'reads configmap/web in place of configmap/web-2 again',
+  );
+  await app.reaches('Restarted');
+  expect([await reads(), app.lowest, (await app.record()).spec.history.map(({ reason }) => reason)]).toEqual([
+    'web',
+    3,
+    ['RolledBack', 'Restarted'],
+  ]);
+  expect(
+    (await app.live()).metadata.managedFields.filter(
+      ({ operation, manager }) => operation === 'Update' && manager === 'rollkeeper',
+    ),
+  ).toEqual([]);
+
+  await app.apply();
+  await app.reaches('CrashLoop');
+  await eventually(() => expect(toldOf(app.space, 'halted')).toHaveLength(2));
+  await world.caughtUp();
+  expect([await reads(), toldOf(app.space, 'undone').length]).toEqual(['web-2', 1]);
+});

@@ -1,0 +1,42 @@
+import { retryConflicts, type Reader } from '../../../kube/api.js';
+import { WORKLOADS } from '../../../kube/resources.js';
+import { observe } from '../../../kube/restart/observation.js';
+import { saveRecord } from '../../../kube/restart/store.js';
+import { setMinReady } from '../../../kube/restart/workload-writes.js';
+import { messageOf } from '../../../model/errors.js';
+import { classifyPods } from '../../../model/restart/classify.js';
+import { updateSince } from '../../../model/restart/others-updates.js';
+import { rolloutState } from '../../../model/restart/state.js';
+import { minReadyFor } from '../../../model/restart/strategies/min-ready.js';
+import { workloadKey, type Workload } from '../../../model/workload/workload.js';
+import type { ControllerContext } from '../context.js';
+
+/**
+ * Takes note of each update that brings new config, and holds it back. This is the one thing that the leader does to a
+ * workload: an update trades its pods as fast as they turn Ready, and would be over before a workflow had started.
+ */
+export function catchUpdates(context: ControllerContext): void {
+  const { api, cache, timing, log } = context;
+
+  async function guard(reader: Reader, before: Workload): Promise<void> {
+    const observed = await observe({ ...context, reader }, before);
+    const now = Date.now();
+    const update = observed && updateSince(classifyPods(observed, now), before, now);
+    if (!update) return;
+    const state = rolloutState({ ...observed, record: { ...observed.record, update } }, { now, timing });
+    const change = minReadyFor(state, { action: { do: 'watch' } });
+    const note = saveRecord(api, observed.record, { ...observed.record, update });
+    await Promise.all([note, change && setMinReady(api, state.workload, change)]);
+  }
+
+  for (const kind of WORKLOADS) {
+    cache.of(kind).subscribe((workload, { before, after }) => {
+      if (!before || !after?.updates || before.uid !== after.uid || before.template === after.template) return;
+      let reader: Reader = cache;
+      retryConflicts(() => guard(reader, before).finally(() => (reader = context.live))).catch((error: unknown) => {
+        // Its rollout finds the update by the old pods, for as long as there are any.
+        log.warn({ workload: workloadKey(workload) }, `Cannot hold an update back: ${messageOf(error)}`);
+      });
+    });
+  }
+}
