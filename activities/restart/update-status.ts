@@ -29,13 +29,19 @@ export async function updateStatus(
   const { phase, reason, message, checkpoint } = status;
   log.info(message, { workload: `${namespace}/${workload.kind}/${workload.name}`, phase, reason });
   if (isOver(phase) && checkpoint) meter.ended('restart', reason, Date.now() - checkpoint.startedAt);
-  // What became of a canary is told once, and not by each consumer that waits for it.
-  if (reason === 'CanaryFailed' || reason === 'AwaitingCanary') return saved;
+  if (isAboutCanary(before, status)) return saved;
   // An Event is a courtesy: nothing waits for it, and nothing fails with it.
   emitEvent(api.with({ signal: undefined }), { ...workload, namespace }, noticeOf(status)).catch((error: unknown) => {
     log.warn(`Cannot emit an Event: ${messageOf(error)}`);
   });
   return saved;
+}
+
+/** What became of a canary is told once, and not by each consumer that waits for it, nor as a second start. */
+function isAboutCanary({ active, status: was }: RestartRecord, { phase, reason, revision }: RecordStatus): boolean {
+  const hasWaited =
+    active && was?.revision === revision && (was.reason === 'AwaitingCanary' || was.reason === 'Starting');
+  return reason === 'CanaryFailed' || reason === 'AwaitingCanary' || (phase === 'Rolling' && hasWaited);
 }
 
 /** Batches and their waits are one stretch of rolling, and a list of unready pods is the same trouble as it shifts. */

@@ -1,10 +1,10 @@
 /** `npm run demo`: the main job, on the sandbox. With `--keep` it stays up afterwards. */
+import { Command } from 'commander';
 import { execFile } from 'node:child_process';
 import { once } from 'node:events';
 import { relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
-import { Command } from 'commander';
 import { messageOf } from '../../model/errors.js';
 import { say } from './narrator.js';
 import { programPath } from './programs.js';
@@ -45,7 +45,7 @@ In another terminal:
   ${rollkeeper} refresh-nodes asg/workers --dry-run
   ${rollkeeper} list -A
 
-Canary, automatic rollback, Secrets, apply and node refresh are on. Only the worker talks to the stand-in for AWS.
+Automatic rollback, Secrets, apply and node refresh are on. Only the worker talks to the stand-in for AWS.
 The demo has just edited web several times, so your first edit to it may be held for a minute.
 The value "broken" keeps a pod unready, "crash" makes it exit at once, and "crash-later" 3 s after it got ready.`);
   await new Promise(() => undefined);

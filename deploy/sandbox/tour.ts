@@ -45,7 +45,7 @@ export class Tour {
     await this.apply(workload('Deployment', 'web', { readyAfter: '1500ms', pod: onPool('workers') }));
     await web.until(async () => allRun('v1') && (await this.sandbox.api.list(HISTORIES, NAMESPACE)).length > 0);
 
-    say('\n2. Edit the ConfigMap: the pods are replaced half by half.');
+    say('\n2. Edit the ConfigMap: an extra pod tries it first, and then the pods are replaced half by half.');
     await edit('v2', 'Completed');
 
     say('\n3. A PodDisruptionBudget that spares no pod holds the next rollout.');
@@ -55,9 +55,11 @@ export class Tour {
     await this.apply(budget('web', { minAvailable: 2, unhealthyPodEvictionPolicy: 'AlwaysAllow' }));
     await web.until((rollout) => rollout?.phase === 'Completed' && allRun('v3'));
 
-    say('\n4. A bad config is stopped after one half.');
+    say('\n4. A bad config costs no pod. Nothing has been configured for that.');
     await edit('crash', 'Halted');
-    say('\n   Put the old value back: only the broken pods are replaced.');
+    if (this.pods('web').filter((pod) => pod === '[v3]').length < PODS.web)
+      throw new PlainError('The bad edit should have cost no pod.');
+    say('\n   Put the old value back: the extra pod goes, and no other.');
     await edit('v3', 'Completed');
 
     say('\n5. Refresh the two nodes that the pods run on. Each is drained within the budget before it goes.');
@@ -70,8 +72,8 @@ export class Tour {
     const uids = (): string[] => this.sandbox.kubelet.pods.list(NAMESPACE).map(({ uid }) => uid);
     const change = this.narrator('configmap/shared', 'shared');
 
-    say(`\n6. Switch on canary and rollback. ${SERVICES} Deployments of two pods share one ConfigMap.`);
-    await this.apply(policy('careful', { canary: true, rollback: 'Auto' }));
+    say(`\n6. Switch on automatic rollback. ${SERVICES} Deployments of two pods share one ConfigMap.`);
+    await this.apply(policy('careful', { rollback: 'Auto' }));
     await this.edit('shared', 'v1');
     for (let n = 1; n <= SERVICES; n++)
       await this.apply(workload('Deployment', `service-${n}`, { replicas: 2, config: 'shared' }));
@@ -85,7 +87,7 @@ export class Tour {
     await change.until((rollout) => rollout?.reason === 'RolledBack' && allRun());
     const lost = before.filter((uid) => !uids().includes(uid)).length;
     say(`   That cost ${lost} of ${PODS.shared} pods, and was over in ${Math.round((Date.now() - began) / 1000)} s.`);
-    if (lost !== 1) throw new PlainError('The bad edit should have cost one pod.');
+    if (lost > 0) throw new PlainError('The bad edit should have cost no pod.');
 
     say('\n   A GitOps tool puts the same edit back. No pod is touched for it.');
     await this.edit('shared', 'crash');
@@ -127,13 +129,13 @@ export class Tour {
   private narrator(target: string, source: Source): Narrator {
     return new Narrator(this.rollkeeper, target, () => {
       const pods = this.pods(source);
-      return pods.length === PODS[source] ? draw(pods) : undefined;
+      return pods.length >= PODS[source] ? draw(pods) : undefined;
     });
   }
 }
 
 function draw(pods: string[]): string {
   const sorted = pods.toSorted().reverse();
-  if (pods.length <= PODS.web) return sorted.join(' ');
+  if (pods.length <= PODS.web + 1) return sorted.join(' ');
   return [...groupBy(sorted, (pod) => pod)].map(([pod, { length }]) => `${length} x ${pod}`).join(', ');
 }

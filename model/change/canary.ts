@@ -9,14 +9,20 @@ import { decide } from '../restart/decide.js';
 import { describeFailedCheck } from '../restart/health/checks.js';
 import { hasRunOn } from '../restart/health/evidence.js';
 import { awaitsChecks } from '../restart/health/readings.js';
-import { isSettled, isSoaking } from '../restart/health/replacements.js';
+import { isSettled, isSoaking, missingPods } from '../restart/health/replacements.js';
 import { trustedAt } from '../restart/health/soak.js';
 import { followsUpdate } from '../restart/others-updates.js';
 import { isOpen } from '../restart/record/record.js';
 import { healthOf, healthTimeout, isDown, type RolloutState } from '../restart/step.js';
-import { brokenPods, candidatesOf, inEvictionOrder, suspectPods } from '../restart/strategies/batch.js';
+import {
+  brokenPods,
+  candidatesOf,
+  inEvictionOrder,
+  isBehindDeadNode,
+  suspectPods,
+} from '../restart/strategies/batch.js';
 import { unproven } from '../restart/strategies/canary.js';
-import { budgetsInTheWay } from '../restart/strategies/denials.js';
+import { budgetsInTheWay, isLikelyRefused } from '../restart/strategies/denials.js';
 import { surgesAsCanary, usesNativeUpdate } from '../restart/strategies/strategy.js';
 import { canSurge } from '../restart/strategies/surge.js';
 import { isPinned, type History } from '../source/history.js';
@@ -92,12 +98,8 @@ function podsOnChange(history: History, state: RolloutState): Pod[] {
   });
 }
 
-function isShort({ pods }: Canary, { live, workload }: RolloutState): boolean {
-  return countScheduled(live) < Math.min(pods, workload.desired ?? pods);
-}
-
-function countScheduled(live: readonly Pod[]): number {
-  return live.filter((pod) => isScheduled(pod) && !isReleased(pod)).length;
+function isShort({ pods }: Canary, state: RolloutState): boolean {
+  return missingPods(state, Math.min(pods, state.workload.desired ?? pods)) > 0;
 }
 
 /** The chosen pod is still in its place, and has not restarted onto the change by itself. */
@@ -189,10 +191,14 @@ function choose(
 function candidateOf(history: History, keys: string[], state: RolloutState): Candidate | undefined {
   const { workload, live, record, causes, checkpoint, analysis } = state;
   const pinned = [...candidatesOf(state), ...inEvictionOrder(state.stale)].filter(({ uid }) => isPinned(history, uid));
-  const pod = pinned.find((one) => !isReleased(one)) ?? pinned[0];
+  const wouldBeReplaced = (one: Pod): boolean =>
+    !isReleased(one) && !state.onDeadNode.includes(one) && !isBehindDeadNode(state, one);
+  const replaceable = pinned.filter(wouldBeReplaced);
+  const pod = replaceable.find((one) => !isLikelyRefused(state, one)) ?? replaceable[0] ?? pinned[0];
   if (!pod || keys.length === 0) return undefined;
   const { apiVersion, kind, name } = workload;
-  const canary = { apiVersion, kind, name, pod: pod.uid, pods: countScheduled(live), keys };
+  const pods = live.filter((one) => isScheduled(one) && !isReleased(one)).length;
+  const canary = { apiVersion, kind, name, pod: pod.uid, pods, keys };
   const { isChecked } = analysis;
   if (followsUpdate(state)) return { rank: 'tried', canary, isChecked };
 
@@ -202,7 +208,6 @@ function candidateOf(history: History, keys: string[], state: RolloutState): Can
   );
   if (others.some((other) => !isCanary(other, workload))) return undefined;
   const shared = others.find((other) => isPinned(history, other.pod) && !other.failure);
-  if (shared) return { rank: 'tried', canary: { ...canary, pod: shared.pod }, isChecked };
 
   const { action, reason } = decide({
     ...state,
@@ -210,6 +215,8 @@ function candidateOf(history: History, keys: string[], state: RolloutState): Can
     checkpoint: { ...checkpoint, gatheringSince: undefined },
   });
   if (reason === 'AwaitingPredecessor') return undefined;
+  if (shared)
+    return { rank: action.do === 'wait' ? 'waiting' : 'tried', canary: { ...canary, pod: shared.pod }, isChecked };
   const isBlocked = !surgesAsCanary(state) && action.do !== 'release' && budgetsInTheWay(state, [pod]).length > 0;
   const isBroken = !isSettled(state) || live.some((one) => isDown(state, one)) || live.length < checkpoint.desired;
   const hasFailed = (record.active && isDown(state, pod)) || analysis.failedPods.includes(pod);

@@ -1,5 +1,4 @@
 import { nameOf } from '../kube/object.js';
-import { namesOf } from '../kube/pod.js';
 import { command } from '../status/status.js';
 import { count } from '../text.js';
 import { hasPendingTemplate } from '../workload/workload.js';
@@ -10,10 +9,10 @@ import { withUndoAdvice } from './gates/known-bad.js';
 import { stopAtGate } from './gates/table.js';
 import { needsAdmission, queued } from './gates/turns.js';
 import { awaitChecks, replaceFailedPods } from './health/checks.js';
-import { awaitHealth, halt, isSettled, replaceableUnreadyPods } from './health/replacements.js';
+import { awaitHealth, awaitSparePod, halt, isSettled, replaceableUnreadyPods } from './health/replacements.js';
 import { followsUpdate } from './others-updates.js';
 import { disrupts, finish, wait, type NextStep, type RolloutState } from './step.js';
-import { describeCause, evict, isBehindDeadNode, nextBatch } from './strategies/batch.js';
+import { describeCause, evict, nextBatch } from './strategies/batch.js';
 import { actAsCanary } from './strategies/canary-step.js';
 import { isLikelyRefused } from './strategies/denials.js';
 import { needsFirstPod, surgeOrBegin } from './strategies/extra-pods.js';
@@ -57,7 +56,7 @@ function rush(state: RolloutState): NextStep {
 }
 
 function roll(state: RolloutState): NextStep {
-  const { workload, live, record, stale } = state;
+  const { workload, live, record } = state;
   const isOnFirstPod = releasedPods(state).length > 0 || needsFirstPod(state);
   const native = usesNativeUpdate(state) && !isOnFirstPod ? followNativeUpdate(state) : undefined;
   if (native) return native;
@@ -78,13 +77,7 @@ function roll(state: RolloutState): NextStep {
   if (first) return first;
 
   const batch = nextBatch(state);
-  if (batch.length > 0) return evict(state, batch);
-  if (!stale.some((pod) => isBehindDeadNode(state, pod))) return awaitHealth(state);
-  return wait(
-    'DeadNode',
-    `The StatefulSet would not re-create later pods while ${namesOf(state.onDeadNode)} is on a dead node. ` +
-      'Repair or delete that node.',
-  );
+  return batch.length > 0 ? evict(state, batch) : awaitSparePod(state);
 }
 
 function cancelled(state: RolloutState): NextStep {

@@ -35,11 +35,11 @@ export class Fleet {
   }
 
   /** Resolves the instant that the workload is at full strength without any of these pods. */
-  replaced(name, pods) {
+  replaced(name, pods, replicas = this.replicas) {
     const serving = this.serving.get(name);
     return new Promise((resolve) => {
       const check = () => {
-        if (serving.size < this.replicas || pods.some(({ uid }) => serving.has(uid))) return;
+        if (serving.size < replicas || pods.some(({ uid }) => serving.has(uid))) return;
         this.waiters.delete(waiter);
         resolve();
       };
@@ -69,8 +69,8 @@ export class Fleet {
     return this.time(() => {});
   }
 
-  /** The same halves and the same waits, with no check, no record and no recovery. */
-  floor({ debounce, minReady, cap }) {
+  /** The same first pods, the same halves and the same waits, with no check, no record and no recovery. */
+  floor({ debounce, minReady, cap, canary }) {
     const evict = ({ namespace, name }) =>
       this.sandbox.api.transport.json({
         method: 'POST',
@@ -80,14 +80,37 @@ export class Fleet {
       });
     const replace = (name, batch) => pMap(batch, evict, { concurrency: 16 }).then(() => this.replaced(name, batch));
     const inTurn = pLimit(cap);
-    return this.time(async (name, pods) => {
+    const canSurge = this.kind === 'Deployment';
+    const begin = async (name, pod) => {
+      await (canSurge ? this.release(name, pod) : replace(name, [pod]));
+      await sleep(minReady);
+    };
+    let firstPod;
+    return this.time(async (name, [first, ...rest]) => {
       await sleep(debounce);
+      const half = (rest.length + 1) / 2;
+      if (!canary)
+        return inTurn(async () => {
+          await replace(name, [first, ...rest.slice(0, half - 1)]);
+          await sleep(minReady);
+          await replace(name, rest.slice(half - 1));
+        });
+      const isCanary = firstPod === undefined;
+      await (firstPod ??= begin(name, first));
       await inTurn(async () => {
-        await replace(name, pods.slice(0, pods.length / 2));
-        await sleep(minReady);
-        await replace(name, pods.slice(pods.length / 2));
+        if (!isCanary) await begin(name, first);
+        await replace(name, [...(canSurge ? [first] : []), ...rest.slice(0, half)]);
+        await replace(name, rest.slice(half));
       });
     });
+  }
+
+  /** Has the ReplicaSet start a pod beside this one, and waits for that. */
+  async release(name, pod) {
+    await this.sandbox.api.merge(PODS, pod, {
+      metadata: { labels: { 'pod-template-hash': null }, ownerReferences: [] },
+    });
+    await this.replaced(name, [], this.replicas + 1);
   }
 
   /** What `kubectl rollout restart` does, with the workload's default strategy. */

@@ -39,7 +39,7 @@ export function cpuOf({ pid }) {
 
 /** The deliberate waits of a worker, which the floor makes too. */
 export const WAITS = {
-  default: { ...DEFAULT_TIMING, cap: mergePolicy([], SYSTEM).maxConcurrent },
+  default: { ...DEFAULT_TIMING, canary: true, cap: mergePolicy([], SYSTEM).maxConcurrent },
   off: { debounce: 0, minReady: 0, cap: 200 },
 };
 
@@ -49,7 +49,8 @@ export async function withWorld(use, { nodes = 4, waits = 'off' } = {}) {
   const flags = ['--flap-window', '1s', ...(waits === 'off' ? ['--debounce', '0s', '--min-ready', '0s'] : [])];
   try {
     await world.start({ worker: false, hurried: false, nodes, flags });
-    if (waits === 'off') await world.sandbox.apply('', policy('cap', { maxConcurrentRollouts: WAITS.off.cap }));
+    if (waits === 'off')
+      await world.sandbox.apply('', policy('cap', { maxConcurrentRollouts: WAITS.off.cap, canary: false }));
     world.sandbox.kubelet.readyAfter = 2000;
     return await use(world);
   } finally {

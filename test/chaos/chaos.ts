@@ -46,6 +46,10 @@ export class Chaos {
     return chaos;
   }
 
+  get observers() {
+    return [this, ...this.editors].map(({ observer }) => observer);
+  }
+
   get undos() {
     return this.editors.reduce((sum, { undos }) => sum + undos, 0);
   }
@@ -58,10 +62,14 @@ export class Chaos {
     return applyOnce(this, ++this.done.applies);
   }
 
-  /** Every second round has a cap of 8 in place of the default, and every third has canaries. */
+  /** Every second round has a cap of 8 in place of the default, and every third has no canary. */
   async round(names, story = undefined) {
     const number = ++this.done.rounds;
-    const spec = { maxConcurrentRollouts: number % 2 === 0 ? 8 : undefined, canary: number % 3 === 0 };
+    const spec = {
+      maxConcurrentRollouts: number % 2 === 0 ? 8 : undefined,
+      canary: number % 3 === 0 ? false : undefined,
+    };
+    for (const observer of this.observers) observer.hasCanary = spec.canary === undefined;
     await eventually(() => this.space.apply(policy('chaos', spec)));
     const review = (eviction) => this.faults.spring({ eviction });
     await withEvictionWebhook([this.space], review, () => this.endure(names, story));
@@ -96,6 +104,7 @@ export class Chaos {
       faults.calm();
       await users.mend();
       await Promise.all([...busy, this.observer.awaitCalm(CALM_WITHIN)]);
+      await Promise.all(this.observers.map((observer) => observer.awaitTidiness(CALM_WITHIN)));
     } finally {
       clearInterval(supervisor);
     }
@@ -110,6 +119,7 @@ export class Chaos {
     this.faults.calm();
     await Promise.all(this.faults.replicas.map(({ daemon }) => daemon.stop()));
     this.proxy.stop();
+    for (const { stopping } of this.observers) stopping.abort();
     this.observer.judgeLogs(this.world.logs);
     for (const error of await unreplayable(this.world.temporal)) this.observer.report('every history replays', error);
     return this.observer.violations;

@@ -6,7 +6,7 @@ import { BAD_VALUES, Users } from './users.js';
 const TIMEOUT = 300_000;
 const UNDONE = 'autoapply.io/undone';
 /** Longer than restarts of the control plane keep a pod from starting, for then a halt would be right too. */
-const PATIENCE = { 'autoapply.io/health-timeout': '60s' };
+const PATIENCE = { 'autoapply.io/health-timeout': '60s', 'autoapply.io/debounce': '3s' };
 
 /** How often each is drawn. */
 export const STORIES = { goodEdit: 2, badEdit: 2, badEditAmidOthers: 3, badEditAndFix: 4, badEditThatComesBack: 2 };

@@ -1,4 +1,6 @@
 import { expect } from 'expect';
+import { Informer } from '../../kube/informer.js';
+import { CONFIG_MAPS } from '../../kube/resources.js';
 import { eventually } from '../support/process.js';
 import { MARKER } from './users.js';
 
@@ -18,6 +20,12 @@ export class Observer {
   /** The watch can tell of a removal before the reply to it does, and the pod is then no longer ready. */
   servedUntilRemoved = new Set();
 
+  /** By app, the values on which a pod has been Ready, and by source the value that it holds and since when. */
+  hasRun = new Map();
+  holds = new Map();
+  hasCanary = true;
+  stopping = new AbortController();
+
   constructor(users, proxy, violations = []) {
     Object.assign(this, { users, violations, kubelet: users.space.sandbox.kubelet });
     this.kubelet.pods.observe((pod, { before, after }) => {
@@ -25,9 +33,20 @@ export class Observer {
       if (before?.serving && !before.terminating && (!after || after.terminating)) this.servedUntilRemoved.add(pod.uid);
       this.pods.set(pod.uid, pod);
       if (pod.serving && !this.servingSince.has(pod.uid)) this.servingSince.set(pod.uid, Date.now());
+      const app = users.apps.find(({ name }) => name === pod.labels.app);
+      if (pod.serving) this.hasRun.set(app, (this.hasRun.get(app) ?? new Set()).add(this.valueOf(pod, app)));
     });
+    const parse = ({ metadata, data }) => ({ ...metadata, v: data?.v });
+    this.sources = new Informer(users.space.api, { ...CONFIG_MAPS, parse }, [users.space.name], {
+      timeout: 4000,
+      onError: () => {},
+    });
+    this.sources.subscribe(({ name, v }) => {
+      if (this.holds.get(name)?.v !== v) this.holds.set(name, { v, since: Date.now() });
+    });
+    void this.sources.start(this.stopping.signal);
     proxy.listeners.add(({ method, path, body, status }) => {
-      if (method === 'GET' || status >= 300 || !path.includes('/pods/')) return;
+      if (method === 'GET' || method === 'PATCH' || status >= 300 || !path.includes('/pods/')) return;
       const sent = JSON.parse(body);
       const { preconditions, dryRun } = sent.deleteOptions ?? sent;
       if (!dryRun) this.judgeRemoval(preconditions.uid);
@@ -89,8 +108,31 @@ export class Observer {
     const detail = `taking ${pod.name} of ${replicas} left ${left.map((one) => this.describe(one, app)).join(', ')}`;
     if (left.filter((one) => this.isSound(one, app)).length < replicas / 2)
       this.report('nothing below its floor', detail);
+    if (this.isUntried(app) && left.filter((one) => this.isSound(one, app)).length < replicas)
+      this.report('no pod for an untried config', `${detail}, and none has run ${this.holds.get(source.name).v}`);
     if (left.filter((one) => this.mayCountForBudget(one)).length < minAvailable)
       this.report('no budget passed', `${detail}, and the budget needs ${minAvailable}`);
+  }
+
+  /** It can start an extra pod, and no pod of its own has served on what its source holds. */
+  isUntried(app) {
+    const { v, since } = this.holds.get(app.source.name) ?? {};
+    const canSurge = this.hasCanary && app.kind === 'Deployment';
+    return canSurge && Date.now() - since > IN_FLIGHT / 2 && (v.startsWith('crash') || !this.hasRun.get(app)?.has(v));
+  }
+
+  /** Nothing of a rollout may outlast it. */
+  async awaitTidiness(limit) {
+    const { space, apps } = this.users;
+    const leftovers = async () => {
+      const workloads = await Promise.all(apps.map(({ kind, name }) => space.get('apps/v1', kind, name)));
+      const held = workloads.filter(({ metadata, spec }) => spec.minReadySeconds || metadata.labels);
+      const released = apps.flatMap((app) => this.podsOf(app)).filter(({ labels }) => labels['autoapply.io/released']);
+      return [...held.map(({ metadata }) => metadata.name), ...released.map(({ name }) => name)];
+    };
+    await eventually(async () => expect(await leftovers()).toEqual([]), limit).catch(async () =>
+      this.report('nothing left behind', (await leftovers()).join(', ')),
+    );
   }
 
   /** Once the faults have stopped, every workload must come to serve in full on its current config. */

@@ -13,6 +13,7 @@ export const DEEDS = {
   editUnread: 3,
   revert: 4,
   breakConfig: 2,
+  deployWithChecksum: 2,
   scale: 2,
   setBudget: 2,
   dropBudget: 2,
@@ -63,6 +64,14 @@ export class Users {
 
   breakConfig() {
     return this.edit(this.dice.pick(this.sources), this.dice.pick(BAD_VALUES));
+  }
+
+  /** As Helm does it: the source, and then a template that starts the workload's own update. */
+  async deployWithChecksum(app = this.dice.pick(this.apps)) {
+    await this.edit(app.source, this.dice.pick([this.newValue(), this.newValue(), ...BAD_VALUES]));
+    const at = WORKLOADS.find(({ kind }) => kind === app.kind);
+    const template = { metadata: { annotations: { 'checksum/config': `${++this.values}` } } };
+    await this.change(app, {}, () => this.space.api.merge(at, this.named(app), { spec: { template } }));
   }
 
   killContainer(app = this.dice.pick(this.apps)) {

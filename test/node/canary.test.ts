@@ -1,15 +1,11 @@
-import { afterAll, expect, test } from '@jest/globals';
-import { policy } from '../../deploy/sandbox/objects.js';
+import { expect, test } from '@jest/globals';
 import { sleep } from '../support/process.js';
 import { leisurely } from './support/cluster.js';
 import { useWorld } from './support/world.js';
 
-// An AutoApplyConfig governs the whole cluster, so this test has a file to itself.
-afterAll(() => world.delete('autoapply.io/v1alpha1', 'AutoApplyConfig', 'node-suite'));
 const world = useWorld('canary');
 
 test('the canary spares the only serving pod of two, where the other is unschedulable', async () => {
-  await world.apply(policy('node-suite', { canary: true }));
   const app = await world.deploy('pair', {
     serving: 1,
     container: { ports: [{ containerPort: 8080, hostPort: 18081 }] },

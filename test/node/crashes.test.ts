@@ -1,6 +1,10 @@
 import { expect, test } from '@jest/globals';
 import { patiently, restartsOf } from './support/cluster.js';
 import { useWorld } from './support/world.js';
+import { configMap, workload } from '../../deploy/sandbox/objects.js';
+import { helmRelease } from '../support/helm-release.js';
+import { App } from './support/app.js';
+import { busybox } from './support/busybox.js';
 
 const world = useWorld('crashes');
 
@@ -29,20 +33,20 @@ test.concurrent.each([
   ['3 s after it is Ready, with a probe', 'late-probed', { mode: 'crash-later', probe: true, replicas: 2 }],
   ['at once, with no probe', 'early', { mode: 'crash', probe: false, replicas: 2 }],
   ['at once, with a probe', 'early-probed', { mode: 'crash', probe: true, replicas: 2 }],
-])('an app that exits %s, keeps half its pods until an undo mends it', async (_, name, { mode, ...options }) => {
+])('an app that exits %s, costs no pod, and its undo leaves no extra one', async (_, name, { mode, ...options }) => {
   const app = await world.deploy(name, options);
-  const half = options.replicas / 2;
+
   await app.edit(mode);
   await app.reaches('Halted/CrashLoop');
-  await expectSpared(app, half);
+  await expectSpared(app, options.replicas);
 
   await crashAgain(app);
   expect(await app.status()).toMatchObject({ phase: 'Halted', reason: 'CrashLoop' });
-  await expectSpared(app, half);
+  await expectSpared(app, options.replicas);
 
   await app.edit('one');
   await app.serves('one');
-  await expectSpared(app, half);
+  await expectSpared(app, options.replicas);
   await app.remove();
 });
 
@@ -62,3 +66,45 @@ test.concurrent.each([
   expect((await app.object()).spec.minReadySeconds ?? 0).toBe(0);
   await app.remove();
 });
+
+test.concurrent(
+  'the update that Helm starts for a checksum is held back, and its rollback meets no conflict',
+  async () => {
+    const app = new App(world, 'Deployment', 'charted', 2);
+    const helm = helmRelease(
+      world.helm.bind(world),
+      'charted',
+      'MODE',
+      busybox('charted', { replicas: 2, probe: false }),
+    );
+    expect(await helm.upgrade('one', '--wait', '--timeout=10m')).toMatchObject({ code: 0 });
+    await app.begin(2);
+    expect((await helm.upgrade('crash-later', '--wait', '--timeout=60s')).code).toBe(1);
+    await app.reaches('Halted/CrashLoop');
+    await crashAgain(app);
+    await expectSpared(app, 2);
+
+    expect(await helm.rollback('--wait', '--timeout=10m')).toMatchObject({ code: 0, stderr: '' });
+    await app.serves('one');
+    expect([app.lowest, (await app.object()).spec.minReadySeconds]).toEqual([2, 1]);
+    await app.remove();
+  },
+);
+
+test.concurrent(
+  'an update to a source of a new name is held back, and kubectl rollout undo ends the hold',
+  async () => {
+    const app = await world.deploy('renamed', { probe: false });
+    await world.apply(configMap('renamed-2', { MODE: 'crash-later' }));
+    await world.apply(
+      workload('Deployment', 'renamed', busybox('renamed', { replicas: 2, probe: false, config: 'renamed-2' })),
+    );
+    await app.reaches('Halted/CrashLoop');
+    await expectSpared(app, 2);
+
+    expect(await world.kubectl('rollout', 'undo', 'deployment/renamed')).toMatchObject({ code: 0 });
+    await app.serves('one');
+    expect([app.lowest, (await app.object()).spec.minReadySeconds]).toEqual([2, undefined]);
+    await app.remove();
+  },
+);

@@ -9,7 +9,7 @@ import { useWorld } from './support/world.js';
 const world = useWorld('edits');
 const uids = (pods) => pods.map(({ uid }) => uid);
 
-test.concurrent('an edit of a variable reaches four pods, two at a time', async () => {
+test.concurrent('an edit of a variable reaches four pods: an extra one first, and then two at a time', async () => {
   const app = await world.deploy('variable', { replicas: 4 });
   expect(await app.served()).toEqual(['one', 'one', 'one', 'one']);
   await app.edit('two');
@@ -23,10 +23,12 @@ test.concurrent('old pods see the mounted files of an edit that has halted, and 
   const app = await world.deploy('halted', { mounted: true, annotations: { 'autoapply.io/health-timeout': '30s' } });
   await app.edit('broken');
   await app.reaches('Halted/HealthTimeout');
-  await leisurely(async () => expect(await app.served(app.survivors, ['started', 'file'])).toEqual(['one broken']));
+  await leisurely(async () =>
+    expect(await app.served(app.survivors, ['started', 'file'])).toEqual(['one broken', 'one broken']),
+  );
   await app.edit('one');
   await app.serves('one one', ['started', 'file']);
-  expect([app.survivors.length, app.lowest]).toEqual([1, 1]);
+  expect([app.survivors.length, app.lowest]).toEqual([2, 2]);
   await app.remove();
 });
 

@@ -3,7 +3,7 @@ import { useWorld } from '../support/hooks.js';
 import { sleep } from '../support/process.js';
 import { TemporalFront } from '../support/temporal-front.js';
 
-const world = useWorld({ worker: false });
+const world = useWorld({ canary: false, worker: false });
 const BLOCKED = { target: 'deployment/web', reason: 'DisruptionBudget' };
 
 async function blockedApp() {

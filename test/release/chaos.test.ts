@@ -28,12 +28,17 @@ test('the observer reports each promise when the product is broken on purpose', 
   const [deployment, statefulSet] = users.apps;
   const broken = () => new Set(observer.violations.map(({ promise }) => promise));
   try {
-    await users.setBudget(deployment, 0);
+    // The editor keeps the canary. These go in halves, and the editor's pods are old enough to be judged.
+    await chaos.space.patch('v1', 'Namespace', chaos.space.name, {
+      metadata: { annotations: { 'autoapply.io/canary': 'false' } },
+    });
+    observer.hasCanary = false;
+    await Promise.all([users.setBudget(deployment, 0), sleep(4000)]);
     faults.loseAwsReply();
     const undo = chaos.editors[0].badEditAmidOthers(1, 'crash');
     await Promise.all([chaos.refresh(), chaos.apply().then(() => chaos.apply()), sleep(4000)]);
     await Promise.all([users.editUnread(deployment.source), users.edit(statefulSet.source), undo]);
-    await eventually(() => expect([...broken()]).toHaveLength(7));
+    await eventually(() => expect([...broken()]).toHaveLength(8));
     await eventually(async () => expect((await chaos.space.client.status('sts/app-1')).phase).toBe('Completed'));
     await observer.awaitCalm(0);
   } finally {

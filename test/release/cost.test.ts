@@ -36,15 +36,21 @@ async function expectFree(rollouts) {
   expect(await costs()).toEqual(settled);
 }
 
-test('a rollout of four pods leaves at most 40 events, and needs no workflow for its slot', async () => {
-  const app = await (await world.space()).deploy('web');
-  await app.edit('2');
-  await eventually(() => expect(app.values()).toEqual(['2', '2', '2', '2']));
-  expect(await app.workflow.result()).toMatchObject({ reason: 'Restarted' });
-  expect((await costOf(app)).events).toBeLessThanOrEqual(40);
-  expect(await app.firedTimers()).toEqual(['Waiting for further edits', 'Soaking 2 pods']);
-  await expect(world.temporal.workflow.getHandle('slots:default').describe()).rejects.toThrow('not found');
-});
+test.each([
+  ['with no canary', 40, 'Soaking 2 pods', { 'autoapply.io/canary': 'false' }],
+  ['at the defaults', 60, 'Soaking 1 pod', {}],
+])(
+  'a rollout of four pods %s leaves at most %d events, and needs no workflow for its slot',
+  async (_, most, soak, annotations) => {
+    const app = await (await world.space({ annotations })).deploy('web');
+    await app.edit('2');
+    await eventually(() => expect(app.values()).toEqual(['2', '2', '2', '2']));
+    expect(await app.workflow.result()).toMatchObject({ reason: 'Restarted' });
+    expect((await costOf(app)).events).toBeLessThanOrEqual(most);
+    expect(await app.firedTimers()).toEqual(['Waiting for further edits', soak]);
+    await expect(world.temporal.workflow.getHandle('slots:default').describe()).rejects.toThrow('not found');
+  },
+);
 
 test('a rollout that is blocked, halted or queued costs nothing, nor does its change', async () => {
   const space = await world.space();
@@ -61,7 +67,7 @@ test('a rollout that is blocked, halted or queued costs nothing, nor does its ch
     blocked.reaches('DisruptionBudget'),
     crashing.reaches('CrashLoop'),
     unready.reaches('HealthTimeout'),
-    eventually(() => expect(holder.removed).toHaveLength(1)),
+    eventually(() => expect(holder.values()).toContain('broken')),
   ]);
   await space.apply(policy('one', { maxConcurrentRollouts: 1 }));
   await queued.edit('2');
@@ -78,9 +84,9 @@ test('a rollout that awaits a canary costs nothing, nor does its change', async 
   const apps = await space.deployAll([{ name: 'a' }, { name: 'b' }]);
   await space.apply(policy('careful', { canary: true, canarySoak: '1h' }));
   await apps[0].edit('2');
-  await eventually(() => expect(apps[0].values()).toEqual(['1', '2']));
+  await eventually(() => expect(apps[0].values()).toEqual(['1', '1', '2']));
   await Promise.all(apps.map((app) => app.reaches('AwaitingCanary')));
 
   await expectFree([...apps, space.change()]);
-  expect(apps.map((app) => app.removed.length)).toEqual([1, 0]);
+  expect(apps.map((app) => app.removed.length)).toEqual([0, 0]);
 });

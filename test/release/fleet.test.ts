@@ -8,6 +8,7 @@ import { object } from '../support/sets.js';
 import { clearPoliciesAfterEach, useWorld } from '../support/hooks.js';
 
 const world = useWorld({
+  canary: false,
   flags: ['--node-refresh', '--aws-poll-interval', '300ms', '--temporal-ui-url', 'https://temporal.example.com'],
 });
 clearPoliciesAfterEach(world);

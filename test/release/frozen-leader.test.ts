@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { useWorld } from '../support/hooks.js';
 
-const world = useWorld({ worker: false, flags: ['--leader-elect'] });
+const world = useWorld({ canary: false, worker: false, flags: ['--leader-elect'] });
 
 test('a rollout goes on past a frozen leader that had its workflow', async () => {
   const { daemon: leader } = await world.startWorker();

@@ -100,10 +100,10 @@ async function runs(poolSize) {
   await reaches('Restarted');
 }
 
-/** Both new pods have crashed often enough for the message to name them. */
+/** The extra pod has crashed often enough for the message to say so. */
 async function halts() {
   await reaches('CrashLoop');
-  await eventually(async () => expect((await web.record()).status.message).toMatch(/BackOff.*BackOff/));
+  await eventually(async () => expect((await web.record()).status.message).toMatch(/BackOff/));
 }
 
 async function switchRollbackOn(mode) {
@@ -123,7 +123,7 @@ async function block() {
   await reaches('DisruptionBudget');
 }
 
-test('a bad config at night is found and undone, and only the broken pods are replaced', async () => {
+test('a bad config at night is found and undone, and no old pod is lost', async () => {
   await switchRollbackOn('Manual');
   await release('crash');
   await halts();
@@ -132,7 +132,7 @@ test('a bad config at night is found and undone, and only the broken pods are re
   await play('bad-config.md', '2. See what changed');
   await play('bad-config.md', 'With rollback');
   await runs('10');
-  expect([survivors.length, web.uids]).toEqual([2, expect.arrayContaining(survivors)]);
+  expect([survivors.length, web.uids]).toEqual([4, expect.arrayContaining(survivors)]);
   await release('crash');
   await reaches('KnownBad');
 });
@@ -141,13 +141,13 @@ test('a bad config that is still rolling is paused, undone and resumed', async (
   await switchRollbackOn('Manual');
   await kubectl('annotate deployment/web -n shop autoapply.io/min-ready=30m');
   await release('errors');
-  await eventually(() => expect(web.values('poolSize')).toEqual(['10', '10', 'errors', 'errors']));
+  await eventually(() => expect(web.values('poolSize')).toEqual(['10', '10', '10', '10', 'errors']));
   await play('bad-config.md', 'If it is still rolling');
   await reaches('PauseRequested');
   await kubectl('annotate deployment/web -n shop autoapply.io/min-ready-');
   await play('bad-config.md', 'If it is still rolling', { block: 1 });
   await runs('10');
-  expect(web.removed).toHaveLength(4);
+  expect(web.removed).toHaveLength(1);
 });
 
 test('a bad config that has rolled out is undone by naming a revision', async () => {
@@ -173,7 +173,7 @@ test('a pipeline fails on a bad config, which is put right without rollback', as
   await play('pipelines.md', '3. Read a failure');
   await play('bad-config.md', 'Without rollback');
   await runs('10');
-  expect(web.removed).toHaveLength(4);
+  expect(web.removed).toHaveLength(1);
 });
 
 test('a bad edit undoes itself, and is held when it comes back', async () => {

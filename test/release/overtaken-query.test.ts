@@ -4,7 +4,7 @@ import { useWorld } from '../support/hooks.js';
 import { sleep } from '../support/process.js';
 import { unreplayable } from '../support/replay.js';
 
-const world = useWorld();
+const world = useWorld({ canary: false });
 
 /** Temporal holds the query until a worker polls, and then hands it over with the signals that have come since. */
 async function overtakeQuery({ workflow }) {

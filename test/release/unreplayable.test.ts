@@ -2,7 +2,7 @@ import { expect, test } from '@jest/globals';
 import { PROCEDURE_MEMO, RESTART, taskQueue } from '../../workflows/contract.js';
 import { useWorld } from '../support/hooks.js';
 
-const world = useWorld({ worker: false });
+const world = useWorld({ canary: false, worker: false });
 const START_TIMER = 3;
 const caller = { namespace: 'default', identity: 'test' };
 

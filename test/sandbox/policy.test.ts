@@ -7,7 +7,7 @@ import { examples } from '../support/manual.js';
 import { eventually } from '../support/process.js';
 import { clearPoliciesAfterEach, useWorld } from '../support/hooks.js';
 
-const world = useWorld();
+const world = useWorld({ canary: false });
 clearPoliciesAfterEach(world);
 
 const condition = async (space, name) =>

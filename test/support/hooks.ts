@@ -1,13 +1,14 @@
 import { afterAll, afterEach, beforeAll } from '@jest/globals';
 import { CONFIGS } from '../../kube/resources.js';
 import { SHORT_LIVED } from './process.js';
-import { World } from './world.js';
+import { IN_HALVES, World } from './world.js';
 
 /** An AutoApplyConfig governs the whole cluster, so the tests of such a file run one at a time. */
 export function clearPoliciesAfterEach(world) {
   afterEach(async () => {
     const { api } = world.sandbox;
-    for (const config of await api.list(CONFIGS, '')) await api.delete(CONFIGS, config, { preconditions: {} });
+    for (const config of await api.list(CONFIGS, ''))
+      if (config.name !== IN_HALVES) await api.delete(CONFIGS, config, { preconditions: {} });
   });
 }
 

@@ -2,10 +2,13 @@ import { readFileSync } from 'node:fs';
 import { expect } from 'expect';
 import { connectTemporal } from '../../client/temporal/connection.js';
 import { programPath } from '../../deploy/sandbox/programs.js';
+import { policy } from '../../deploy/sandbox/objects.js';
 import { Sandbox } from '../../deploy/sandbox/sandbox.js';
 import { installRoles, valuesFor } from './chart.js';
 import { eventually, MAIN, rollkeeper, run } from './process.js';
 import { Space } from './space.js';
+
+export const IN_HALVES = 'in-halves';
 
 /** A sandbox and a worker for the tests of one file, a chaos run or a benchmark. */
 export class World {
@@ -13,13 +16,24 @@ export class World {
   workers = [];
 
   /** Unless `hurried` is false, the waits of the worker and the kubelet are shorter than their defaults. */
-  async start({ flags = [], worker = true, install = true, values = {}, nodes = 4, nodeFlags = [], hurried = true }) {
+  async start({
+    flags = [],
+    worker = true,
+    install = true,
+    values = {},
+    nodes = 4,
+    nodeFlags = [],
+    hurried = true,
+    canary = true,
+  }) {
     this.flags = [...(hurried ? ['--debounce', '200ms', '--min-ready', '0s'] : []), ...flags];
     this.sandbox = await Sandbox.start(MAIN, nodes);
     if (hurried) this.sandbox.kubelet.backOff = 2000;
     this.sandbox.cli = [process.execPath, ...nodeFlags, MAIN];
     this.temporal = await connectTemporal({ address: this.sandbox.temporal.address, namespace: 'default', tls: false });
     if (install) this.kubeconfig = await installRoles(this.sandbox, { ...valuesFor(flags), ...values });
+    // For the tests of what comes after the first pod.
+    if (!canary) await this.sandbox.apply('', policy(IN_HALVES, { canary: false }));
     if (worker) await this.startWorker();
   }
 

@@ -9,6 +9,7 @@ import { isFailing } from '../health/replacements.js';
 import { wasLeftHalted } from '../record/past-rollouts.js';
 import { wait, type Action, type NextStep, type Obstacle, type RolloutState } from '../step.js';
 import { ownCanaries, unproven } from '../strategies/canary.js';
+import { neverPauses } from './holds.js';
 import { howToSkip, isSkipped } from './skips.js';
 
 export function ownUpdate({ workload }: RolloutState): Obstacle | undefined {
@@ -63,9 +64,9 @@ export function pendingCanary(state: RolloutState): Obstacle | undefined {
   return `The change to ${trial.source} is first tried on ${pod}. ${howToSkip(state, 'canary')}`;
 }
 
-/** A workload that is a canary itself waits for no other. */
+/** A workload that is a canary itself waits for no other. Under edits that never pause, none could pass. */
 function othersCanaries(state: RolloutState): { source: SourceId; canary?: Canary }[] {
-  if (ownCanaries(state).length > 0) return [];
+  if (ownCanaries(state).length > 0 || neverPauses(state)) return [];
   return unproven(state).map((history) => ({ source: history.source, canary: canaryStatusOf(history).canary }));
 }
 

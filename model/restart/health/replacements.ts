@@ -7,7 +7,7 @@ import { count, enumerate, truncate } from '../../text.js';
 import { adapterFor } from '../../workload/adapters/index.js';
 import { isServing, releasedPods, type Classification } from '../classify.js';
 import { healthOf, healthTimeout, isDown, wait, type NextStep, type RolloutState } from '../step.js';
-import { brokenPods } from '../strategies/batch.js';
+import { brokenPods, isBehindDeadNode } from '../strategies/batch.js';
 import { floorOf } from '../strategies/limits.js';
 import { isOurUpdate } from '../strategies/strategy.js';
 import { evictInstead, isLoneDeployment } from '../strategies/surge.js';
@@ -193,4 +193,14 @@ function describeDown(state: RolloutState, pod: Pod): string {
   if (!isServing(state, pod)) return describePod(pod);
   const uptime = Math.max(requiredUptime(state, state.soak, pod), state.workload.minReady);
   return `${pod.name} (${hasCrashed(state, pod) ? 'has restarted, and ' : ''}must stay Ready for ${formatDuration(uptime)})`;
+}
+
+/** No stale pod may go at present. */
+export function awaitSparePod(state: RolloutState): NextStep {
+  if (!state.stale.some((pod) => isBehindDeadNode(state, pod))) return awaitHealth(state);
+  return wait(
+    'DeadNode',
+    `The StatefulSet would not re-create later pods while ${namesOf(state.onDeadNode)} is on a dead node. ` +
+      'Repair or delete that node.',
+  );
 }

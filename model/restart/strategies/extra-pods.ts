@@ -1,13 +1,22 @@
 /** The steps of a surge, and the first pod with which every workload begins. */
 import { partition } from '../../collections.js';
-import { namesOf, type Pod } from '../../kube/pod.js';
+import { isReleased, namesOf, type Pod } from '../../kube/pod.js';
 import { count } from '../../text.js';
 import { hasPendingTemplate } from '../../workload/workload.js';
-import { isServing, releasedPods } from '../classify.js';
+import { isServing } from '../classify.js';
 import { unprovenKeys } from '../health/evidence.js';
-import { awaitHealth, hasSurplus, isFailing, isSettled } from '../health/replacements.js';
+import { awaitHealth, awaitSparePod, hasSurplus, isFailing, isSettled } from '../health/replacements.js';
 import type { NextStep, RolloutState } from '../step.js';
-import { aboveFloor, brokenPods, candidatesOf, describeCause, evict, inEvictionOrder, nextBatch } from './batch.js';
+import {
+  aboveFloor,
+  brokenPods,
+  candidatesOf,
+  describeCause,
+  evict,
+  inEvictionOrder,
+  nextBatch,
+  suspectPods,
+} from './batch.js';
 import { triedFirst } from './canary.js';
 import { budgetsInTheWay, isLikelyRefused } from './denials.js';
 import { strategyOf } from './limits.js';
@@ -27,7 +36,7 @@ export function needsFirstPod(state: RolloutState): boolean {
 export function beginWith(state: RolloutState, pod: Pod, role: string): NextStep {
   if (isServing(state, pod) && !isSettled(state)) return awaitHealth(state);
   if (isServing(state, pod) && !isFailing(state, pod) && canSurge(state)) return surge(state, [pod], ` as ${role}`);
-  if (aboveFloor(state, [pod]).length === 0) return awaitHealth(state);
+  if (aboveFloor(state, [pod]).length === 0) return awaitSparePod(state);
   const why = allowsSurge(state.workload) && isServing(state, pod) ? whyNoSurge(state) : undefined;
   const message = `Replacing ${pod.name} as ${role} ${describeCause(state)}${why ? `. It goes before its replacement starts, since ${why}` : ''}.`;
   return { action: { do: 'evict', pods: [pod] }, reason: 'Replacing', message };
@@ -35,13 +44,13 @@ export function beginWith(state: RolloutState, pod: Pod, role: string): NextStep
 
 /** The step of a rollout whose replacements are all healthy, unless that is an ordinary batch of evictions. */
 export function surgeOrBegin(state: RolloutState): NextStep | undefined {
-  const released = releasedPods(state);
   const isFirst = needsFirstPod(state);
   const goesInBatches = !isFirst && !surgesEveryBatch(state) && !usesNativeUpdate(state);
   if (goesInBatches) return undefined;
-  if (released.length > 0) return evict(state, inEvictionOrder(released));
-  const broken = brokenPods(state);
-  if (broken.length > 0) return evict(state, broken);
+  const failing = aboveFloor(state, [...brokenPods(state), ...suspectPods(state)]);
+  if (failing.length > 0) return evict(state, failing);
+  const replaced = state.stale.filter(isReleased);
+  if (replaced.length > 0) return evict(state, inEvictionOrder(replaced));
 
   const serving = canSurge(state)
     ? [...new Set([...candidatesOf(state), ...inEvictionOrder(state.stale)])]

@@ -1,8 +1,10 @@
 /** A released pod is kept only for as long as its surge is wanted. Back in its ReplicaSet, it displaces an extra pod. */
 import { isLive, isReleased, isTerminating, type Pod } from '../../kube/pod.js';
+import { works } from '../health/pod-health.js';
+import { awaitsChecks } from '../health/readings.js';
 import { isSettled } from '../health/replacements.js';
-import type { RolloutState } from '../step.js';
-import { canSurge, isSurgeStuck, purposeOfSurge } from './surge.js';
+import { healthOf, type RolloutState } from '../step.js';
+import { canSurge, isSurgeStuck, purposeOfSurge, shapeOf } from './surge.js';
 
 /** It comes before every other step, and neither a pause nor a gate holds it. */
 export function podsToPutBack(state: RolloutState): Pod[] {
@@ -12,7 +14,18 @@ export function podsToPutBack(state: RolloutState): Pod[] {
   const awaitsNothing = upToDate.length === 0 && isSettled(state);
   const isWanted = record.active && record.cancelled !== revision && canSurge(state);
   if (!isWanted || awaitsNothing || isSurgeStuck(state)) return released;
-  return released.filter((pod) => !stale.includes(pod) || pod.release?.purpose !== purposeOfSurge(state));
+  const isKept = (pod: Pod): boolean | undefined =>
+    isTryingUndo(state)
+      ? isLive(pod) && pod.release?.purpose.startsWith(shapeOf(state))
+      : stale.includes(pod) && pod.release?.purpose === purposeOfSurge(state);
+  return released.filter((pod) => !isKept(pod));
+}
+
+/** After an automatic undo, the extra pod tries the restored content. If it fails on that too, the edit was not at fault. */
+function isTryingUndo(state: RolloutState): boolean {
+  const { checkpoint, stale } = state;
+  if (!checkpoint.undos || stale.some((pod) => works(healthOf(state, pod)))) return false;
+  return stale.length > 0 || !isSettled(state) || awaitsChecks(state);
 }
 
 /** The pods that are to make way for these: the newest of their ReplicaSet, as far as that has its full number. */

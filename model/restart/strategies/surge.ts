@@ -57,9 +57,13 @@ export function surgeSize({ workload, checkpoint }: RolloutState): number {
   return Math.min(workload.maxSurge ?? Infinity, batchSize(checkpoint.desired));
 }
 
-/** A surge is for one config, one template and one scale. */
-export function purposeOfSurge({ workload, revision }: Classification): string {
-  return fingerprint([revision, workload.template, workload.templateAnnotation, workload.desired]);
+/** A surge is for one template and scale, and for one config. */
+export function purposeOfSurge(state: Classification): string {
+  return `${shapeOf(state)}-${state.revision}`;
+}
+
+export function shapeOf({ workload }: Classification): string {
+  return fingerprint([workload.template, workload.templateAnnotation, workload.desired]);
 }
 
 /** Whether it is clear that the extra pods will find room only when old ones have gone. */

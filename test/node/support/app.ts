@@ -41,9 +41,14 @@ export class App {
     return this.pods.filter((pod) => !this.survivors.includes(pod));
   }
 
-  async deploy({ history = `configmap-${this.name}`, ...options }, serving) {
+  async deploy({ history, ...options }, serving) {
     await this.edit('one');
     await this.world.apply(workload(this.kind, this.name, busybox(this.name, { replicas: this.replicas, ...options })));
+    await this.begin(serving, history);
+  }
+
+  /** Waits for its pods and its baseline, and counts from there. */
+  async begin(serving, history = `configmap-${this.name}`) {
     await patiently(() => expect([this.pods.length, this.serving.length]).toEqual([this.replicas, serving]));
     await leisurely(() => this.world.get('autoapply.io/v1alpha1', 'ConfigHistory', history));
     // The server's clock has seconds only, and a container that started close to an edit is in doubt.

@@ -90,6 +90,11 @@ export class Cluster {
     return items.filter(({ involvedObject }) => involvedObject.name === name).map(({ reason }) => reason);
   }
 
+  async helm(...args) {
+    const flags = ['--kubeconfig', this.kubeconfig, '--namespace', this.namespace];
+    return run([await programPath('helm'), ...flags, ...args], { env: { HOME: process.env.TMPDIR } });
+  }
+
   async kubectl(...args) {
     const flags = ['--kubeconfig', this.kubeconfig, '--cache-dir', `${process.env.TMPDIR}/kubectl`];
     return run([await programPath('kubectl'), ...flags, '--namespace', this.namespace, ...args]);

@@ -8,10 +8,11 @@ const it = test.concurrent;
 
 describe.each(Object.keys(RELEASES))('after an upgrade from %s', (version) => {
   const world = useReleasedWorld(version);
-  let blocked, halted, paused, cancelled, holder, queued, unheard;
+  let blocked, halted, paused, cancelled, holder, queued, unheard, lone, half;
 
   beforeAll(async () => {
-    const space = await world.space();
+    // What the earlier releases did by default.
+    const space = await world.space({ annotations: { 'autoapply.io/canary': 'false' } });
     [blocked, halted, paused, cancelled, holder, queued, unheard] = await Promise.all(
       ['blocked', 'halted', 'paused', 'cancelled', 'holder', 'queued', 'unheard'].map((name) =>
         space.deploy(name, { replicas: 2 }),
@@ -28,6 +29,9 @@ describe.each(Object.keys(RELEASES))('after an upgrade from %s', (version) => {
     await Promise.all([paused.workflow.signal('pause'), cancelled.workflow.signal('cancel')]);
     await Promise.all([reached(paused, 'PauseRequested'), reached(cancelled, 'CancelRequested')]);
     await Promise.all([paused.unblock(), cancelled.unblock()]);
+    const unset = await world.space();
+    [lone, half] = await Promise.all([unset.deploy('lone', { replicas: 1 }), unset.deploy('half')]);
+    await Promise.all([lone, half].map((app) => app.edit('crash').then(() => reached(app, 'CrashLoop'))));
     await space.apply(policy('one', { maxConcurrentRollouts: 1 }));
     await holder.edit('broken');
     await eventually(() => expect(holder.removed).toHaveLength(1));
@@ -74,6 +78,13 @@ describe.each(Object.keys(RELEASES))('after an upgrade from %s', (version) => {
       await halted.edit('2');
       await finishes(halted);
       expect([halted.removed.length, halted.lowest]).toEqual([3, 1]);
+    });
+
+    it('rollouts that halted with nothing configured go on with the fix, and leave nothing behind', async () => {
+      await Promise.all([lone, half].map((app) => app.edit('2').then(() => finishes(app))));
+      const { metadata, spec } = await lone.live();
+      expect([lone.lowest, half.lowest, spec.minReadySeconds]).toEqual([1, 2, undefined]);
+      expect(JSON.stringify([metadata.labels, metadata.annotations])).not.toContain('raised');
     });
 
     it('a paused rollout stays paused, even when it is terminated, until it is resumed', async () => {

@@ -6,7 +6,7 @@ import { eventually } from '../../support/process.js';
 
 export const STORE = 'secrets-store.csi.x-k8s.io';
 
-export const world = useWorld({ flags: ['--watch-secrets', '--watch-csi-secrets'], worker: false });
+export const world = useWorld({ canary: false, flags: ['--watch-secrets', '--watch-csi-secrets'], worker: false });
 beforeAll(async () => {
   await define(STORE, 'SecretProviderClass', 'secretproviderclasses');
   await define(STORE, 'SecretProviderClassPodStatus', 'secretproviderclasspodstatuses');

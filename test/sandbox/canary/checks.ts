@@ -14,7 +14,7 @@ const isScraped = (space) =>
     expect(result.length).toBeGreaterThan(1);
   });
 
-test.concurrent('a canary that is Ready and fails its check costs one pod, and the edit is undone', async () => {
+test.concurrent('a canary that is Ready and fails its check costs no pod, and the edit is undone', async () => {
   const space = await world.space({ annotations: AUTO });
   await world.sandbox.apply('', policy('checked', { checks: [{ ...ERRORS, namespaces: [space.name] }] }));
   const [first, other] = await space.deployAll([
@@ -28,7 +28,7 @@ test.concurrent('a canary that is Ready and fails its check costs one pod, and t
     'the new pods of deployment/a.v1 failed the check errors, which read 0.5 and must be at most 0.05',
   );
   await first.runs('1');
-  expect([await valueOf(space, 'shared'), first.batches, first.lowest, other.removed]).toEqual(['1', [1, 1], 3, []]);
+  expect([await valueOf(space, 'shared'), first.lowest, other.removed]).toEqual(['1', 4, []]);
   const timeline = await first.timeline();
   for (const n of [1, 2, 3]) expect(timeline).toContain(`Check errors read 0.5, not at most 0.05 (failure ${n} of 3)`);
   expect(timeline).toContain('Check errors read 0.01, within bounds (3 of 3)');
@@ -103,4 +103,24 @@ test.concurrent.each([
   expect((await space.event('web', 'NotUndone')).message).toContain(doubt);
   expect((await app.reaches('CheckFailed')).message).toContain(doubt);
   expect(await valueOf(space, 'web')).toBe('2');
+});
+
+test.concurrent('a check that fails only on a later batch halts there', async () => {
+  const space = await world.space();
+  // It reads how many pods are new.
+  const annotations = checks({ query: 'count(up{namespace="$namespace",pod=~"$pods"})', max: 1 });
+  const app = await space.deploy('web', { ...APP, annotations });
+  await app.edit('2');
+  expect((await app.reaches('CheckFailed')).message).toContain('which read 3');
+  expect(app.values()).toEqual([...'1222']);
+});
+
+test.concurrent('a check that fails during the bake is a failure like any other', async () => {
+  const space = await world.space({ annotations: { ...AUTO, 'autoapply.io/bake': '1h' } });
+  const app = await space.deploy('web', { ...APP, replicas: 2, annotations: checks() });
+  await hasSnapshot(space, 'web');
+  await app.edit('2');
+  await app.reaches('Baking');
+  await app.apply({ annotations: checks({ max: 0.001 }) });
+  await app.reaches('CheckFailed');
 });

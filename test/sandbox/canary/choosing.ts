@@ -8,7 +8,7 @@ const reads = (key) => ({
   container: { envFrom: [], env: [{ name: 'V', valueFrom: { configMapKeyRef: { name: 'shared', key } } }] },
 });
 
-test('twenty workloads lose one pod in all to a bad config, across a kill -9, and recover on the fix', async () => {
+test('twenty workloads lose no pod to a bad config, across a kill -9, and recover on the fix', async () => {
   const space = await world.space();
   const apps = await space.deployAll(Array.from({ length: 20 }, (_, n) => ({ name: `app-${n}` })));
   await apps[0].edit('crash');
@@ -23,17 +23,14 @@ test('twenty workloads lose one pod in all to a bad config, across a kill -9, an
   expect((await space.client.explain('deployment/app-7')).message).toContain(
     'The canary for configmap/shared, in deployment/app-0',
   );
-  expect(apps.flatMap((app) => app.removed)).toHaveLength(1);
+  expect([apps.flatMap((app) => app.removed), apps[0].values()]).toEqual([[], ['1', '1', 'crash']]);
 
-  const broken = apps[0].pods.find((pod) => !pod.serving);
   await apps[0].edit('2');
-  // It is the next canary, unless its container gets the fix first by restarting in place.
-  await eventually(() => expect(apps[0].values()).toContain('2'));
-  expect(removed(apps.slice(1))).toEqual(Array(19).fill(0));
+
   expect((await space.change().reaches('Restarted')).progress).toEqual({ done: 20, total: 20 });
   expect(apps.flatMap((app) => app.values())).toEqual(Array(40).fill('2'));
-  const first = apps[0].removed.includes(broken.name) ? 3 : 2;
-  expect([removed(apps), Math.min(...apps.map((app) => app.lowest))]).toEqual([[first, ...Array(19).fill(2)], 1]);
+
+  expect([removed(apps), Math.min(...apps.map((app) => app.lowest))]).toEqual([[3, ...Array(19).fill(2)], 1]);
 });
 
 test.concurrent(
@@ -41,9 +38,12 @@ test.concurrent(
   async () => {
     const space = await world.space();
     const apps = await space.deployAll(
-      [{ name: 'a-blocked' }, { name: 'b-broken' }, { name: 'c-single', replicas: 1 }, { name: 'd-fit' }].map(
-        (app) => ({ ...app, ...reads('v') }),
-      ),
+      [
+        { name: 'a-blocked' },
+        { name: 'b-broken' },
+        { name: 'c-single', kind: 'ReplicaSet', replicas: 1 },
+        { name: 'd-fit' },
+      ].map((app) => ({ ...app, ...reads('v') })),
     );
     await space.apply(budget('a-blocked', { minAvailable: 2 }));
     await world.sandbox.kubelet.setHealth(apps[1].pods[0], 'unready');
@@ -54,11 +54,11 @@ test.concurrent(
     await space.recorded('shared', 2);
     await world.caughtUp();
     await apps[0].reaches('CanaryFailed');
-    expect(removed(apps)).toEqual([0, 0, 0, 1]);
+    expect(apps.map((app) => app.seen.size)).toEqual([2, 2, 1, 3]);
 
     await apps[0].edit('1');
     await apps[3].runs('1');
-    expect(removed(apps)).toEqual([0, 0, 0, 2]);
+    expect(removed(apps)).toEqual([0, 0, 0, 1]);
   },
 );
 
@@ -74,8 +74,10 @@ test.concurrent('the canary is never the only pod that serves', async () => {
     );
   });
   await app.edit('2');
-  expect((await app.reaches('HealthTimeout')).message).toMatch(/Unschedulable.*1 of 2 must stay available/);
-  expect(app.removed).toEqual([]);
+  await eventually(async () =>
+    expect((await app.reaches('HealthTimeout')).message).toMatch(/Unschedulable.*1 of 2 must stay available/),
+  );
+  expect([app.lowest, app.values()]).toEqual([1, ['1', undefined]]);
 });
 
 test.concurrent('the rest wait out the longest soak', async () => {
@@ -86,7 +88,7 @@ test.concurrent('the rest wait out the longest soak', async () => {
   const ready = ({ raw }) => Date.parse(raw.status.conditions.find(({ type }) => type === 'Ready').lastTransitionTime);
   const born = Math.min(...second.pods.map(({ raw }) => Date.parse(raw.metadata.creationTimestamp)));
   expect(born - Math.min(...first.pods.map(ready))).toBeGreaterThanOrEqual(2000);
-  expect(first.batches).toEqual([1, 2, 1]);
+  expect(first.batches).toEqual([3, 1]);
   expect(await space.change().timeline()).toContainEqual(expect.stringContaining('the canary in deployment/a'));
 });
 
@@ -102,7 +104,7 @@ test.concurrent('each changed key gets a canary that reads it', async () => {
   );
   await space.apply(configMap('shared', { v: '2', w: 'crash' }));
   await apps[2].reaches('CanaryFailed');
-  expect(removed(apps)).toEqual([1, 1, 0]);
+  expect(apps.map((app) => app.seen.size)).toEqual([3, 3, 2]);
 });
 
 test.concurrent('among single replicas, the canary is a surge pod, and no old pod is lost', async () => {
@@ -128,7 +130,7 @@ test.concurrent('two changes at once share one canary, and yolo on a change skip
   await space.recorded('other');
   await space.apply(configMap('shared', { v: '2' }), configMap('other', { v: 'crash' }));
   await apps[2].reaches('CanaryFailed');
-  expect(removed(apps)).toEqual([1, 0, 0]);
+  expect(apps.map((app) => app.seen.size)).toEqual([3, 2, 2]);
   await space.change('other').reaches('CrashLoop', 'CanaryFailed');
   await space.client.signal('configmap/other', 'yolo');
   await space.change('other').reaches('Rushed');
@@ -143,4 +145,18 @@ test.concurrent('a canary that a budget blocks gives way to a workload whose bud
   await second.unblock();
   await second.runs('2');
   expect(first.removed).toEqual([]);
+});
+
+test.concurrent('the paused canary of another change does not hold this one up', async () => {
+  const space = await world.space();
+  await space.apply(configMap('other', { v: '1' }));
+  const container = { envFrom: ['shared', 'other'].map((name) => ({ configMapRef: { name } })) };
+  const [paused, free] = await space.deployAll([{ name: 'a', container }, { name: 'b' }]);
+  await Promise.all([paused.block(), space.recorded('other')]);
+  await space.apply(configMap('other', { v: '2' }));
+  await paused.reaches('DisruptionBudget');
+  await paused.signal('pause');
+  await free.edit('2');
+  await free.runs('2');
+  expect(paused.seen.size).toBe(2);
 });

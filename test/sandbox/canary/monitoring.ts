@@ -7,7 +7,12 @@ const query = async (query) => (await world.prometheus.get('query', { query })).
 
 test.concurrent('alerts name the workload, and last past a cancel until its pods are mended', async () => {
   const space = await world.space();
-  const [web, other] = await space.deployAll([{ name: 'web', replicas: 4 }, { name: 'other' }]);
+  // A cancel would take an extra pod away.
+  const annotations = { 'autoapply.io/strategy': 'evict' };
+  const [web, other] = await space.deployAll([
+    { name: 'web', replicas: 4, annotations },
+    { name: 'other', annotations },
+  ]);
   const blocked = await space.deploy('blocked');
   await blocked.block();
   await Promise.all([web.edit('crash'), blocked.edit('2')]);
@@ -19,11 +24,7 @@ test.concurrent('alerts name the workload, and last past a cancel until its pods
     (await query(`rollkeeper_${name}{namespace="${space.name}",workload="deployment/web"}`)).map(
       ({ metric, value }) => metric.reason ?? value[1],
     );
-  const expected = [
-    'RollkeeperRolloutHalted deployment/web',
-    'RollkeeperRolloutStuck deployment/blocked',
-    'RollkeeperRolloutStuck deployment/other',
-  ];
+  const expected = ['RollkeeperRolloutHalted deployment/web', 'RollkeeperRolloutStuck deployment/blocked'];
   await eventually(async () => {
     expect([await series('stuck_restart'), await series('failing_pods')]).toEqual([['CrashLoop'], ['1']]);
     expect(await raised()).toEqual(expected);

@@ -1,3 +1,3 @@
 import { useWorld } from '../../support/hooks.js';
 
-export const world = useWorld();
+export const world = useWorld({ canary: false });

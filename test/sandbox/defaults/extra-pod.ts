@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { budget } from '../../../deploy/sandbox/objects.js';
-import { eventually } from '../../support/process.js';
+import { eventually, sleep } from '../../support/process.js';
 import { deploy, good, isLeftWith, QUICK, released, toldOf, world } from './world.js';
 
 const it = test.concurrent;
@@ -114,4 +114,26 @@ it('going back to content that has passed waits for no canary', async () => {
   await app.space.patch('v1', 'ConfigMap', 'web', { data: { v: '1' } });
   await app.runs('1');
   expect(app.batches).toEqual([2, 2]);
+});
+
+it('edits that never pause cost no pod, and end as flapping', async () => {
+  const app = await deploy({ annotations: { 'autoapply.io/debounce': '1s' } });
+  let isOver = false;
+  const flood = (async () => {
+    for (let edits = 2; !isOver; await sleep(250)) await app.edit(`${edits++}`);
+  })();
+  await eventually(async () => expect((await app.record())?.status?.reason).toBe('Flapping')).finally(
+    () => (isOver = true),
+  );
+  await flood;
+  await isLeftWith(app, [...'1111']);
+});
+
+it('the canary is a pod that no budget pins', async () => {
+  const app = await deploy({ kind: 'StatefulSet', replicas: 3, annotations: QUICK });
+  const selector = { matchLabels: { 'statefulset.kubernetes.io/pod-name': 'web-2' } };
+  await app.space.apply(budget('primary', { selector, maxUnavailable: 0 }));
+  await app.edit('2');
+  await eventually(() => expect(app.values()).toEqual([...'122']));
+  await app.reaches('DisruptionBudget');
 });

@@ -67,7 +67,7 @@ it('an update to a source of a new name halts, and kubectl rollout undo leaves n
 it("Helm's wait fails on a bad config, and its rollback and next upgrade meet no conflict", async () => {
   const space = await world.space();
   const app = new App(space, 'Deployment', 'web');
-  const helm = helmRelease(space, SLOW);
+  const helm = helmRelease((...args) => world.tool('helm', ...args, '-n', space.name), 'web', 'v', SLOW);
   expect(await helm.upgrade('1', '--wait')).toMatchObject({ code: 0 });
   await Promise.all([space.recorded('web'), sleep(1000)]);
   app.mark();

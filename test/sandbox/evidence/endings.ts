@@ -24,14 +24,14 @@ it('a halted workload that is scaled to 0 ends unproven, and fails a wait', asyn
   await app.apply({ replicas: 0 });
   expect(await app.reaches('Unproven', 'Restarted')).toMatchObject({
     phase: 'Cancelled',
-    message: expect.stringContaining('deployment/web is scaled to 0'),
+    message: expect.stringContaining('deployment/web was scaled to 0'),
   });
   expect(await app.space.client.history(app.target)).toMatchObject([{ reason: 'Unproven', halt: 'CrashLoop' }]);
   expect(await app.space.client.wait('configmap/web')).toMatchObject({ outcome: 'failed' });
 });
 
 it.each([
-  ['halts after one batch', 'Deployment', 4, 2],
+  ['halts at its extra pod', 'Deployment', 4, 0],
   ['keeps the only old pod', 'Deployment', 1, 0],
   ['halts when no old pod is left', 'StatefulSet', 1, 1],
 ])('while an injector is down, an edit that its sidecar reads %s', async (_, kind, replicas, lost) => {

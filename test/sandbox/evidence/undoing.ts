@@ -124,7 +124,7 @@ it('a good edit that an outage made fail rolls out when it is made again', async
   });
   await app.edit('2');
   await verdicts(app.space, 'cm/web', UNDONE);
-  await eventually(() => expect(app.values()).toEqual(['1', '1']));
+  await eventually(() => expect(app.values()).toEqual(['1', '1', '1']));
   await eventually(async () =>
     expect((await app.space.client.revisions('cm/web'))[1].note).toContain('not held as known bad'),
   );

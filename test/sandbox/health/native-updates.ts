@@ -7,12 +7,12 @@ import { deploy, world } from './world.js';
 const it = test.concurrent;
 
 const RAISED = 'autoapply.io/raised-min-ready-seconds';
-const paceOf = ({ metadata, spec }) => [spec.minReadySeconds, metadata.annotations?.[RAISED]];
+const paceOf = ({ metadata, spec }) => [spec.minReadySeconds, metadata.labels?.[RAISED]];
 const rollout = { 'autoapply.io/strategy': 'rollout' };
 const quick = { 'autoapply.io/min-ready': '0s' };
 
 it.each([undefined, 2])('one replica with minReadySeconds %s outlives a surge pod that crashes later', async (own) => {
-  const app = await deploy({ replicas: 1, probe: false, spec: { minReadySeconds: own } });
+  const app = await deploy({ replicas: 1, annotations: rollout, probe: false, spec: { minReadySeconds: own } });
   const original = app.uids;
   await app.edit('crash-later');
   await app.reaches('CrashLoop');
@@ -55,7 +55,7 @@ it('a native update stops when an earlier replacement begins to crash', async ()
 });
 
 it('minReadySeconds is put back after a cancelled native update has ended', async () => {
-  const app = await deploy({ replicas: 1 });
+  const app = await deploy({ replicas: 1, annotations: rollout });
   const [old] = app.pods;
   await app.edit('2');
   await eventually(() => expect(app.values()).toEqual(['1', '2']));
@@ -70,7 +70,7 @@ it('minReadySeconds is put back after a cancelled native update has ended', asyn
 });
 
 it("someone else's minReadySeconds, written during the update, stands", async () => {
-  const app = await deploy({ replicas: 1 });
+  const app = await deploy({ replicas: 1, annotations: rollout });
   await app.edit('2');
   await eventually(() => expect(app.values()).toEqual(['1', '2']));
   await app.apply({ spec: { minReadySeconds: 3 } });

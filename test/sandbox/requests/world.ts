@@ -9,7 +9,7 @@ import { Proxy } from '../../support/proxy.js';
 import { object } from '../../support/sets.js';
 
 /** Its worker reaches the API server through `proxy`, and tells a webhook of every halt. */
-export const world = useWorld({ worker: false });
+export const world = useWorld({ canary: false, worker: false });
 export let proxy;
 export const notifications = [];
 

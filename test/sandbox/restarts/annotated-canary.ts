@@ -9,5 +9,5 @@ test.concurrent.each(['source', 'namespace'])('an annotation switches the canary
   const metadata = scope === 'source' ? CANARY : {};
   await space.patch('v1', 'ConfigMap', 'shared', { metadata, data: { v: 'crash' } });
   await other.reaches('CanaryFailed');
-  expect([first.removed.length, other.removed.length]).toEqual([1, 0]);
+  expect([first.values(), other.values()]).toEqual([[...'1111', 'crash'], [...'11']]);
 });

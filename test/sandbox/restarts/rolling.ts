@@ -196,7 +196,7 @@ it('deleting the workload ends the rollout, and its history goes', async () => {
 // These add nodes, which would change the DaemonSet above, so they run afterwards.
 describe('a dead node', () => {
   async function withPodOnDeadNode(kind, ordinal, spec = {}) {
-    const space = await world.space();
+    const space = await world.space({ annotations: { 'autoapply.io/canary': 'true' } });
     const { kubelet } = world.sandbox;
     const nodes = [0, 1, 2, 3].map((index) => `${space.name}-${index}`);
     const taints = [{ key: 'own', effect: 'NoSchedule' }];

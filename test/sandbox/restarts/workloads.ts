@@ -7,10 +7,11 @@ const it = test.concurrent;
 
 const STAMP = 'autoapply.io/config-digest';
 const deploy = async (options, metadata) => (await world.space(metadata)).deploy('web', options);
+const annotations = { 'autoapply.io/strategy': 'rollout' };
 const stampOf = async (app) => (await app.live()).spec.template.metadata.annotations?.[STAMP];
 
-it('one replica is restarted with no downtime, by a stamp under our own field manager', async () => {
-  const app = await deploy({ replicas: 1, readyAfter: '1s' });
+it('the rollout strategy restarts one replica by a stamp under our own field manager', async () => {
+  const app = await deploy({ annotations, replicas: 1, readyAfter: '1s' });
   await app.edit('2');
   await app.runs('2');
   expect([app.lowest, app.removed.length]).toEqual([1, 1]);
@@ -20,34 +21,33 @@ it('one replica is restarted with no downtime, by a stamp under our own field ma
   });
 });
 
-it('undoing a bad edit keeps the one healthy replica, and a fix replaces it', async () => {
-  const app = await deploy({ replicas: 1 });
-  const original = app.uids;
-  await app.edit('crash');
-  await app.reaches('CrashLoop');
-  await app.edit('1');
-  await app.runs('1');
-  expect([app.uids, await stampOf(app)]).toEqual([original, undefined]);
+it.each(['auto', 'rollout'])(
+  'under %s, undoing a bad edit keeps the one healthy replica, and a fix replaces it',
+  async (strategy) => {
+    const app = await deploy({ replicas: 1, annotations: { 'autoapply.io/strategy': strategy } });
+    const original = app.uids;
+    await app.edit('crash');
+    await app.reaches('CrashLoop');
+    await app.edit('1');
+    await app.runs('1');
+    expect([app.uids, await stampOf(app)]).toEqual([original, undefined]);
 
-  await app.edit('crash');
-  await app.reaches('CrashLoop');
-  await app.edit('2');
-  await app.runs('2');
-  expect(app.lowest).toBe(1);
-});
+    await app.edit('crash');
+    await app.reaches('CrashLoop');
+    await app.edit('2');
+    await app.runs('2');
+    expect(app.lowest).toBe(1);
+  },
+);
 
 it.each([
   ['asks for evict', { annotations: { 'autoapply.io/strategy': 'evict' } }],
   ['is of the Recreate kind', { spec: { strategy: { type: 'Recreate' } } }],
-  ['an operator owns', { owned: true }],
-])('a one-replica Deployment that %s is evicted', async (_, { owned, ...options }) => {
+])('a one-replica Deployment that %s is evicted', async (_, options) => {
   const app = await deploy({ replicas: 1, ...options });
-  const { uid } = (await app.space.get('v1', 'ConfigMap', 'web')).metadata;
-  const ownerReferences = [{ apiVersion: 'v1', kind: 'ConfigMap', name: 'web', uid, controller: true }];
-  if (owned) await app.space.patch('apps/v1', 'Deployment', 'web', { metadata: { ownerReferences } });
   await app.edit('2');
   await app.runs('2');
-  expect(await stampOf(app)).toBeUndefined();
+  expect([app.lowest, await stampOf(app)]).toEqual([0, undefined]);
 });
 
 it.each(['Deployment', 'StatefulSet', 'DaemonSet'])(
@@ -63,7 +63,7 @@ it.each(['Deployment', 'StatefulSet', 'DaemonSet'])(
 );
 
 it('a reverted stamp is reported and not fought', async () => {
-  const app = await deploy({ replicas: 1 });
+  const app = await deploy({ replicas: 1, annotations });
   await app.edit('broken');
   await eventually(() => expect(app.pods).toHaveLength(2));
   await app.space.patch('apps/v1', 'Deployment', 'web', {
@@ -80,7 +80,7 @@ it('a native rollout finishes, and its pods are not restarted again', async () =
   await app.space.recorded('web', 1);
   // minReadySeconds holds the native rollout at its first pods.
   await app.apply({ container: { image: 'app:2' }, spec: { minReadySeconds: 500 }, annotations: {} });
-  await app.reaches('NativeRollout');
+  await app.reaches('AwaitingReplacements');
   await app.apply({ spec: {} });
   await app.runs('2');
   expect([app.seen.size, app.lowest]).toEqual([8, 3]);
@@ -92,7 +92,7 @@ it.each(['Deployment', 'StatefulSet'])(
     const app = await deploy({ kind, annotations: { 'autoapply.io/debounce': '1h' } });
     await app.edit('broken');
     await app.apply({ container: { image: 'app:2' }, annotations: { 'autoapply.io/debounce': '2s' } });
-    await app.reaches('NativeRollout');
+    await app.reaches('AwaitingReplacements');
     await app.edit('2');
     await app.runs('2');
     expect(app.lowest).toBe(3);

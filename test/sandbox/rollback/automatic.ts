@@ -5,7 +5,7 @@ import { eventually } from '../../support/process.js';
 import { refuse } from '../../support/sets.js';
 import { dataOf, secret, snapshotsIn, toldOf, verdicts, world } from './world.js';
 
-test.concurrent('a bad edit costs one pod and is undone, and is held as known bad when it comes back', async () => {
+test.concurrent('a bad edit costs no pod and is undone, and is held as known bad when it comes back', async () => {
   const space = await world.space();
   const apps = await space.deployAll([{ name: 'a' }, { name: 'b' }, { name: 'c' }]);
   const removed = () => apps.flatMap((app) => app.removed);
@@ -19,7 +19,7 @@ test.concurrent('a bad edit costs one pod and is undone, and is held as known ba
   expect(await dataOf(space, 'shared')).toEqual({ v: '1' });
   await apps[0].runs('1', 2);
   expect(apps.slice(1).flatMap((app) => app.removed)).toEqual([]);
-  expect(Math.min(...apps.map((app) => app.lowest))).toBe(1);
+  expect(Math.min(...apps.map((app) => app.lowest))).toBe(2);
   const message = /^Undid revision 2 of configmap\/shared, written by sandbox: .* deployment\/a keep crashing/;
   expect((await space.event('shared', 'Undone')).message).toMatch(message);
   expect((await space.change().reaches('RolledBack')).message).toMatch(message);

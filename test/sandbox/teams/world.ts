@@ -4,7 +4,7 @@ import { useWorld } from '../../support/hooks.js';
 import { eventually, run } from '../../support/process.js';
 import { object } from '../../support/sets.js';
 
-export const world = useWorld({ flags: ['--watch-secrets', '--node-refresh', '--manifest-apply'] });
+export const world = useWorld({ canary: false, flags: ['--watch-secrets', '--node-refresh', '--manifest-apply'] });
 
 /** Someone with one of Kubernetes' own roles in one namespace, a kubeconfig, and no way to Temporal. */
 export async function member(space, role = 'admin') {

@@ -1,4 +1,4 @@
 import { useWorld } from '../../support/hooks.js';
 
 // Each test starts or kills workers, so these run one at a time.
-export const world = useWorld({ worker: false });
+export const world = useWorld({ canary: false, worker: false });
