@@ -6,7 +6,7 @@ kind: AutoApplyConfig
 metadata:
   name: production
 spec:
-  # A bad edit costs one pod, and is undone. Rollback needs the chart's rollback.enabled.
+  # A bad edit is undone. That needs the chart's rollback.enabled. No other policy can switch the canary off.
   canary: true
   rollback: Auto
   excludeNamespaces:

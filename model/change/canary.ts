@@ -102,9 +102,13 @@ function isShort({ pods }: Canary, state: RolloutState): boolean {
   return missingPods(state, Math.min(pods, state.workload.desired ?? pods)) > 0;
 }
 
-/** The chosen pod is still in its place, and has not restarted onto the change by itself. */
-function isUntouched(history: History, canary: Canary, { live }: RolloutState): boolean {
-  return live.some((pod) => pod.uid === canary.pod && !isReleased(pod)) && isPinned(history, canary.pod);
+function isInPlace(canary: Canary, { live }: RolloutState): boolean {
+  return live.some((pod) => pod.uid === canary.pod && !isReleased(pod));
+}
+
+/** The chosen pod has not been taken or released, and has not restarted onto the change by itself. */
+function isUntouched(history: History, canary: Canary, subject: RolloutState): boolean {
+  return isInPlace(canary, subject) && isPinned(history, canary.pod);
 }
 
 /** Whether a pod has been taken or started, so that choosing again would cost a second one. */
@@ -113,9 +117,7 @@ function isUnderWay(history: History, canary: Canary, subject: RolloutState, isO
   if (!isOfThisChange && brokenPods(subject).length + suspectPods(subject).length > 0) return false;
   if (followsUpdate(subject)) return true;
   const isTried = podsOnChange(history, subject).length > 0;
-  const isGone = isOfThisChange
-    ? !isUntouched(history, canary, subject)
-    : !subject.live.some(({ uid }) => uid === canary.pod);
+  const isGone = isOfThisChange ? !isUntouched(history, canary, subject) : !isInPlace(canary, subject);
   if (isGone) return isTried || isShort(canary, subject);
   const isRolling = subject.record.status?.phase === 'Rolling';
   return canary.triedAt !== undefined && (isOfThisChange ? isRolling || isTried : usesNativeUpdate(subject) && isTried);

@@ -14,7 +14,7 @@ import { asRecorded, isSummarized, standsForWhole } from '../source/summarized.j
 import type { Coverage } from '../status/control.js';
 import { whyReloaded, whyUnfollowed, type Reading } from '../workload/following.js';
 import { outdatedPods, type Workload } from '../workload/workload.js';
-import type { RestartRecord } from './record/record.js';
+import { isOpen, type RestartRecord } from './record/record.js';
 
 export interface ObservedSource {
   id: SourceId;
@@ -290,7 +290,10 @@ export function unreplacedPods({ stale }: Classification): Pod[] {
   return stale.filter((pod) => !isReleased(pod));
 }
 
-/** Its pods have run well on this very config before. */
-export function isGoingBack({ record, config }: Classification): boolean {
-  return record.passed?.includes(config) ?? false;
+/** Its pods have run well on this very config before. If that halts now, only a later rollout treats it as new. */
+export function isGoingBack({ record, config, revision }: Classification): boolean {
+  const { checkpoint } = (isOpen(record) && record.status) || {};
+  return (
+    record.passed?.includes(config) === true || (checkpoint?.revision === revision && checkpoint.isGoingBack === true)
+  );
 }

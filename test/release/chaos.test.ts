@@ -33,7 +33,8 @@ test('the observer reports each promise when the product is broken on purpose', 
       metadata: { annotations: { 'autoapply.io/canary': 'false' } },
     });
     observer.hasCanary = false;
-    await Promise.all([users.setBudget(deployment, 0), sleep(4000)]);
+    const edited = chaos.editors[0].users;
+    await Promise.all([users.setBudget(deployment, 0), edited.setBudget(edited.apps[1], 0), sleep(4000)]);
     faults.loseAwsReply();
     const undo = chaos.editors[0].badEditAmidOthers(1, 'crash');
     await Promise.all([chaos.refresh(), chaos.apply().then(() => chaos.apply()), sleep(4000)]);

@@ -11,12 +11,15 @@ import { recordChange } from '../../model/source/pinning.js';
 import { hasRestarted, repin } from '../../model/source/rereading.js';
 import { mergePolicy } from '../../model/policy/policy.js';
 import { judgeCanary } from '../../model/change/canary.js';
+import { isGoingBack } from '../../model/restart/classify.js';
 import { decide } from '../../model/restart/decide.js';
 import { withPastRollout } from '../../model/restart/record/past-rollouts.js';
 import { blankRecord, isOpen } from '../../model/restart/record/record.js';
 import { describeRefusal, withRefusal } from '../../model/restart/strategies/refusal.js';
 import { withRequest } from '../../model/restart/record/requests.js';
-import { isSkipped } from '../../model/restart/gates/skips.js';
+import { passesBudgets } from '../../model/restart/strategies/denials.js';
+import { displacedBy, podsToPutBack } from '../../model/restart/strategies/put-back.js';
+import { isSurgeStuck, purposeOfSurge } from '../../model/restart/strategies/surge.js';
 import { rolloutState } from '../../model/restart/state.js';
 import { podsOf, wait } from '../../model/restart/step.js';
 import { judgeWorkload } from '../../model/inspect/assessment.js';
@@ -43,13 +46,15 @@ export class Simulation {
   runs = 0;
   wakeups = 0;
   reasons = new Set();
+  hasRun = new Set();
   /** By control, the config that the person saw when they asked. */
   asked = {};
 
   constructor({ replicas, readsAll = true, canary = false, checks = [], kind = 'ReplicaSet' }) {
     // Every controller but a ReplicaSet waits for a terminating pod before it replaces it.
-    this.waitsForOldPods = kind !== 'ReplicaSet';
-    this.kind = kind;
+    this.waitsForOldPods = kind === 'DaemonSet';
+    this.surges = kind === 'Deployment';
+    this.kind = this.surges ? 'ReplicaSet' : kind;
     this.options = readsAll ? {} : ONE_KEY;
     this.read = (data) => (readsAll ? `${data.a} ${data.b}` : data.a);
     this.policy = { ...mergePolicy([], 'own'), canary, canarySoak: 2000, checks };
@@ -78,9 +83,15 @@ export class Simulation {
 
   /** A pod reads its config when it gets a node. */
   replace() {
-    this.pods = this.pods.slice(0, this.replicas);
+    const own = () => this.pods.filter(({ release }) => !release);
+    // A ReplicaSet deletes its unready pods first, and then its cheapest.
+    const worth = (pod) => (this.surges ? Number(pod.readySince !== undefined) * 2 - Number(pod.isCheap === true) : 0);
+    const surplus = own()
+      .sort((a, b) => worth(b) - worth(a))
+      .slice(this.replicas);
+    this.pods = this.pods.filter((pod) => !surplus.includes(pod));
     this.template ??= aPod('web', this.options, { owner: { apiVersion: 'apps/v1', kind: this.kind, name: 'web' } });
-    while (this.pods.length + (this.waitsForOldPods ? this.terminating.length : 0) < this.replicas) {
+    while (own().length + (this.waitsForOldPods ? this.terminating.length : 0) < this.replicas) {
       const name = `web-${this.made++}`;
       this.pods.push({ ...this.template, name, uid: name, createdAt: this.now, node: undefined, phase: 'Pending' });
     }
@@ -100,6 +111,7 @@ export class Simulation {
       }
       if (pod.startedOn.includes('crash') && !container.waiting) this.crash(pod);
       else if (!pod.startedOn.includes('bad')) pod.readySince = this.now;
+      if (this.isSound(pod)) this.hasRun.add(pod.startedOn);
     }
   }
 
@@ -173,7 +185,7 @@ export class Simulation {
   expectNothingMissed(state) {
     const { action, reason } = decide(state);
     const { status } = this.record;
-    expect(`${status.reason} but would ${action.do}`).not.toMatch(/would (evict|delete|finish)/);
+    expect(`${status.reason} but would ${action.do}`).not.toMatch(/would (evict|release|delete|finish)/);
     if (newsAt(state) === Infinity) expect(reason).toBe(status.reason);
   }
 
@@ -201,7 +213,9 @@ export class Simulation {
         history: { ...history, sourceVersion: '' },
       },
     ];
-    this.workload ??= aWorkload(this.options);
+    this.workload ??= this.surges
+      ? { ...aWorkload(this.options, 'Deployment'), updates: 'RollingUpdate', observed: true }
+      : aWorkload(this.options);
     const workload = { ...this.workload, desired: this.replicas, ...this.overrides };
     const budget = { name: 'web', selector: [], allowed: Math.max(0, this.serving - minAvailable), terms: '' };
     const budgets = minAvailable === undefined ? [] : [budget];
@@ -216,10 +230,11 @@ export class Simulation {
   /** The workflow's part. */
   plan() {
     this.wakeups++;
+    if (this.putBack()) return this.plan();
     const state = this.state(`run-${this.runs}`);
     const step = decide(state);
     const config = (this.shown = this.read(this.data));
-    const heedsBudget = step.action.do === 'evict' && !isSkipped(state, 'budget');
+    const heedsBudget = step.action.do === 'evict' && !passesBudgets(state);
     let spare = heedsBudget ? (state.budgets[0]?.allowed ?? Infinity) : Infinity;
     const wanted = podsOf(step.action);
     const taken = wanted.filter((pod) => pod.readySince === undefined || spare-- > 0);
@@ -238,9 +253,27 @@ export class Simulation {
     if (step.action.do === 'finish') this.asked = {};
     // Promise 6: success rests on a healthy pod that read this very content.
     if (step.reason === 'Restarted' && state.record.active) expect(this.hasEvidence).toBe(true);
-    if (taken.length > 0) this.take(taken, step, state);
+    if (step.action.do === 'release') this.release(taken, state);
+    else if (taken.length > 0) this.take(taken, step, state);
     const { check, at } = nextReading(state, step) ?? {};
     if (at <= this.now) this.readCheck(check);
+  }
+
+  release(pods, state) {
+    expect([this.asked.pause, this.asked.cancel]).toEqual([undefined, undefined]);
+    for (const pod of pods) pod.release = { purpose: purposeOfSurge(state), replicaSet: { name: 'web' } };
+    this.reasons.add('a release');
+  }
+
+  putBack() {
+    const state = this.state(`run-${this.runs}`);
+    const pods = podsToPutBack(state);
+    if (isSurgeStuck(state)) this.record = { ...this.record, surgeFailed: state.revision };
+    if (pods.length === 0) return false;
+    for (const pod of displacedBy(state, pods)) pod.isCheap = true;
+    for (const pod of pods) pod.release = undefined;
+    this.reasons.add('a put-back');
+    return true;
   }
 
   /** A pod that started on `errors` is Ready, and out of bounds. */
@@ -256,7 +289,8 @@ export class Simulation {
     this.isPrometheusDown = isDown;
   }
 
-  take(pods, { action }, { causes }) {
+  take(pods, { action }, state) {
+    const { causes } = state;
     const servedBefore = this.serving;
     this.pods = this.pods.filter((pod) => !pods.includes(pod));
     const node = this.shutdown === 'dead' ? 'dead' : 'node';
@@ -267,10 +301,13 @@ export class Simulation {
     // One that restarted close to an edit is in doubt.
     for (const pod of pods.filter((one) => !hasRestarted(one))) expect(pod.startedOn).not.toBe(this.shown);
     if (action.do === 'delete') return expect(this.asked.yolo).toBe(this.shown);
+    // Promise 11: a Deployment gives up no sound pod for a config that no pod has run.
+    if (this.surges && this.policy.canary && !this.hasRun.has(this.shown))
+      expect(pods.filter((pod) => this.isSound(pod)).map(({ name }) => name)).toEqual([]);
     // Promise 3: never below half by our doing, and by no more than one pod before a canary has passed.
     if (this.replicas > 1)
       expect(this.serving).toBeGreaterThanOrEqual(Math.min(servedBefore, Math.ceil(this.replicas / 2)));
-    if (this.policy.canary && causes.length > 0 && !canaryStatusOf(this.history).passed)
+    if (this.policy.canary && causes.length > 0 && !canaryStatusOf(this.history).passed && !isGoingBack(state))
       expect(servedBefore - this.serving).toBeLessThanOrEqual(1);
   }
 }

@@ -31,7 +31,7 @@ test('through edits, signals, budgets, canaries, scaling, and pods that fail, cr
   const seen = {};
   const options = fc.record({
     replicas,
-    kind: fc.constantFrom('ReplicaSet', 'DaemonSet'),
+    kind: fc.constantFrom('Deployment', 'Deployment', 'ReplicaSet', 'DaemonSet'),
     readsAll: fc.boolean(),
     canary: fc.boolean(),
   });
@@ -49,7 +49,7 @@ test('through edits, signals, budgets, canaries, scaling, and pods that fail, cr
       ['finishShutdowns'],
       ['scale', cluster.replicas || 1],
       ['setBudget'],
-      ['setRoom', 9],
+      ['setRoom', 20],
       ['edit', 'b', '2'],
       ['edit', 'a', 'new'],
       ['signal', 'resume'],
@@ -60,6 +60,7 @@ test('through edits, signals, budgets, canaries, scaling, and pods that fail, cr
     // Promise 2: no change is missed.
     expect(cluster.pods.map((pod) => pod.startedOn)).toEqual(Array(cluster.replicas).fill(cluster.read(cluster.data)));
     expect([cluster.record.status.phase, cluster.wait()]).toEqual(['Completed', 'current']);
+    expect(cluster.pods.filter(({ release }) => release)).toEqual([]);
     for (const reason of cluster.reasons) seen[reason] = (seen[reason] ?? 0) + 1;
   });
   fc.assert(property, { ...SEEDED, endOnFailure: true });
@@ -72,6 +73,8 @@ test('through edits, signals, budgets, canaries, scaling, and pods that fail, cr
     'HealthTimeout',
     'CrashLoop',
     'Unproven',
+    'a release',
+    'a put-back',
   ];
   expect(wanted.filter((reason) => !(seen[reason] >= 10))).toEqual([]);
 });

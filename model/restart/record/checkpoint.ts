@@ -43,6 +43,7 @@ export const checkpointSchema = z.object({
   /** When the wait for terminating pods ended, or will end at the latest. It does not count as a lack of progress. */
   drainedAt: z.number().optional(),
   halted: z.boolean(),
+  isGoingBack: z.boolean().optional(),
   /** Every pod was broken when the rollout began, so its failure says nothing of the change. */
   wasDown: z.boolean().optional(),
   injected: injectedSchema.optional(),

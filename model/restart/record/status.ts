@@ -3,7 +3,7 @@ import { changesOf } from '../../source/history.js';
 import { causeOf, type Cause } from '../../status/cause.js';
 import { isHaltForHealth, isOver, phaseOf, type Progress, type Reason } from '../../status/status.js';
 import { formatTime } from '../../text.js';
-import { isAheadOfHistory, unreplacedPods, type SourceChange } from '../classify.js';
+import { isAheadOfHistory, isGoingBack, unreplacedPods, type SourceChange } from '../classify.js';
 import { withHeldRevision, withRollout } from '../gates/flapping.js';
 import { countEchoes } from '../gates/loop.js';
 import { withInjected } from '../health/injected.js';
@@ -141,6 +141,7 @@ function checkpointAfter(state: RolloutState, { action, reason }: NextStep): Che
     batch: batch && { ...batch, pods: [] },
     health: isWaitingForPods ? health : undefined,
     halted: halted || (checkpoint.halted && action.do !== 'watch' && reason !== 'Baking'),
+    isGoingBack: isGoingBack(state) || undefined,
     drainedAt: drainedAt(state),
     bake: checkpoint.bake ?? (reason === 'Baking' ? { since: now, template: state.workload.template } : undefined),
     probation: { passed: !halted && hasSoaked(state), longestRun: soak.longestRun },

@@ -3,20 +3,11 @@ import { partition } from '../../collections.js';
 import { isReleased, namesOf, type Pod } from '../../kube/pod.js';
 import { count } from '../../text.js';
 import { hasPendingTemplate } from '../../workload/workload.js';
-import { isServing } from '../classify.js';
+import { isServing, releasedPods } from '../classify.js';
 import { unprovenKeys } from '../health/evidence.js';
-import { awaitHealth, awaitSparePod, hasSurplus, isFailing, isSettled } from '../health/replacements.js';
+import { awaitHealth, awaitSparePod, hasSurplus, isSettled } from '../health/replacements.js';
 import type { NextStep, RolloutState } from '../step.js';
-import {
-  aboveFloor,
-  brokenPods,
-  candidatesOf,
-  describeCause,
-  evict,
-  inEvictionOrder,
-  nextBatch,
-  suspectPods,
-} from './batch.js';
+import { aboveFloor, brokenPods, candidatesOf, describeCause, evict, inEvictionOrder, nextBatch } from './batch.js';
 import { triedFirst } from './canary.js';
 import { budgetsInTheWay, isLikelyRefused } from './denials.js';
 import { strategyOf } from './limits.js';
@@ -35,7 +26,7 @@ export function needsFirstPod(state: RolloutState): boolean {
 /** Has this one pod replaced: by an extra pod beside it, where it serves and one can start. */
 export function beginWith(state: RolloutState, pod: Pod, role: string): NextStep {
   if (isServing(state, pod) && !isSettled(state)) return awaitHealth(state);
-  if (isServing(state, pod) && !isFailing(state, pod) && canSurge(state)) return surge(state, [pod], ` as ${role}`);
+  if (isServing(state, pod) && canSurge(state)) return surge(state, [pod], ` as ${role}`);
   if (aboveFloor(state, [pod]).length === 0) return awaitSparePod(state);
   const why = allowsSurge(state.workload) && isServing(state, pod) ? whyNoSurge(state) : undefined;
   const message = `Replacing ${pod.name} as ${role} ${describeCause(state)}${why ? `. It goes before its replacement starts, since ${why}` : ''}.`;
@@ -47,10 +38,11 @@ export function surgeOrBegin(state: RolloutState): NextStep | undefined {
   const isFirst = needsFirstPod(state);
   const goesInBatches = !isFirst && !surgesEveryBatch(state) && !usesNativeUpdate(state);
   if (goesInBatches) return undefined;
-  const failing = aboveFloor(state, [...brokenPods(state), ...suspectPods(state)]);
-  if (failing.length > 0) return evict(state, failing);
   const replaced = state.stale.filter(isReleased);
   if (replaced.length > 0) return evict(state, inEvictionOrder(replaced));
+  // Beside a released pod that is not stale, only extra pods are.
+  const spare = releasedPods(state).length > 0 ? aboveFloor(state, candidatesOf(state)) : brokenPods(state);
+  if (spare.length > 0) return evict(state, spare);
 
   const serving = canSurge(state)
     ? [...new Set([...candidatesOf(state), ...inEvictionOrder(state.stale)])]

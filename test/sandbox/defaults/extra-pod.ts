@@ -116,17 +116,22 @@ it('going back to content that has passed waits for no canary', async () => {
   expect(app.batches).toEqual([2, 2]);
 });
 
-it('edits that never pause cost no pod, and end as flapping', async () => {
-  const app = await deploy({ annotations: { 'autoapply.io/debounce': '1s' } });
-  let isOver = false;
-  const flood = (async () => {
-    for (let edits = 2; !isOver; await sleep(250)) await app.edit(`${edits++}`);
-  })();
-  await eventually(async () => expect((await app.record())?.status?.reason).toBe('Flapping')).finally(
-    () => (isOver = true),
-  );
-  await flood;
-  await isLeftWith(app, [...'1111']);
+it('edits that never pause get an extra pod after the longest wait, and cost no old one', async () => {
+  const app = await deploy({ annotations: { 'autoapply.io/debounce': '2s' } });
+  let edits = 1;
+  while (app.seen.size === 4 && edits < 400) await app.edit(`${++edits}`).then(() => sleep(250));
+  expect([edits < 400, app.lowest]).toEqual([true, 4]);
+  await app.runs(`${edits}`);
+});
+
+it('an old pod that has crashed once, and serves, is not given up for the first pod', async () => {
+  const app = await deploy({ replicas: 2, annotations: QUICK });
+  await sleep(10_000);
+  await app.restartInPlace(app.pods[0]);
+  await sleep(1000);
+  await app.edit('crash');
+  await app.reaches('CrashLoop');
+  expect([app.values(), app.removed]).toEqual([['1', '1', 'crash'], []]);
 });
 
 it('the canary is a pod that no budget pins', async () => {

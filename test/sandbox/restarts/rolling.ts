@@ -231,6 +231,7 @@ describe('a dead node', () => {
     await app.reaches('DeadNode');
     expect(app.removed).not.toContain('web-3');
     // Its own update would take no second member down either.
-    expect(app.values()).toEqual(['1', '1', '1']);
+    expect(app.serving.map(({ name }) => name)).toEqual(['web-0', 'web-1', 'web-3']);
+    expect(app.values()).not.toContain('2');
   });
 });
