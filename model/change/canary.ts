@@ -115,7 +115,7 @@ function isUntouched(history: History, canary: Canary, subject: RolloutState): b
 function isUnderWay(history: History, canary: Canary, subject: RolloutState, isOfThisChange: boolean): boolean {
   // After a fix or an undo, the pod that broke is the next canary.
   if (!isOfThisChange && brokenPods(subject).length + suspectPods(subject).length > 0) return false;
-  if (followsUpdate(subject)) return true;
+  if (followsUpdate(subject)) return triesConfigAlone(subject);
   const isTried = podsOnChange(history, subject).length > 0;
   const isGone = isOfThisChange ? !isUntouched(history, canary, subject) : !isInPlace(canary, subject);
   if (isGone) return isTried || isShort(canary, subject);
@@ -202,7 +202,7 @@ function candidateOf(history: History, keys: string[], state: RolloutState): Can
   const pods = live.filter((one) => isScheduled(one) && !isReleased(one)).length;
   const canary = { apiVersion, kind, name, pod: pod.uid, pods, keys };
   const { isChecked } = analysis;
-  if (followsUpdate(state)) return { rank: 'tried', canary, isChecked };
+  if (followsUpdate(state)) return { rank: triesConfigAlone(state) ? 'tried' : 'broken', canary, isChecked };
 
   // One pod can try several changes at once, but must not try one that is on trial elsewhere.
   const others = unproven(state).flatMap((one) =>
@@ -230,4 +230,9 @@ function candidateOf(history: History, keys: string[], state: RolloutState): Can
 
 function asProven(history: History): History {
   return { ...history, trial: { ...canaryStatusOf(history), passed: true } };
+}
+
+/** An update that brings a new image too may fail for that, which must not halt the other consumers. */
+function triesConfigAlone({ record }: RolloutState): boolean {
+  return record.update?.isConfigOnly ?? false;
 }

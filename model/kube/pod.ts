@@ -143,9 +143,9 @@ function releaseOf({ labels, annotations }: z.output<typeof metadataSchema>): Re
 
 /** The scheduler gives its reasons as text only. */
 function shortageIn(message: string): Pod['unschedulable'] {
-  if (/free ports|anti-affinity rules|topology spread|ReadWriteOncePod|no available disk/.test(message))
-    return 'conflict';
-  return /Insufficient |Too many pods|max volume count/.test(message) ? 'capacity' : undefined;
+  if (/free ports|anti-affinity rules|ReadWriteOncePod|no available disk/.test(message)) return 'conflict';
+  if (/Insufficient |Too many pods|max volume count/.test(message)) return 'capacity';
+  return message.includes('topology spread') ? 'conflict' : undefined;
 }
 
 function checksumsOf(annotations: Strings): string | undefined {

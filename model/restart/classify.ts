@@ -13,7 +13,7 @@ import { changedKeys, seenBy, type Source } from '../source/source.js';
 import { asRecorded, isSummarized, standsForWhole } from '../source/summarized.js';
 import type { Coverage } from '../status/control.js';
 import { whyReloaded, whyUnfollowed, type Reading } from '../workload/following.js';
-import { outdatedPods, type Workload } from '../workload/workload.js';
+import { hasPendingTemplate, outdatedPods, replicaSetOf, type Workload } from '../workload/workload.js';
 import { isOpen, type RestartRecord } from './record/record.js';
 
 export interface ObservedSource {
@@ -168,8 +168,11 @@ export function classifyPods(observed: Observation, now: number): Classification
   };
 }
 
-/** What `config` was when this stale pod started. */
-export function configHeldBy(state: Classification, pod: Pod): string {
+/** What `config` was when this stale pod started, if its template is known. */
+export function configHeldBy(state: Classification, pod: Pod): string | undefined {
+  const { workload, live, replicaSets = [] } = state;
+  const isOfTemplate = !hasPendingTemplate(workload, live) && workload.partition === 0;
+  const maker = replicaSetOf(pod, replicaSets) ?? (isOfTemplate ? workload : undefined);
   const seen = state.sources.flatMap((source) => {
     const { history } = source;
     if (!history) return [];
@@ -178,7 +181,7 @@ export function configHeldBy(state: Classification, pod: Pod): string {
     const reads = readsOf(state, pod.reads, history).filter((read) => excuse(read) === undefined);
     return visible(reads, { ...history, content: new Map([...(history.content ?? []), ...keys]) });
   });
-  return fingerprint([state.workload.program, sortedUnique(seen)]);
+  return maker && fingerprint([maker.program, sortedUnique(seen)]);
 }
 
 /** The followed sources that the template reads, and that this pod or earlier template does not. */

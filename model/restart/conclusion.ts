@@ -49,8 +49,9 @@ function lastEnding({
   run,
 }: RolloutState): NextStep | undefined {
   if (active || update || status?.revision !== revision) return undefined;
-  const isSame =
-    status.reason === 'Unproven' ? status.run === run : status.phase === 'Completed' && checkpoint.total > 0;
+  const isOwn =
+    run !== undefined && status.run === run && (status.reason === 'Unproven' || status.reason === 'Restarted');
+  const isSame = isOwn || (status.phase === 'Completed' && checkpoint.total > 0);
   return isSame ? finish(status.reason, status.message) : undefined;
 }
 

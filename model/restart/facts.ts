@@ -43,7 +43,7 @@ export function needsRollout(state: Classification): boolean {
   const { stale, pods, record, revision, workload } = state;
   if (isOpen(record) || record.update || ownRequests(record).length > 0) return true;
   if (pods.some((pod) => isReleased(pod) && !isTerminating(pod))) return true;
-  if (workload.raised && (isHoldSpent(state) || isStopSpent(state))) return true;
+  if ((workload.raised ?? workload.hasOurFields) && (isHoldSpent(state) || isStopSpent(state))) return true;
   return stale.length > 0 && record.cancelled !== revision;
 }
 

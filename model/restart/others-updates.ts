@@ -74,6 +74,7 @@ function updateFrom(
     edited: [...new Set([...(earlier?.edited ?? []), ...edited])],
     added: uniqBy([...added, ...(earlier?.added ?? [])], ({ source }) => source),
     isConfigOnly: isConfigOnly && (earlier?.isConfigOnly ?? true),
+    isAlone: earlier?.isAlone ?? !record.active,
   };
 }
 

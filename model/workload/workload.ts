@@ -27,6 +27,7 @@ export type WorkloadRef = Omit<ObjectRef, 'uid'>;
 export interface Workload extends ObjectRef, Traits, TemplateDigests {
   resourceVersion: string;
   generation: number;
+  createdAt: number;
   labels: Strings;
   owner?: Owner;
   operators: string[];
@@ -105,6 +106,7 @@ export function parseWorkload(apiVersion: string, kind: string, raw: unknown): W
     uid: metadata.uid,
     resourceVersion: metadata.resourceVersion,
     generation: metadata.generation,
+    createdAt: metadata.creationTimestamp ?? 0,
     labels: metadata.labels,
     owner: metadata.ownerReferences.find(({ controller }) => controller),
     operators: operatorsOfWorkload({ apiVersion, kind, name: metadata.name }, metadata.ownerReferences),
@@ -112,7 +114,7 @@ export function parseWorkload(apiVersion: string, kind: string, raw: unknown): W
     selector: spec.selector,
     ...traits,
     ...minReadyOf(spec.minReadySeconds, traits.updates && (metadata.labels[RAISED] ?? metadata.annotations[RAISED])),
-    hasOurFields: metadata.managedFields.some(isOurPatch),
+    hasOurFields: traits.updates !== undefined && metadata.managedFields.some(isOurPatch),
     progressDeadline: spec.progressDeadlineSeconds * SECOND,
     paused: spec.paused,
     claims: spec.template ? claimsOf(spec.template.spec) : [],

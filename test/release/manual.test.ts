@@ -139,15 +139,15 @@ test('a bad config at night is found and undone, and no old pod is lost', async 
 
 test('a bad config that is still rolling is paused, undone and resumed', async () => {
   await switchRollbackOn('Manual');
-  await kubectl('annotate deployment/web -n shop autoapply.io/min-ready=30m');
+  await kubectl('annotate deployment/web -n shop autoapply.io/min-ready=30m autoapply.io/strategy=evict');
   await release('errors');
-  await eventually(() => expect(web.values('poolSize')).toEqual(['10', '10', '10', '10', 'errors']));
+  await eventually(() => expect(web.values('poolSize')).toEqual(['10', '10', '10', 'errors']));
   await play('bad-config.md', 'If it is still rolling');
   await reaches('PauseRequested');
   await kubectl('annotate deployment/web -n shop autoapply.io/min-ready-');
   await play('bad-config.md', 'If it is still rolling', { block: 1 });
   await runs('10');
-  expect(web.removed).toHaveLength(1);
+  expect(web.removed).toHaveLength(2);
 });
 
 test('a bad config that has rolled out is undone by naming a revision', async () => {

@@ -33,18 +33,24 @@ export function busyPredecessor(state: RolloutState): Obstacle | undefined {
   return state.order.busy && `It goes after ${state.order.busy}. ${howToSkip(state, 'order')}`;
 }
 
+/** What someone else's update has left stale is a restart that has yet to begin, unless those pods are failing. */
+function hasBegun(state: RolloutState): boolean {
+  const { record, stale } = state;
+  return record.active && (!record.update?.isAlone || stale.some((pod) => isFailing(state, pod)));
+}
+
 /** Windows say when a rollout may begin. One that has begun goes on, and can be mended, at any time. */
 export function closedWindow(state: RolloutState): Obstacle | undefined {
-  const { workload, policy, record, now } = state;
+  const { workload, policy, now } = state;
   const { windows } = workload.settings;
-  return record.active ? undefined : whyClosed(windows ? [windows] : policy.windows, now, howToSkip(state, 'window'));
+  return hasBegun(state) ? undefined : whyClosed(windows ? [windows] : policy.windows, now, howToSkip(state, 'window'));
 }
 
 /** A rollout that has begun goes on, and one that halted can be mended, even after its cancel. */
 export function freeze(state: RolloutState): Obstacle | undefined {
   const { workload, policy, record, stale, now } = state;
   const isRepair = wasLeftHalted(record) && stale.some((pod) => isFailing(state, pod));
-  if (record.active || isRepair) return undefined;
+  if (hasBegun(state) || isRepair) return undefined;
   const frozen = whyFrozen(policy.freezes, now, { target: nameOf(workload), namespace: workload.namespace });
   // Whoever overrides the freeze may not be the one who asked for the yolo.
   const warning = state.yolo ? 'Yolo will delete all stale pods at once when the freeze ends or is overridden. ' : '';

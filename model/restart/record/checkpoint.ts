@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { tallySchema } from '../../checks/readings.js';
 import { sourceIdSchema } from '../../kube/reference.js';
 import { ALL_REASONS } from '../../status/status.js';
+import { updateSchema } from './update.js';
 
 /** The containers that a rollout restarts pods for, and that no template has. */
 const injectedSchema = z.object({
@@ -52,8 +53,8 @@ export const checkpointSchema = z.object({
   probation: z.object({ passed: z.boolean(), longestRun: z.number() }).optional(),
   /** What the checks have read on the latest batch, and how many stale pods were left to replace then. */
   checks: z.object({ passed: z.boolean(), left: z.number().optional(), tallies: z.array(tallySchema) }).optional(),
-  /** When its last pod was seen healthy, and on which template, if it is watched for longer. */
-  bake: z.object({ since: z.number(), template: z.string() }).optional(),
+  /** When its last pod was seen healthy, on which template and after which update, if it is watched for longer. */
+  bake: z.object({ since: z.number(), template: z.string(), update: updateSchema.optional() }).optional(),
   /** The UIDs of the pods that failed a check, until they have gone. */
   failedPods: z.array(z.string()).optional(),
   /** The stale pods whose eviction has been refused, and when that first happened. */

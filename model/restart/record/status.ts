@@ -11,11 +11,13 @@ import { passedAfter } from '../health/passed.js';
 import { analysisAfter } from '../health/readings.js';
 import { isAwaitingDrain, isSettled, oldPodsDraining } from '../health/replacements.js';
 import { hasCrashed } from '../health/soak.js';
+import { followsUpdate } from '../others-updates.js';
 import { disrupts, isDown, podsOf, type NextStep, type RolloutState } from '../step.js';
 import { HANDOVER, podsInOperatorsHands } from '../strategies/denials.js';
 import { usesNativeUpdate } from '../strategies/strategy.js';
 import type { Checkpoint } from './checkpoint.js';
 import { isOpen, type RecordStatus, type RestartRecord } from './record.js';
+import type { Update } from './update.js';
 
 import { uniqBy } from 'es-toolkit';
 
@@ -35,7 +37,7 @@ export function recordAfter(state: RolloutState, next: NextStep): RestartRecord 
     ...noted,
     surgeFailed: hasEnded ? undefined : noted.surgeFailed,
     active: noted.active && !hasEnded && !isBaking,
-    update: hasEnded || isBaking ? undefined : noted.update,
+    update: hasEnded || isBaking ? undefined : updateAfter(state, next),
     passed: passedAfter(state, reason),
     admitted: noted.admitted && mayPodsBeMoving(state, reason),
     echoes: hasEnded ? undefined : countEchoes(state),
@@ -46,6 +48,12 @@ export function recordAfter(state: RolloutState, next: NextStep): RestartRecord 
     skipped: noted.skipped?.revision === revision && !hasEnded ? noted.skipped : undefined,
     status: didNothing(reason) && !isOpen(record) ? record.status : statusAfter(state, next),
   };
+}
+
+/** A bake has no update under way, and a halt in it is judged by the one that came before. */
+function updateAfter(state: RolloutState, { action, reason }: NextStep): Update | undefined {
+  const update = state.record.update ?? (isHaltForHealth(reason) ? state.checkpoint.bake?.update : undefined);
+  return update && disrupts(action) && !followsUpdate(state) ? { ...update, isAlone: false } : update;
 }
 
 /** An operator may move a pod that its webhook denied, and a batch that has just failed may have gone through in part. */
@@ -143,7 +151,11 @@ function checkpointAfter(state: RolloutState, { action, reason }: NextStep): Che
     halted: halted || (checkpoint.halted && action.do !== 'watch' && reason !== 'Baking'),
     isGoingBack: isGoingBack(state) || undefined,
     drainedAt: drainedAt(state),
-    bake: checkpoint.bake ?? (reason === 'Baking' ? { since: now, template: state.workload.template } : undefined),
+    bake:
+      checkpoint.bake ??
+      (reason === 'Baking'
+        ? { since: now, template: state.workload.template, update: state.record.update }
+        : undefined),
     probation: { passed: !halted && hasSoaked(state), longestRun: soak.longestRun },
     refusal: isRefused ? refusal : undefined,
   };

@@ -13,6 +13,8 @@ export const updateSchema = z.object({
   added: listOf(z.object({ source: sourceIdSchema, replaces: sourceIdSchema.optional() })),
   /** Nothing but config is known to have changed. */
   isConfigOnly: z.boolean(),
+  /** Rollkeeper has begun no restart of its own, before it or after it. */
+  isAlone: z.boolean(),
 });
 export type Update = z.output<typeof updateSchema>;
 

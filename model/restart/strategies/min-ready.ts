@@ -5,6 +5,7 @@
 import { HOUR, SECOND } from '../../duration.js';
 import { unprobedContainers, type Pod } from '../../kube/pod.js';
 import { adapterFor } from '../../workload/adapters/index.js';
+import { hasPendingTemplate, replicaSetOf } from '../../workload/workload.js';
 import { isServing, type Classification } from '../classify.js';
 import { awaitsChecks } from '../health/readings.js';
 import { isUnsound } from '../health/replacements.js';
@@ -24,9 +25,9 @@ export interface MinReadyChange {
 /** The change that the workload's `minReadySeconds` needs before this decision takes effect, if any. */
 export function minReadyFor(state: RolloutState, { action }: Pick<NextStep, 'action'>): MinReadyChange | undefined {
   const { workload, record, revision } = state;
-  const { raised } = workload;
+  const { raised, hasOurFields } = workload;
   if (action.do === 'annotate') return changeTo(state, openingValue(state));
-  if (isHoldSpent(state) || state.yolo) return raised && { seconds: undefined };
+  if (isHoldSpent(state) || state.yolo) return raised || hasOurFields ? { seconds: undefined } : undefined;
   // Whoever overrules the raise is not fought, until another template comes.
   if (raised?.overruled && (raised.template ?? workload.template) === workload.template) return undefined;
   if (isStopSpent(state)) return changeTo(state, Math.min(state.soak.minReady, currentValue(state) - SECOND));
@@ -38,13 +39,16 @@ export function minReadyFor(state: RolloutState, { action }: Pick<NextStep, 'act
 
 /** No serving pod is left for the update to replace, or the update goes back to a template that is older than they are. */
 export function isHoldSpent(state: Classification): boolean {
-  const { workload, live, outdated } = state;
+  const { workload, live, outdated, replicaSets = [] } = state;
   // Only a Deployment's pods show at once that its template has changed.
   if (!workload.observed && !adapterFor(workload).updatesByReplicaSet) return false;
+  if (workload.paused && hasPendingTemplate(workload, live)) return false;
   const old = new Set(outdated);
-  const firstOfTemplate = Math.min(...live.filter((pod) => !old.has(pod)).map(({ createdAt }) => createdAt));
-  const isKeptAlive = (pod: Pod): boolean => isServing(state, pod) && pod.createdAt <= firstOfTemplate;
-  return workload.updates !== 'RollingUpdate' || !outdated.some(isKeptAlive);
+  const [first] = live.filter((pod) => !old.has(pod)).sort((a, b) => a.createdAt - b.createdAt);
+  // An old pod that has been made again, as after a drain, is young and of an older ReplicaSet.
+  const makerOf = (pod: Pod): number => (replicaSetOf(pod, replicaSets) ?? pod).createdAt;
+  const isOlder = (pod: Pod): boolean => !first || pod.createdAt <= first.createdAt || makerOf(pod) < makerOf(first);
+  return workload.updates !== 'RollingUpdate' || !outdated.some((pod) => isServing(state, pod) && isOlder(pod));
 }
 
 /** A stop that outlived its cancelled rollout, and whose failing pods have gone, would only slow the next update. */

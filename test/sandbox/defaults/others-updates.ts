@@ -1,10 +1,11 @@
 import { expect, test } from '@jest/globals';
 import { configMap } from '../../../deploy/sandbox/objects.js';
+import { DEPLOYMENTS } from '../../../kube/resources.js';
 import { App } from '../../support/app.js';
 import { helmRelease } from '../../support/helm-release.js';
 import { eventually, sleep } from '../../support/process.js';
 import { dataOf, verdicts } from '../../support/revisions.js';
-import { AUTO, deploy, good, toldOf, world } from './world.js';
+import { AUTO, deploy, good, QUICK, toldOf, world } from './world.js';
 
 const it = test.concurrent;
 
@@ -152,4 +153,73 @@ it('under Auto, a new name is taken back once, and the next apply meets no confl
   await eventually(() => expect(toldOf(app.space, 'halted')).toHaveLength(2));
   await world.caughtUp();
   expect([await reads(), toldOf(app.space, 'undone').length]).toEqual(['web-2', 1]);
+});
+
+it('the hold outlasts a pause of the Deployment, and the move of its only old pod', async () => {
+  const app = await deploy({ ...SLOW, replicas: 1 });
+  const [old] = app.pods;
+  const holdOf = async () => (await app.live()).spec.minReadySeconds;
+  await rename(app, 'web-2', 'crash-later');
+  await app.reaches('CrashLoop');
+  await app.space.patch('apps/v1', 'Deployment', 'web', { spec: { paused: true } });
+  await app.space.delete('v1', 'Pod', old.name);
+  await world.caughtUp();
+  expect(await holdOf()).toBe(599);
+  await app.space.patch('apps/v1', 'Deployment', 'web', { spec: { paused: false } });
+  await app.reaches('CrashLoop');
+  await world.caughtUp();
+  expect([await holdOf(), good(app, 'web')]).toEqual([599, 1]);
+});
+
+it('a field that a killed worker has left in its own name is given up', async () => {
+  const app = await deploy({ replicas: 1 });
+  await app.space.api.merge(DEPLOYMENTS, { namespace: app.space.name, name: 'web' }, { spec: { minReadySeconds: 5 } });
+  await eventually(async () => {
+    const { metadata, spec } = await app.live();
+    expect([spec.minReadySeconds, metadata.managedFields.some(({ manager }) => manager === 'rollkeeper')]).toEqual([
+      5,
+      false,
+    ]);
+  });
+});
+
+it('what an update leaves stale waits for its window', async () => {
+  const annotations = { ...QUICK, 'autoapply.io/windows': '[{"cron": "0 0 29 2 *", "duration": "1s"}]' };
+  const spec = { updateStrategy: { rollingUpdate: { partition: 1 } } };
+  const app = await deploy({ kind: 'StatefulSet', replicas: 2, spec, annotations, ...summed('1') });
+  await release(app, '2');
+  await eventually(() => expect([app.values(), app.serving.length]).toEqual([['1', '2'], 2]));
+  await app.reaches('OutsideWindow');
+  expect(app.removed).toEqual(['web-1']);
+});
+
+it('a workload whose new image is stuck is not the canary of an edit', async () => {
+  const space = await world.space();
+  const [stuck, other] = await space.deployAll(['a', 'b'].map((name) => ({ name, annotations: QUICK })));
+  await stuck.apply({ readyAfter: '1h', container: { image: 'app:2' } });
+  await other.edit('2');
+  await other.runs('2');
+});
+
+it('a crash in the bake of an update with a new image is not laid to the config', async () => {
+  const app = await deploy({ replicas: 2, annotations: { ...QUICK, 'autoapply.io/bake': '1h' }, ...summed('1') }, AUTO);
+  await verdicts(app.space, 'cm/web', ['Good']);
+  await release(app, '2', { container: { image: 'app:2' } });
+  await app.reaches('Baking');
+  await Promise.all(app.pods.map((pod) => world.sandbox.kubelet.setHealth(pod, 'crashing')));
+  await eventually(async () =>
+    expect((await app.space.client.revisions('cm/web'))[1].note).toContain(
+      'its template or its images have changed too',
+    ),
+  );
+  expect(await dataOf(app.space, 'web')).toEqual({ v: '2' });
+});
+
+it('config that passed under another image gets a first pod', async () => {
+  const app = await deploy({ annotations: QUICK, ...summed('1') });
+  await release(app, '2', { container: { image: 'app:2' } });
+  await app.runs('2');
+  await app.edit('1');
+  await app.runs('1');
+  expect(await world.historyText(app.id)).toContain('Canary: start 1 extra pod');
 });

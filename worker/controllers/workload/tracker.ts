@@ -72,7 +72,8 @@ export class Tracker {
       cache.of(kind).observe((workload, { before }) => {
         // An update may have begun while no leader watched, and only its pods tell that of a StatefulSet.
         const isUpdating =
-          workload.updates !== undefined && (workload.raised !== undefined || hasPendingTemplate(workload, []));
+          workload.updates !== undefined &&
+          (workload.raised !== undefined || workload.hasOurFields || hasPendingTemplate(workload, []));
         if (isUpdating || (!before && workload.updateRevision)) this.track(refOf(workload, workload.namespace));
         this.wake(workloadKey(workload));
       });
