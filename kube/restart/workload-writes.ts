@@ -30,7 +30,7 @@ export async function annotateTemplate(api: Api, workload: Workload, value: stri
 /** The workload's own value goes into a label in the same write, so that no crash can lose it. */
 export function setMinReady(api: Api, workload: Workload, { seconds }: MinReadyChange): Promise<void> {
   const own = workload.minReady / SECOND;
-  const label = seconds === undefined ? null : raisedLabel(own, seconds, workload.template);
+  const label = seconds === undefined ? null : raisedLabel(own, seconds);
   return patchUnowned(api, workload, () => ({
     metadata: { labels: { [RAISED]: label }, annotations: { [RAISED]: null } },
     spec: { minReadySeconds: seconds ?? (own || null) },

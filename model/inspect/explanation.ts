@@ -1,6 +1,6 @@
 import { sortedUnique } from '../collections.js';
 import { nameOf } from '../kube/object.js';
-import { availableAt } from '../kube/pod.js';
+import { availableAt, isReleased } from '../kube/pod.js';
 import { splitSource, WATCH_FLAGS, type Read } from '../kube/reference.js';
 import { readsOfSource } from '../policy/selection.js';
 import {
@@ -56,7 +56,7 @@ export function explain(state: RolloutState): Explanation {
       name: pod.name,
       state: stale.includes(pod) ? 'stale' : skipped.has(pod) ? 'spared' : doubtful.length > 0 ? 'unknown' : 'current',
       available: works(healthOf(state, pod)) && availableAt(pod, workload.minReady) <= state.now,
-      note: skipped.get(pod) ?? whyProtected(state, pod),
+      note: skipped.get(pod) ?? whyProtected(state, pod) ?? (isReleased(pod) ? 'kept beside an extra pod' : undefined),
     })),
     warnings: [
       ...doubtful.flatMap((source) => whyUnwatched(source) ?? []),

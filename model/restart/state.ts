@@ -1,4 +1,5 @@
 import { SECOND } from '../duration.js';
+import { nameOf } from '../kube/object.js';
 import type { Pod } from '../kube/pod.js';
 import { UNDO_MANAGER, UNDONE } from '../source/revisions.js';
 import { truncate } from '../text.js';
@@ -122,7 +123,7 @@ function remember(
   };
 }
 
-/** By source, the automatic undos that have been made since a rollout began. The source shows one before its log does. */
+/** By source, the automatic undos since a rollout began, and the new names that were given up. The source shows one before its log does. */
 function undosSince({ sources, record, workload }: Classification, since: number): Record<string, string> | undefined {
   const undos = sources.flatMap(({ id, source, history }): [string, string][] => {
     const [undone, undo] = history?.revisionLog?.revisions.slice(-2) ?? [];
@@ -131,7 +132,12 @@ function undosSince({ sources, record, workload }: Classification, since: number
     const isMarked = source !== 'unreadable' && source?.annotations[UNDONE]?.startsWith(`revision ${undone.number},`);
     return isMarked ? [[id, `Undid revision ${undone.number} of ${id}.`]] : [];
   });
-  const { undone } = record;
+  const { undone, update, halt, status } = record;
+  for (const { source } of update?.added ?? []) {
+    const hasFailed = halt !== undefined || (isOpen(record) && status?.checkpoint?.undos?.[source] !== undefined);
+    if (hasFailed && workload.reads.every((read) => read.source !== source))
+      undos.push([source, `${source} was taken out of ${nameOf(workload)} again, after its pods had failed on it.`]);
+  }
   if (undone && undone.at > since && undone.template !== workload.template)
     undos.push(...undone.sources.map((id): [string, string] => [id, undone.message]));
   return undos.length > 0 ? Object.fromEntries(undos) : undefined;

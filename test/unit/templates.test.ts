@@ -50,7 +50,7 @@ test.each([
 test('the label of a raise is a valid one, and gives the own value back unless someone else has written the field', () => {
   const seconds = fc.integer({ min: 0, max: 999_999_999 });
   const property = fc.property(seconds, seconds, seconds, (own, to, other) => {
-    const label = raisedLabel(own, to, aWorkload().template);
+    const label = raisedLabel(own, to);
     expect(label).toMatch(/^[a-z0-9][-a-z0-9]{0,61}[a-z0-9]$/);
     expect([minReadyOf(to, label).minReady, minReadyOf(other, label).minReady]).toEqual([
       own * 1000,

@@ -124,7 +124,9 @@ function causesOfUpdate({ record: { update }, sources }: RolloutState): Cause[] 
     const keys = [...history.edits].filter(([, { change }]) => change === history.changes).map(([key]) => key);
     return describeChange({ history, keys });
   });
-  return [...(update?.added ?? []).map(({ source }) => causeOf(source, [], {})), ...edits];
+  // A rollback goes to a source that is not new.
+  const added = update?.added.filter(({ source, replaces }) => source !== replaces) ?? [];
+  return [...added.map(({ source }) => causeOf(source, [], {})), ...edits];
 }
 
 function describeChange({ history, keys }: SourceChange): Cause {

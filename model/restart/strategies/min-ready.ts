@@ -28,8 +28,7 @@ export function minReadyFor(state: RolloutState, { action }: Pick<NextStep, 'act
   const { raised, hasOurFields } = workload;
   if (action.do === 'annotate') return changeTo(state, openingValue(state));
   if (isHoldSpent(state) || state.yolo) return raised || hasOurFields ? { seconds: undefined } : undefined;
-  // Whoever overrules the raise is not fought, until another template comes.
-  if (raised?.overruled && (raised.template ?? workload.template) === workload.template) return undefined;
+
   if (isStopSpent(state)) return changeTo(state, Math.min(state.soak.minReady, currentValue(state) - SECOND));
   // After a cancel the update goes on, and must still not trade an old pod for a crashing one.
   if (action.do === 'finish' || state.policy.problems.length > 0) return undefined;

@@ -60,23 +60,29 @@ it('an update to a source of a new name halts, and kubectl rollout undo leaves n
 
   expect(await kubectl('undo')).toMatchObject({ code: 0 });
   await isLetGo(app, undefined);
-  await app.reaches('Restarted');
+  await Promise.all([app.reaches('Restarted'), app.space.change('web-2').reaches('RolledBack')]);
   await eventually(() => expect(app.values('v', 'web')).toEqual([...'1111']));
   expect([app.lowest, toldOf(app.space, 'halted').length]).toEqual([3, 1]);
 });
 
-it("Helm's wait fails on a bad config, and its rollback and next upgrade meet no conflict", async () => {
+it("Helm's wait fails on a bad config, and a retry, a rollback and the next upgrade meet no conflict", async () => {
   const space = await world.space();
   const app = new App(space, 'Deployment', 'web');
   const helm = helmRelease((...args) => world.tool('helm', ...args, '-n', space.name), 'web', 'v', SLOW);
   expect(await helm.upgrade('1', '--wait')).toMatchObject({ code: 0 });
   await Promise.all([space.recorded('web'), sleep(1000)]);
   app.mark();
+  const old = app.uids;
 
   expect((await helm.upgrade('crash-later', '--wait', '--timeout=20s')).code).toBe(1);
   await app.reaches('CrashLoop');
-  expect((await app.live()).spec.minReadySeconds).toBe(599);
-  expect(await helm.rollback('--wait')).toMatchObject({ code: 0, stderr: '' });
+  // The chart's own value is in force for a moment, in which no pod that crashes must be Ready.
+  await Promise.all(
+    app.pods.filter(({ uid }) => !old.includes(uid)).map((pod) => world.sandbox.kubelet.setHealth(pod, 'crashing')),
+  );
+  expect(await helm.upgrade('crash-later')).toMatchObject({ code: 0 });
+  await eventually(async () => expect((await app.live()).spec.minReadySeconds).toBe(599));
+  expect(await helm.rollback('1', '--wait')).toMatchObject({ code: 0, stderr: '' });
   await app.runs('1');
   expect(await helm.upgrade('2', '--wait')).toMatchObject({ code: 0, stderr: '' });
   await app.runs('2');

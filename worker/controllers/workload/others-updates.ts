@@ -21,8 +21,10 @@ export function catchUpdates(context: ControllerContext): void {
   async function guard(reader: Reader, before: Workload): Promise<void> {
     const observed = await observe({ ...context, reader }, before);
     const now = Date.now();
-    const update = observed && updateSince(classifyPods(observed, now), before, now);
-    if (!update) return;
+    if (!observed) return;
+    const isNew = before.template !== observed.workload.template;
+    const update = isNew ? updateSince(classifyPods(observed, now), before, now) : observed.record.update;
+    if (!update && isNew) return;
     const state = rolloutState({ ...observed, record: { ...observed.record, update } }, { now, timing });
     const change = minReadyFor(state, { action: { do: 'watch' } });
     const note = saveRecord(api, observed.record, { ...observed.record, update });
@@ -31,7 +33,9 @@ export function catchUpdates(context: ControllerContext): void {
 
   for (const kind of WORKLOADS) {
     cache.of(kind).subscribe((workload, { before, after }) => {
-      if (!before || !after?.updates || before.uid !== after.uid || before.template === after.template) return;
+      if (!before || !after?.updates || before.uid !== after.uid) return;
+      // A deploy that is tried again writes the manifest's own `minReadySeconds` over the hold.
+      if (before.template === after.template && (before.raised?.overruled || !after.raised?.overruled)) return;
       let reader: Reader = cache;
       retryConflicts(() => guard(reader, before).finally(() => (reader = context.live))).catch((error: unknown) => {
         // Its rollout finds the update by the old pods, for as long as there are any.
