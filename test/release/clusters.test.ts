@@ -76,7 +76,8 @@ test('a name moves once the old workers and their rollouts are gone, and does no
   await readiness(heir, /has left \d+ workflows? running/);
   expect(await owner()).toBe(firstUid);
 
-  const [, query] = /"(.*)"/.exec(examples('sh').find((text) => text.startsWith('temporal workflow terminate')));
+  const advice = examples('sh').find((text) => text.startsWith('temporal workflow terminate'));
+  const [, query] = /"(.*)"/.exec(advice.replace('${CLUSTER:?}', 'default'));
   expect(await first.tool('temporal', 'workflow', 'terminate', '--query', query, '--yes')).toMatchObject({ code: 0 });
   await readiness(heir, /^ok/);
   expect(await owner()).toBe(secondUid);
