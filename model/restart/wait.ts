@@ -6,7 +6,7 @@ import { VOLUME_LAG } from '../source/rereading.js';
 import { isServing } from './classify.js';
 import { detailsOf, factsOf } from './facts.js';
 import { nextReading, servedAt } from './health/readings.js';
-import { healthDeadline } from './health/replacements.js';
+import { healthDeadline, replaceableUnreadyPods } from './health/replacements.js';
 import { trustedAt } from './health/soak.js';
 import { TOPICS, type RestartRecord, type Topic } from './record/record.js';
 import { recordAfter } from './record/status.js';
@@ -34,7 +34,10 @@ export function afterStep(state: RolloutState, step: NextStep): { record: Restar
   const after = rolloutState({ ...state, record }, state);
   const about = topicsOf(after, step);
   const title = disrupts(action) ? titleAfter(action) : titleOfStep(state, step);
-  const until = Math.min(...deadlinesOf(after, step, about).filter((time) => time > state.now));
+  const deadlines = deadlinesOf(after, step, about).filter((time) => time > state.now);
+  // The halt itself is what lets the broken pod of an ordered StatefulSet go, and no event tells of that.
+  const hasFreedPod = replaceableUnreadyPods(after).length > replaceableUnreadyPods(state).length;
+  const until = hasFreedPod ? state.now : Math.min(...deadlines);
   const wait = { title, about, until };
   if (!record.status || action.do === 'finish') return { record, wait };
   // The details of what an action brings about cannot be foreseen.

@@ -155,3 +155,12 @@ test.each([
   play(10);
   expect([cluster.record.status.reason, cluster.wakeups]).toEqual(['CrashLoop', wakeups]);
 });
+
+test('a halt that frees the broken pod of an ordered StatefulSet is followed by its replacement', () => {
+  const cluster = Object.assign(new Simulation({ replicas: 3 }), { overrides: { ordered: true } });
+  cluster.play([['edit', 'a', 'bad'], ['turn'], ...calm(1)]);
+  // It creates no further pod while one is unready.
+  cluster.replicas = 4;
+  cluster.play([['edit', 'a', '2'], ...Array(15).fill(['turn'])]);
+  expect(cluster.pods.map(({ startedOn }) => startedOn)).toEqual(['1 1', '1 1']);
+});
