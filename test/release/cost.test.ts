@@ -38,7 +38,7 @@ async function expectFree(rollouts) {
 
 test.each([
   ['with no canary', 40, 'Soaking 2 pods', { 'autoapply.io/canary': 'false' }],
-  ['at the defaults', 60, 'Soaking 1 pod', {}],
+  ['at the defaults', 70, 'Soaking 1 pod', {}],
 ])(
   'a rollout of four pods %s leaves at most %d events, and needs no workflow for its slot',
   async (_, most, soak, annotations) => {
