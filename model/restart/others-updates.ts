@@ -16,7 +16,7 @@ import {
 import type { Update } from './record/update.js';
 
 /** A deploy tool writes a source and the template that goes with it within this time. */
-const TOGETHER = 30 * SECOND;
+export const TOGETHER = 30 * SECOND;
 
 /** The update that the record tells of, or that the pods show. */
 export function currentUpdate(state: Classification, now: number): Update | undefined {

@@ -5,10 +5,11 @@ import { saveRecord } from '../../../kube/restart/store.js';
 import { setMinReady } from '../../../kube/restart/workload-writes.js';
 import { messageOf } from '../../../model/errors.js';
 import { classifyPods } from '../../../model/restart/classify.js';
-import { updateSince } from '../../../model/restart/others-updates.js';
+import { TOGETHER, updateSince } from '../../../model/restart/others-updates.js';
 import { rolloutState } from '../../../model/restart/state.js';
 import { minReadyFor } from '../../../model/restart/strategies/min-ready.js';
-import { workloadKey, type Workload } from '../../../model/workload/workload.js';
+import { sameContent } from '../../../model/source/source.js';
+import { hasPendingTemplate, workloadKey, type Workload } from '../../../model/workload/workload.js';
 import type { ControllerContext } from '../context.js';
 
 /**
@@ -16,12 +17,14 @@ import type { ControllerContext } from '../context.js';
  * workload: an update trades its pods as fast as they turn Ready, and would be over before a workflow had started.
  */
 export function catchUpdates(context: ControllerContext): void {
-  const { api, cache, timing, log } = context;
+  const { api, cache, sources, timing, log } = context;
+  /** The workloads whose templates have just changed, as they were before. */
+  const recent = new Set<Workload>();
 
-  async function guard(reader: Reader, before: Workload): Promise<void> {
+  async function guard(reader: Reader, before: Workload, isLate: boolean): Promise<void> {
     const observed = await observe({ ...context, reader }, before);
     const now = Date.now();
-    if (!observed) return;
+    if (!observed || (isLate && !hasPendingTemplate(observed.workload, observed.pods))) return;
     const isNew = before.template !== observed.workload.template;
     const update = isNew ? updateSince(classifyPods(observed, now), before, now) : observed.record.update;
     if (!update && isNew) return;
@@ -31,16 +34,34 @@ export function catchUpdates(context: ControllerContext): void {
     await Promise.all([note, change && setMinReady(api, state.workload, change)]);
   }
 
-  for (const kind of WORKLOADS) {
-    cache.of(kind).subscribe((workload, { before, after }) => {
-      if (!before || !after?.updates || before.uid !== after.uid) return;
-      // A deploy that is tried again writes the manifest's own `minReadySeconds` over the hold.
-      if (before.template === after.template && (before.raised?.overruled || !after.raised?.overruled)) return;
-      let reader: Reader = cache;
-      retryConflicts(() => guard(reader, before).finally(() => (reader = context.live))).catch((error: unknown) => {
+  function look(before: Workload, isLate = false): void {
+    let reader: Reader = cache;
+    retryConflicts(() => guard(reader, before, isLate).finally(() => (reader = context.live))).catch(
+      (error: unknown) => {
         // Its rollout finds the update by the old pods, for as long as there are any.
-        log.warn({ workload: workloadKey(workload) }, `Cannot hold an update back: ${messageOf(error)}`);
-      });
+        log.warn({ workload: workloadKey(before) }, `Cannot hold an update back: ${messageOf(error)}`);
+      },
+    );
+  }
+
+  for (const kind of WORKLOADS) {
+    cache.of(kind).subscribe((_, { before, after }) => {
+      if (!before || !after?.updates || before.uid !== after.uid) return;
+      if (before.template !== after.template) {
+        recent.add(before);
+        setTimeout(() => recent.delete(before), TOGETHER).unref();
+      }
+      // A deploy that is tried again writes the manifest's own `minReadySeconds` over the hold.
+      if (before.template !== after.template || (after.raised?.overruled && !before.raised?.overruled)) look(before);
+    });
+  }
+  // kubectl applies in the order of its files, so the template may come before its source.
+  for (const resource of Object.values(sources)) {
+    cache.of(resource).subscribe(({ namespace, id }, { before, after }) => {
+      if (sameContent(before?.content, after?.content)) return;
+      for (const workload of recent)
+        if (workload.namespace === namespace && workload.reads.some(({ source }) => source === id))
+          look(workload, true);
     });
   }
 }
