@@ -1,4 +1,5 @@
 import { expect, test } from '@jest/globals';
+import { eventually } from '../../support/process.js';
 import { dataOf, verdicts } from '../../support/revisions.js';
 import { AUTO, deploy, QUICK, toldOf } from './world.js';
 
@@ -8,12 +9,18 @@ const baked = (time) => ({ annotations: { ...AUTO.annotations, 'autoapply.io/bak
 it('a crash after the last pod halts the rollout, and the edit is undone', async () => {
   const app = await deploy({ replicas: 2, annotations: QUICK }, baked('1h'));
   await verdicts(app.space, 'cm/web', ['Good']);
-  await app.edit('crash-later');
+  await app.edit('2');
+  await app.reaches('Baking');
+  const { kubelet } = app.space.sandbox;
+  await Promise.all(app.pods.map((pod) => kubelet.setHealth(pod, 'crashing')));
+  await app.space.event('web', 'Undone');
+  // Those that have not been replaced yet would crash on any content.
+  await Promise.allSettled(app.pods.map(async (pod) => kubelet.setHealth(pod, 'ready')));
   await app.space.change('web').reaches('RolledBack');
   await app.runs('1');
   await verdicts(app.space, 'cm/web', ['Good', 'Undone', 'Good']);
-  expect([await dataOf(app.space, 'web'), toldOf(app.space, 'undone').length]).toEqual([{ v: '1' }, 1]);
-  expect(await app.timeline()).toContain('Baking');
+  expect(await dataOf(app.space, 'web')).toEqual({ v: '1' });
+  await eventually(() => expect(toldOf(app.space, 'undone')).toHaveLength(1));
 });
 
 it('a revision is Good only when its bake is over', async () => {
