@@ -94,7 +94,9 @@ function describeSpared({ skipped }: Classification): string {
 /** No pod counts as stale without its pin. So when the pins are lost, a rollout cannot tell that it is done. */
 export function lostHistory({ workload, record, sources, upToDate }: RolloutState): NextStep | undefined {
   const causes = isOpen(record) ? (record.status?.causes ?? []) : [];
-  const lost = sources.find(({ id, history, unwatched }) => {
+  const lost = sources.find(({ id, history, watched, unwatched }) => {
+    // An ending would lift the pause, and a record that was lost too does not say which sources it was for.
+    if (record.paused && watched && !history) return true;
     const editedAt = causes.find(({ source }) => source === id)?.at;
     if (editedAt === undefined || unwatched || (history && history.changes > 0)) return false;
     return upToDate.some(

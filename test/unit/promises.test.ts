@@ -1,6 +1,9 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { checksSchema } from '../../model/checks/check.js';
+import { decide } from '../../model/restart/decide.js';
+import { withBackup } from '../../model/restart/record/record.js';
+import { rolloutState } from '../../model/restart/state.js';
 import { batchSize } from '../../model/restart/strategies/limits.js';
 import { SEEDED } from '../support/model.js';
 import { Simulation } from '../support/simulation.js';
@@ -163,4 +166,12 @@ test('a halt that frees the broken pod of an ordered StatefulSet is followed by 
   cluster.replicas = 4;
   cluster.play([['edit', 'a', '2'], ...Array(15).fill(['turn'])]);
   expect(cluster.pods.map(({ startedOn }) => startedOn)).toEqual(['1 1', '1 1']);
+});
+
+test('a paused rollout that has lost both its record and its history does not end', () => {
+  const cluster = new Simulation({ replicas: 2 });
+  const state = cluster.state('run');
+  const sources = state.sources.map((source) => ({ ...source, history: undefined, watched: true }));
+  const record = withBackup(cluster.record, { uid: cluster.record.workload.uid, active: false, paused: true });
+  expect(decide(rolloutState({ ...state, sources, record }, state)).reason).toBe('PauseRequested');
 });
