@@ -1,6 +1,7 @@
 /** A failure may have had another cause, such as an outage. What the pods do afterwards shows that. */
 import type { Pod } from '../kube/pod.js';
 import type { SourceId } from '../kube/reference.js';
+import { isAheadOfHistory } from '../restart/classify.js';
 import { isProven } from '../restart/health/evidence.js';
 import { isSettled } from '../restart/health/replacements.js';
 import { isCrashing } from '../restart/health/soak.js';
@@ -48,7 +49,9 @@ function failsWithoutIt(state: RolloutState, restored: Revision): boolean {
 
 /** The content was put back before its pods had gone. No check is read on those, and their crashes date from before. */
 function runsAfterAll(state: RolloutState, source: SourceId, { keys }: Revision): boolean {
-  const { analysis, upToDate, now } = state;
+  const { analysis, upToDate, sources, now } = state;
+  // They may have recovered on an edit that no history tells of yet, such as the undo itself.
+  if (sources.some(isAheadOfHistory)) return false;
   if (analysis.open.length > 0 || upToDate.length === 0 || !isSettled(state)) return false;
   const isOverItsCrashes = (pod: Pod): boolean => !isCrashing({ changedAt: 0, stale: [] }, pod, now);
   return upToDate.every(isOverItsCrashes) && isProven([state], source, keys);
