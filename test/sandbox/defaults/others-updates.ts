@@ -230,12 +230,10 @@ it('config that passed under another image gets a first pod', async () => {
   expect(await world.historyText(app.id)).toContain('Canary: start 1 extra pod');
 });
 
-it('an update whose template is applied before its source is known to bring nothing but config', async () => {
-  const app = await deploy({ kind: 'StatefulSet', replicas: 2, ...summed('1') }, AUTO);
-  await verdicts(app.space, 'cm/web', ['Good']);
+it('an update whose template is applied before its source halts too', async () => {
+  const app = await deploy(summed('1'));
   await app.apply(summed('2'));
-  await app.edit('crash');
-  await app.space.change('web').reaches('RolledBack');
-  await app.runs('1');
-  expect(app.lowest).toBe(1);
+  await app.edit('crash-later');
+  await app.reaches('CrashLoop');
+  expect([app.lowest, (await app.live()).spec.minReadySeconds]).toEqual([3, 599]);
 });
