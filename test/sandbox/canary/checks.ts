@@ -107,8 +107,10 @@ test.concurrent.each([
 
 test.concurrent('a check that fails only on a later batch halts there', async () => {
   const space = await world.space();
-  // It reads how many pods are new.
-  const annotations = checks({ query: 'count(up{namespace="$namespace",pod=~"$pods"})', max: 1 });
+  // It reads how many of the new pods are scraped. Prometheus takes up new targets in rounds of five seconds, so half
+  // a batch gives no reading, and a pass takes several rounds.
+  const query = 'count(up{namespace="$namespace",pod=~"$pods"}) != 2';
+  const annotations = checks({ query, max: 1, interval: '3s', failureLimit: 6 });
   const app = await space.deploy('web', { ...APP, annotations });
   await app.edit('2');
   expect((await app.reaches('CheckFailed')).message).toContain('which read 3');
