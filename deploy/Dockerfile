@@ -23,6 +23,6 @@ ENV NODE_ENV=production
 # Node has no other way to find a home for a user id that /etc/passwd lacks.
 ENV HOME=/home/node
 USER 1000:1000
-EXPOSE 8080 8081
+EXPOSE 8080 8081 9443
 ENTRYPOINT ["rollkeeper"]
 CMD ["worker"]

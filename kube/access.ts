@@ -12,8 +12,9 @@ export async function canI(
   verb: string,
   { apiVersion, plural }: Endpoint,
   namespace: string,
+  name?: string,
 ): Promise<boolean> {
   const [resource, subresource] = plural.split('/');
-  const spec = { resourceAttributes: { verb, group: groupOf(apiVersion), resource, subresource, namespace } };
+  const spec = { resourceAttributes: { verb, group: groupOf(apiVersion), resource, subresource, namespace, name } };
   return reviewSchema.parse(await api.create(REVIEWS, '', { spec })).status.allowed;
 }

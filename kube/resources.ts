@@ -68,6 +68,12 @@ export const SECRETS = endpoint('v1', 'Secret', 'secrets');
 export const EVENTS = endpoint('v1', 'Event', 'events');
 export const LEASES = endpoint('coordination.k8s.io/v1', 'Lease', 'leases');
 export const CRDS = endpoint('apiextensions.k8s.io/v1', 'CustomResourceDefinition', 'customresourcedefinitions', false);
+export const WEBHOOK_CONFIGURATIONS = endpoint(
+  'admissionregistration.k8s.io/v1',
+  'MutatingWebhookConfiguration',
+  'mutatingwebhookconfigurations',
+  false,
+);
 
 const SECRETS_STORE = 'secrets-store.csi.x-k8s.io/v1';
 export const PROVIDER_CLASSES = endpoint(SECRETS_STORE, 'SecretProviderClass', 'secretproviderclasses');

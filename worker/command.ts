@@ -22,6 +22,8 @@ export function register(program: Command): void {
         );
       if (!flags.prometheusUsernameFile !== !flags.prometheusPasswordFile)
         throw new UsageError('--prometheus-username-file and --prometheus-password-file need each other.');
+      if (flags.versionedConfig && !flags.webhookBindAddress)
+        throw new UsageError('--versioned-config needs a --webhook-bind-address other than 0.');
       const { runWorker } = await import('./run.js');
       await runWorker(flags);
     });

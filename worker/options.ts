@@ -36,6 +36,9 @@ export interface WorkerFlags extends Timing, RefreshFlags, PrometheusFlags {
   watchSecrets: boolean;
   snapshotSecrets: boolean;
   watchCsiSecrets: boolean;
+  versionedConfig: boolean;
+  webhookBindAddress: BindAddress;
+  webhookUrl?: string;
   manifestApply: boolean;
   dryRun: boolean;
   watchTimeout: number;
@@ -85,6 +88,14 @@ export function workerOptions(): Option[] {
     toggle('--watch-secrets', 'restart for changes to Secrets too'),
     toggle('--snapshot-secrets', 'keep snapshots of the watched Secrets too, where rollback is on'),
     toggle('--watch-csi-secrets', 'restart for rotations by the Secrets Store CSI driver'),
+    toggle('--versioned-config', 'serve the webhook that gives new pods immutable copies of their ConfigMaps'),
+    envOption('--webhook-bind-address <address>', 'serves that webhook')
+      .argParser(parsed(parseAddress))
+      .default({ port: 9443 }, ':9443'),
+    envOption(
+      '--webhook-url <url>',
+      "where the API server reaches it, for a worker outside the cluster (default: the chart's Service)",
+    ).argParser(parsed(parseWebhookUrl)),
     toggle('--manifest-apply', 'apply the sets that `rollkeeper apply` stages'),
     toggle('--node-refresh', 'refresh EC2 Auto Scaling groups, on request or by annotation'),
     duration('--aws-poll-interval', 'how often AWS is asked about a refresh', 30 * SECOND),
@@ -131,6 +142,16 @@ export function workerOptions(): Option[] {
       .choices(['debug', 'info', 'warn', 'error'])
       .default('info'),
   ];
+}
+
+/** A dry run changes no pod, so it neither serves the webhook nor registers it. */
+export function servesWebhook({ versionedConfig, dryRun }: WorkerFlags): boolean {
+  return versionedConfig && !dryRun;
+}
+
+/** Of the MutatingWebhookConfiguration. Each installation in a cluster has its own. */
+export function registrationName({ systemNamespace }: Pick<WorkerFlags, 'systemNamespace'>): string {
+  return `rollkeeper.${systemNamespace}`;
 }
 
 function duration(flag: string, description: string, fallback: number, parse = parsePositiveDuration): Option {
@@ -180,6 +201,12 @@ function parseSize(text: string): number {
 function parseHttpUrl(text: string): string {
   if (z.url({ protocol: /^https?$/ }).safeParse(text).success) return text;
   throw new PlainError('Write it as http://HOST:PORT or https://HOST:PORT, with a path if it is served under one.');
+}
+
+/** The API server takes no other. */
+function parseWebhookUrl(text: string): string {
+  if (z.url({ protocol: /^https$/ }).safeParse(text).success && /^https:\/\/[^@?#\s]+$/.test(text)) return text;
+  throw new PlainError('Write it as https://HOST:PORT, with or without a path, and with no user, query or fragment.');
 }
 
 function readable(path: string): string {

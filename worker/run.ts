@@ -24,9 +24,10 @@ import { SECOND } from '../model/duration.js';
 import { messageOf } from '../model/errors.js';
 import { Digester } from '../model/source/source.js';
 import { allActivities } from './activities.js';
+import type { Webhook } from './admission/webhook.js';
 import type { ControllerContext } from './controllers/context.js';
 import { lead, type Leadership } from './controllers/leader.js';
-import type { WorkerFlags } from './options.js';
+import { servesWebhook, type WorkerFlags } from './options.js';
 import { readClusterUid } from './runtime/cluster-claim.js';
 import { confirmDigestKey, KeyReplaced, loadDigestKey } from './runtime/digest-key.js';
 import { Election } from './runtime/election.js';
@@ -66,6 +67,7 @@ class WorkerProcess {
   private readonly cleanups: (() => unknown)[] = [];
   private readonly metrics = new Metrics();
   private failure?: Error;
+  private webhook?: Webhook;
   /** Each says what is not ready, if anything. */
   private checks: (() => string | false)[] = [() => 'starting'];
 
@@ -116,10 +118,12 @@ class WorkerProcess {
         throw error;
       });
 
+    const webhook = (this.webhook = servesWebhook(flags) ? await this.makeWebhook(context) : undefined);
     let leadership: Leadership | undefined;
     this.checks = [
       () => temporal?.link.problem ?? false,
       () => (leadership ? !leadership.isReady() : !flags.leaderElect) && 'storing baselines',
+      () => !!webhook && (!webhook.isServing || webhook.isReachable === undefined) && 'registering the webhook',
       ...context.cache
         .all()
         .map((informer) => () => !informer.healthy && `the watch of ${informer.resource.plural} is down`),
@@ -139,6 +143,7 @@ class WorkerProcess {
       flags.leaderElect
         ? new Election(api, flags.systemNamespace, flags.cluster, log).run(signal, takeLead)
         : undefined,
+      flags.webhookBindAddress ? webhook?.run(flags.webhookBindAddress, () => leadership !== undefined) : undefined,
       temporal?.link.run(
         { activities: allActivities(context, temporal.ui), claimant, retention, cache: context.cache },
         signal,
@@ -164,6 +169,9 @@ class WorkerProcess {
         const problems = this.checks.map((check) => check()).filter(Boolean);
         return { ok: problems.length === 0, text: `${problems.join('\n') || 'ok'}\n` };
       },
+      // For the webhook's Service, which must keep its endpoints while Temporal is away.
+      '/readyz/webhook': () =>
+        this.webhook?.isServing ? { ok: true, text: 'ok\n' } : { ok: false, text: 'not serving\n' },
     });
     this.cleanups.push(() => server?.close().closeAllConnections());
     const { registry } = this.metrics;
@@ -179,6 +187,12 @@ class WorkerProcess {
     await checkRights(brief, this.flags);
     for (const crd of [CONFIGS, HISTORIES, RECORDS]) await requireCrd(brief, crd);
     return { key: await loadDigestKey(brief, this.flags.systemNamespace), uid: await readClusterUid(brief) };
+  }
+
+  /** Loaded on demand, since the library for certificates is large and patches `Reflect`. */
+  private async makeWebhook(context: ControllerContext): Promise<Webhook> {
+    const { Webhook } = await import('./admission/webhook.js');
+    return new Webhook(context, () => Promise.resolve([]), this.metrics.registry);
   }
 
   private externalTemporal(): Temporal | undefined {

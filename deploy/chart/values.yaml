@@ -30,6 +30,11 @@ rollback:
   # The same for Secrets. It needs watchSecrets.
   secrets: false
 
+versionedConfig:
+  # Serves the webhook that gives new pods immutable copies of their ConfigMaps, in the namespaces with the label
+  # autoapply.io/versioned-config=true. Grants the rights of rollback.enabled, and that to write its own registration.
+  enabled: false
+
 userRoles:
   # Adds to the roles view, edit and admin, so that teams can follow and steer their rollouts with a kubeconfig alone.
   enabled: true

@@ -16,9 +16,12 @@ export interface RunningWorker {
   daemon: Daemon;
   probes: string;
   metrics: string;
+  /** The URL of its webhook, if the sandbox chose one. */
+  webhook?: string;
 }
 
 export interface WorkerOptions {
+  /** With `--versioned-config` and no `--webhook-bind-address`, the webhook gets a free port on loopback. */
   flags?: string[];
   env?: NodeJS.ProcessEnv;
   /** Return at once, without waiting for readiness. */
@@ -98,10 +101,15 @@ export class Sandbox {
 
   async startWorker({ flags = [], env, detach }: WorkerOptions = {}): Promise<RunningWorker> {
     const [probes, metrics] = [`127.0.0.1:${await freePort()}`, `127.0.0.1:${await freePort()}`];
+    const needsPort = flags.includes('--versioned-config') && !flags.includes('--webhook-bind-address');
+    const address = needsPort ? `127.0.0.1:${await freePort()}` : undefined;
+    const webhook = address && `https://${address}`;
+    const listeners = ['--health-probe-bind-address', probes, '--metrics-bind-address', metrics];
+    if (webhook) listeners.push('--webhook-bind-address', address, '--webhook-url', webhook);
     const [program = '', ...args] = this.cli;
     const daemon = new Daemon(
       program,
-      [...args, 'worker', '--health-probe-bind-address', probes, '--metrics-bind-address', metrics, ...flags],
+      [...args, 'worker', ...listeners, ...flags],
       join(this.folder, `worker-${this.workers.length + 1}.log`),
       { ...this.env, ...env },
     );
@@ -111,7 +119,7 @@ export class Sandbox {
         if (!(await fetch(`http://${probes}/readyz`)).ok) throw new Error('not ready');
       });
     }
-    return { daemon, probes: `http://${probes}`, metrics: `http://${metrics}` };
+    return { daemon, probes: `http://${probes}`, metrics: `http://${metrics}`, webhook };
   }
 
   /** Returns once pods can be made in it. */

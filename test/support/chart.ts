@@ -12,6 +12,7 @@ export function valuesFor(flags) {
     watchSecrets: flags.includes('--watch-secrets'),
     watchCsiSecrets: flags.includes('--watch-csi-secrets'),
     ...(flags.includes('--snapshot-secrets') && { rollback: { enabled: true, secrets: true } }),
+    versionedConfig: { enabled: flags.includes('--versioned-config') },
     nodeRefresh: { enabled: flags.includes('--node-refresh') },
     manifestApply: { enabled: flags.includes('--manifest-apply'), clusterRole: 'cluster-admin' },
   };

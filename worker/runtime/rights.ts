@@ -16,13 +16,15 @@ import {
   PROVIDER_CLASSES,
   RECORDS,
   SECRETS,
+  WEBHOOK_CONFIGURATIONS,
   WORKLOADS,
   type Endpoint,
 } from '../../kube/resources.js';
 import { groupBy } from '../../model/collections.js';
 import { PlainError } from '../../model/errors.js';
 import { enumerate } from '../../model/text.js';
-import type { WorkerFlags } from '../options.js';
+import { CERTIFICATE_SECRET } from '../admission/certificate-secret.js';
+import { registrationName, servesWebhook, type WorkerFlags } from '../options.js';
 
 const READ = ['get', 'list', 'watch'];
 
@@ -30,6 +32,7 @@ interface Need {
   at: Endpoint;
   verbs: string[];
   namespaces?: string[];
+  name?: string;
 }
 
 function needs({
@@ -67,18 +70,33 @@ function needs({
   ];
 }
 
+function webhookNeeds(flags: WorkerFlags): Need[] {
+  if (!servesWebhook(flags)) return [];
+  const namespaces = [flags.systemNamespace];
+  return [
+    { at: CONFIG_MAPS, verbs: ['create', 'patch', 'delete'] },
+    { at: WEBHOOK_CONFIGURATIONS, verbs: ['get', 'create', 'patch'], name: registrationName(flags) },
+    { at: SECRETS, verbs: ['create'], namespaces },
+    { at: SECRETS, verbs: ['get', 'patch'], namespaces, name: CERTIFICATE_SECRET },
+  ];
+}
+
 /** Names every missing right at start-up, and not the first of them in the middle of a rollout. */
 export async function checkRights(api: Api, flags: WorkerFlags): Promise<void> {
   const scopes = flags.namespaces.length > 0 ? flags.namespaces : [''];
-  const checks = needs(flags).flatMap(({ at, verbs, namespaces = at.namespaced ? scopes : [''] }) =>
-    namespaces.flatMap((namespace) => verbs.map((verb) => ({ at, verb, namespace }))),
+  const checks = [...needs(flags), ...webhookNeeds(flags)].flatMap(
+    ({ at, verbs, name, namespaces = at.namespaced ? scopes : [''] }) =>
+      namespaces.flatMap((namespace) => verbs.map((verb) => ({ at, verb, namespace, name }))),
   );
-  const allowed = await pMap(checks, ({ at, verb, namespace }) => canI(api, verb, at, namespace), { concurrency: 8 });
+  const allowed = await pMap(checks, ({ at, verb, namespace, name }) => canI(api, verb, at, namespace, name), {
+    concurrency: 8,
+  });
   const denied = checks.filter((_, index) => !allowed[index]);
   if (denied.length === 0) return;
   const groups = groupBy(denied, ({ at, namespace }) => at.plural + (namespace && ` in ${namespace}`));
   const list = [...groups].map(([what, group]) => `${group.map(({ verb }) => verb).join('/')} ${what}`);
-  throw new PlainError(`The worker is forbidden to ${enumerate(list, 8)}. Grant it the roles in deploy/install.yaml.`);
+  const roles = servesWebhook(flags) ? 'of the chart with versionedConfig.enabled' : 'in deploy/install.yaml';
+  throw new PlainError(`The worker is forbidden to ${enumerate(list, 8)}. Grant it the roles ${roles}.`);
 }
 
 /** Whether the cluster has this optional kind, and the worker may watch it. */

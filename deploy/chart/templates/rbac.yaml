@@ -94,8 +94,8 @@ rules:
     resources: [awsclusters, awscontrolplanes, awsmachinedeployments]
     verbs: [get, list, watch, patch]
   {{- end }}
-  {{- if .Values.rollback.enabled }}
-  # For snapshots and undos.
+  {{- if or .Values.rollback.enabled (.Values.versionedConfig).enabled }}
+  # For snapshots, undos, and the copies that pods read.
   - apiGroups: ['']
     resources: [configmaps{{ if .Values.rollback.secrets }}, secrets{{ end }}]
     verbs: [create, patch, delete]

@@ -1,4 +1,6 @@
 {{- $temporal := .Values.temporal }}
+{{- /* `helm upgrade --reuse-values` from an earlier release has no such key. */}}
+{{- $versioned := (.Values.versionedConfig).enabled }}
 {{- if and .Values.namespaces .Values.nodeRefresh.drainHook }}
 {{- fail "nodeRefresh.drainHook needs the pods of all namespaces, so it cannot be set beside namespaces" }}
 {{- end }}
@@ -99,6 +101,9 @@ spec:
             {{- if .Values.watchCsiSecrets }}
             - --watch-csi-secrets
             {{- end }}
+            {{- if $versioned }}
+            - --versioned-config
+            {{- end }}
             {{- if .Values.nodeRefresh.enabled }}
             - --node-refresh
             {{- end }}
@@ -154,6 +159,9 @@ spec:
           ports:
             - { name: metrics, containerPort: 8080 }
             - { name: probes, containerPort: 8081 }
+            {{- if $versioned }}
+            - { name: webhook, containerPort: 9443 }
+            {{- end }}
           # Loading can be slow on a busy node. This is not /readyz, since a restart does not bring Temporal back.
           startupProbe:
             httpGet: { path: /healthz, port: probes }
@@ -165,7 +173,13 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           readinessProbe:
+            {{- if $versioned }}
+            # /readyz would take every worker out of the webhook's Service while Temporal is away.
+            httpGet: { path: /readyz/webhook, port: probes }
+            periodSeconds: 2
+            {{- else }}
             httpGet: { path: /readyz, port: probes }
+            {{- end }}
             timeoutSeconds: 5
           resources: {{- toYaml .Values.resources | nindent 12 }}
           securityContext: {{- include "rollkeeper.containerSecurity" . | nindent 12 }}
