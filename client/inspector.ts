@@ -115,7 +115,7 @@ export class Inspector {
         notes.push(`${id} restarts nothing: it is not watched. The worker needs --watch-secrets.`);
       } else {
         // Only the worker has the key to the digests of earlier values.
-        if (live.history?.pins.length)
+        if (live.history?.pins.length || live.history?.versions?.withdrawal)
           notes.push(`Some pods hold earlier values of ${id}. If this puts those back, only the other pods restart.`);
         // A manifest leaves out the owners that the live object keeps.
         const operator = source.operator ?? live.source?.operator;

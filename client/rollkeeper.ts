@@ -165,24 +165,24 @@ export class Rollkeeper {
    */
   async wait(what: string | readonly Manifest[], options: WaitOptions = {}): Promise<WaitResult> {
     if (typeof what === 'string')
-      return new Waiter(await this.to.readers(), [await this.targets.subject(what)]).wait(options);
+      return new Waiter(await this.to.readers(), [await this.targets.subject(what)], options).wait();
     const release = new Release(this.to.api, what, this.namespace, options.allowDrift);
-    return new Waiter(await this.to.readers(), await this.targets.subjectsAmong(what), { release }).wait(options);
+    return new Waiter(await this.to.readers(), await this.targets.subjectsAmong(what), options, { release }).wait();
   }
 
   /** The revisions that are kept of a ConfigMap or Secret, oldest first. */
   async revisions(target: string): Promise<SourceRevision[]> {
-    return new SourceRevisions(this.to.api, this.namespace, target).list();
+    return new SourceRevisions(this.to, target).list();
   }
 
   /** How a ConfigMap or Secret differs from its last good revision. */
   async diff(target: string, options: DiffOptions = {}): Promise<SourceDiff> {
-    return new SourceRevisions(this.to.api, this.namespace, target).diff(options);
+    return new SourceRevisions(this.to, target).diff(options);
   }
 
   /** Restores the last good revision of a ConfigMap or Secret, or the one given. */
   async undo(target: string, { to }: { to?: number } = {}): Promise<Undo> {
-    return new SourceRevisions(this.to.api, this.namespace, target).undo(to);
+    return new SourceRevisions(this.to, target).undo(to);
   }
 
   /** The latest pod rollouts, newest first: all of them, or those of one workload or source. */

@@ -24,6 +24,7 @@ import { SECOND } from '../model/duration.js';
 import { messageOf } from '../model/errors.js';
 import { Digester } from '../model/source/source.js';
 import { allActivities } from './activities.js';
+import { PodVersioner } from './admission/pods.js';
 import type { Webhook } from './admission/webhook.js';
 import type { ControllerContext } from './controllers/context.js';
 import { lead, type Leadership } from './controllers/leader.js';
@@ -192,7 +193,8 @@ class WorkerProcess {
   /** Loaded on demand, since the library for certificates is large and patches `Reflect`. */
   private async makeWebhook(context: ControllerContext): Promise<Webhook> {
     const { Webhook } = await import('./admission/webhook.js');
-    return new Webhook(context, () => Promise.resolve([]), this.metrics.registry);
+    const versioner = new PodVersioner(context);
+    return new Webhook(context, (review) => versioner.mutate(review), this.metrics.registry);
   }
 
   private externalTemporal(): Temporal | undefined {

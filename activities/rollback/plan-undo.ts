@@ -37,8 +37,9 @@ async function planRestoration(context: ClusterContext, suspect: Suspect): Promi
   const live = await context.api.get(metadataOf(bodiesOf(source)), namespace, splitSource(source).name);
   const changed = changedKeys(archiveOf(context).contentOf(history, good) ?? new Map(), content);
   const undone = keysToUndo(log, suspect.keys);
-  // A summarized history cannot tell the keys apart.
-  const keys = isSummarized(history.content) ? changed : changed.filter((key) => undone.has(key));
+  const isVersioned = history.versions?.isOn;
+  // A summarized history cannot tell the keys apart, and a pod reads a snapshot whole.
+  const keys = isSummarized(history.content) || isVersioned ? changed : changed.filter((key) => undone.has(key));
   const failed = currentOf(log);
   return (
     live && {
@@ -48,6 +49,7 @@ async function planRestoration(context: ClusterContext, suspect: Suspect): Promi
       resourceVersion: live.resourceVersion,
       failed,
       good,
+      isVersioned,
       keys: keys.length < changed.length ? keys : undefined,
       takenBack: takenBack(log, good, keys, (key) => content.has(key)),
       mark: markOfUndo(failed, good, Date.now()),

@@ -3,14 +3,17 @@ import { retryConflicts } from '../../kube/api.js';
 import { KubeError } from '../../kube/errors.js';
 import { HISTORIES } from '../../kube/resources.js';
 import type { ClusterContext } from '../../kube/restart/context.js';
+import { saveHistory } from '../../kube/restart/store.js';
 import { bodiesOf, releaseKeys, restore } from '../../kube/rollback/bodies.js';
 import { splitSource } from '../../model/kube/reference.js';
+import { snapshotName } from '../../model/kube/snapshots.js';
 import { differingKeys } from '../../model/rollback/restore.js';
 import { digestOfValues, sealedLog } from '../../model/rollback/seal.js';
-import { snapshotName, type Body } from '../../model/rollback/snapshot.js';
+import type { Body } from '../../model/rollback/snapshot.js';
 import type { Restoration, RestoreResult } from '../../model/rollback/undo.js';
 import { historyName } from '../../model/source/history.js';
 import { currentOf, isBad, UNDONE, type Revision } from '../../model/source/revisions.js';
+import { withUndoRequest } from '../../model/versions/withdrawal.js';
 
 /** A `sequel` follows the undo of a source that changed with it, so a write that changed no value does not stop it. */
 export type Turn = 'dryRun' | 'first' | 'sequel';
@@ -22,14 +25,32 @@ export async function restoreSource(
   turn: Turn,
 ): Promise<RestoreResult> {
   try {
-    return await retryConflicts(() => attempt(context, restoration, turn));
+    return await retryConflicts(() => (restoration.isVersioned ? withdraw : restoreOnce)(context, restoration, turn));
   } catch (error) {
     if (!(error instanceof KubeError) || error.isTransient || error.code === 409) throw error;
     return { result: 'refused', cause: error.message };
   }
 }
 
-async function attempt(context: ClusterContext, restoration: Restoration, turn: Turn): Promise<RestoreResult> {
+/** The source's reconciler does the rest. */
+async function withdraw(
+  { api, digester }: ClusterContext,
+  restoration: Restoration,
+  turn: Turn,
+): Promise<RestoreResult> {
+  const { namespace, source, failed, good } = restoration;
+  const history = await api.get(HISTORIES, namespace, historyName(source));
+  if (history?.versions?.withdrawal?.revision === failed.number) return { result: 'restored' };
+  const log = sealedLog(digester, history);
+  const live = await api.get(bodiesOf(source), namespace, splitSource(source).name);
+  const isCurrent = log && currentOf(log).number === failed.number && isBad(currentOf(log));
+  if (!history?.versions?.isOn || !isCurrent || !live || digestOfValues(digester, restoration, live) !== failed.digest)
+    return { result: 'overtaken' };
+  if (turn !== 'dryRun') await saveHistory(api, withUndoRequest(history, good.digest));
+  return { result: 'restored' };
+}
+
+async function restoreOnce(context: ClusterContext, restoration: Restoration, turn: Turn): Promise<RestoreResult> {
   const { api, digester } = context;
   const { namespace, source, failed, good, mark } = restoration;
   const { name } = splitSource(source);

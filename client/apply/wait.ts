@@ -17,7 +17,7 @@ export async function awaitRestarts(
 ): Promise<WaitResult> {
   try {
     const sources = objects.flatMap((object) => awaitedSource(readers, object));
-    return await new Waiter(readers, sources, {}).wait(options);
+    return await new Waiter(readers, sources, options, {}).wait();
   } catch (error) {
     // These are the user's own rights, which need not reach as far as the account that applies.
     if (!hasCode(error, 403)) throw error;

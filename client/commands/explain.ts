@@ -59,10 +59,16 @@ function describe({ workload, namespace, phase, reason, message, reads, pods, wa
     sources.length > 0
       ? columns([['READS', 'KEYS', 'CHANGED', 'NOTE'], ...sources])
       : 'It reads no ConfigMap or Secret.',
-    columns([
-      ['POD', 'CONFIG', 'AVAILABLE', 'NOTE'],
-      ...pods.map((pod) => [pod.name, pod.state, pod.available ? 'yes' : 'no', pod.note ?? '']),
-    ]),
+    tabulatePods(pods),
     ...warnings.map((warning) => `Warning: ${warning}`),
   ].join('\n\n');
+}
+
+function tabulatePods(pods: Explanation['pods']): string {
+  const isVersioned = pods.some(({ revisions }) => revisions);
+  const rows = pods.map(({ name, state, available, revisions = {}, note = '' }) => {
+    const read = Object.entries(revisions).map((entry) => entry.join('='));
+    return [name, state, available ? 'yes' : 'no', ...(isVersioned ? [read.join(', ') || 'none'] : []), note];
+  });
+  return columns([['POD', 'CONFIG', 'AVAILABLE', ...(isVersioned ? ['REVISIONS'] : []), 'NOTE'], ...rows]);
 }

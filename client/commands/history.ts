@@ -69,8 +69,10 @@ function since(revisions: SourceRevision[], filter: HistoryFilter): SourceRevisi
 function tabulateRevisions(oldestFirst: SourceRevision[]): string {
   if (oldestFirst.length === 0) return '';
   const revisions = oldestFirst.toReversed();
-  const rows = revisions.map(({ revision, time, writer = '', keys, verdict, current, lastGood }) => {
-    const marks = [...(current ? ['current'] : []), ...(lastGood ? ['last good'] : [])].join(', ');
+  const rows = revisions.map(({ revision, time, writer = '', keys, verdict, current, lastGood, withdrawn }) => {
+    const marks = [current && 'current', lastGood && 'last good', withdrawn && 'in the source']
+      .filter(Boolean)
+      .join(', ');
     return [`${revision}`, time, writer, keys.join(', '), marks ? `${verdict} (${marks})` : verdict];
   });
   const notes = revisions.flatMap(({ revision, note }) => (note ? `Revision ${revision}: ${note}` : []));

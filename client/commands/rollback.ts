@@ -1,7 +1,9 @@
 import type { Command } from 'commander';
+import { groupBy } from '../../model/collections.js';
 import { parseDuration } from '../../model/duration.js';
 import { parseWholeNumber } from '../../model/refresh/request.js';
 import { describeTakenBack, nameKeys } from '../../model/rollback/undo.js';
+import { count, enumerate } from '../../model/text.js';
 import type { DiffOptions, SourceDiff, Undo } from '../rollback/revisions.js';
 import { examples, parsed, withClient, withClientFlags, type Flags } from './flags.js';
 import { print, tell } from './print.js';
@@ -24,7 +26,7 @@ export function register(program: Command): void {
       withClient(flags, async (rollkeeper) => {
         const diff = await rollkeeper.diff(target, flags);
         if (diff.keys.length === 0) tell(`${sideOf(diff, diff.to)} has the content of revision ${diff.from}.`);
-        print(flags, diff, () => describeDiff(diff));
+        print(flags, diff, () => [describeDiff(diff), ...describePods(diff)].filter(Boolean).join('\n'));
       }),
     );
 
@@ -40,7 +42,7 @@ export function register(program: Command): void {
         const undo = await rollkeeper.undo(target, flags);
         if (!flags.wait) return print(flags, undo, () => describeUndo(undo));
         tell(describeUndo(undo));
-        const wait = await rollkeeper.wait(undo.source, { timeout: flags.timeout, onProgress: tell });
+        const wait = await rollkeeper.wait(undo.source, { timeout: flags.timeout, allowDrift: true, onProgress: tell });
         printWait(flags, wait, { ...undo, wait });
       }),
     );
@@ -56,8 +58,19 @@ function describeDiff({ source, from, to, keys }: SourceDiff): string {
   return [...head, ...keys.flatMap(({ key, change, lines }) => [`@@ ${key} (${change}) @@`, ...lines])].join('\n');
 }
 
+function describePods({ source, pods = [] }: SourceDiff): string[] {
+  return [...groupBy(pods, ({ revision }) => revision)].map(([revision, group]) => {
+    const names = enumerate(group.map(({ name }) => name));
+    return `# ${count(group.length, 'pod')} on ${revision === undefined ? `${source} itself` : `revision ${revision}`}: ${names}`;
+  });
+}
+
 function describeUndo(undo: Undo): string {
-  const { source, revision, keys, copy } = undo;
+  const { source, revision, keys, copy, versioned } = undo;
+  if (versioned)
+    return keys.length > 0
+      ? `The pods of ${source} now get revision ${revision} (${nameKeys(keys)}), until its next edit. The source is unchanged.${describeTakenBack(undo)}`
+      : `The pods of ${source} get the content of revision ${revision} already. To give them another revision, pass --to.`;
   if (keys.length === 0)
     return `${source} has the content of revision ${revision} already. To restore another revision, pass --to.`;
   const kept = copy ? ` No revision had what it held, so that is kept in ${copy}.` : '';

@@ -17,7 +17,10 @@ export function register(program: Command): void {
     .description('Wait until the config that the cluster holds now is running and healthy; exit 1 if it is not')
     .argument('[kind/name]', 'such as configmap/app or deployment/web')
     .option('--timeout <duration>', 'how long to wait; 0 looks once (default: 15m)', parsed(parseDuration))
-    .option('--allow-drift', 'with -f, go by what the cluster holds even where the manifests set something else')
+    .option(
+      '--allow-drift',
+      'go by what the cluster runs, even where the manifests or a withdrawn source have something else',
+    )
     .addHelpText(
       'after',
       examples('rollkeeper wait configmap/app -n shop', 'rollkeeper wait -f manifests/ --timeout 5m'),

@@ -28,7 +28,11 @@ import { splitId } from '../target.js';
 import type { Rollout } from '../temporal/rollouts.js';
 import type { Channel } from './channel.js';
 
-type Outgoing = (ControlRequest | RestartRequest) & { id: string; change?: string; covers?: Coverage };
+type Outgoing = (ControlRequest | RestartRequest | { control: 'undo'; to: number }) & {
+  id: string;
+  change?: string;
+  covers?: Coverage;
+};
 
 /** How long no worker may take up any request before it is taken to be down. */
 const SILENCE = 15 * SECOND;
@@ -80,6 +84,17 @@ export class RecordChannel implements Channel {
     if (history) await this.deliverToChange(history, first, running, request);
     else await this.deliver(running.map(workloadOf), request);
     return true;
+  }
+
+  /** Asks that the pods of a versioned source get that revision. The record of any one consumer can carry that. */
+  undo({ source, changes }: History, to: number, carrier: WorkloadRef): Promise<void> {
+    return this.deliver([carrier], {
+      control: 'undo',
+      to,
+      id: randomUUID(),
+      change: source,
+      covers: { [source]: changes },
+    });
   }
 
   private async deliverToChange(
@@ -155,7 +170,8 @@ export class RecordChannel implements Channel {
   /** It goes over the version that was read, and leaves its time to the API server's clock. */
   private async append(workload: WorkloadRef, request: Outgoing): Promise<void> {
     const stored = await this.api.get(RECORDS, workload.namespace, recordName(workload));
-    const uid = request.control === 'restart' ? (await readWorkload(this.api, workload))?.uid : stored?.workload.uid;
+    const mayBeFirst = request.control === 'restart' || request.control === 'undo';
+    const uid = mayBeFirst ? (await readWorkload(this.api, workload))?.uid : stored?.workload.uid;
     const spec = { pendingRequests: [...(stored?.pendingRequests ?? []), request] };
     if (stored && stored.workload.uid === uid) {
       await this.api.merge(RECORDS, stored, { metadata: { resourceVersion: stored.resourceVersion }, spec });

@@ -22,7 +22,7 @@ import type { Release } from './release.js';
 export interface WaitOptions {
   /** In milliseconds. The default is 15 minutes. */
   timeout?: number;
-  /** With manifests: go by what the cluster holds, even where they set something else. */
+  /** Go by what the cluster runs, even where manifests set something else, or a source's content is withdrawn. */
   allowDrift?: boolean;
   /** Hears what is being waited for, whenever that changes. */
   onProgress?: (message: string) => void;
@@ -51,12 +51,14 @@ export class Waiter {
   constructor(
     private readonly readers: ClientReaders,
     private readonly targets: Subject[],
+    private readonly options: WaitOptions,
     private readonly deploy?: { release?: Release },
   ) {
-    this.undos = new UndoWatch(deploy?.release);
+    this.undos = new UndoWatch(deploy?.release, options.allowDrift);
   }
 
-  async wait({ timeout = DEFAULT_WAIT, onProgress }: WaitOptions): Promise<WaitResult> {
+  async wait(): Promise<WaitResult> {
+    const { timeout = DEFAULT_WAIT, onProgress } = this.options;
     const deadline = Date.now() + timeout;
     for (let shown = ''; ;) {
       const began = Date.now();

@@ -1,20 +1,25 @@
 import type { Api } from '../../kube/api.js';
 import { hasCode } from '../../kube/errors.js';
-import { HISTORIES } from '../../kube/resources.js';
+import { HISTORIES, PODS } from '../../kube/resources.js';
 import { bodiesOf, restore, withoutValues } from '../../kube/rollback/bodies.js';
 import { messageOf, PlainError, UsageError } from '../../model/errors.js';
 import { knownKind } from '../../model/kube/kinds.js';
 import { nameOf } from '../../model/kube/object.js';
+import { isLive } from '../../model/kube/pod.js';
 import { isSourceId, splitSource, type SourceId } from '../../model/kube/reference.js';
+import { snapshotName } from '../../model/kube/snapshots.js';
 import { diffValues, type KeyDiff } from '../../model/rollback/diff.js';
 import { differingKeys } from '../../model/rollback/restore.js';
-import { rescueManifest, snapshotName, type Body } from '../../model/rollback/snapshot.js';
+import { rescueManifest, type Body } from '../../model/rollback/snapshot.js';
 import { takenBack, type TakenBack } from '../../model/rollback/undo.js';
-import { historyName } from '../../model/source/history.js';
+import { historyName, type History } from '../../model/source/history.js';
 import { currentOf, lastGoodOf, type Revision, type RevisionLog, type Verdict } from '../../model/source/revisions.js';
 import { command } from '../../model/status/status.js';
 import { formatTime } from '../../model/text.js';
+import { revisionOfPod } from '../../model/versions/versions.js';
+import type { Connections } from '../connections.js';
 import { splitTarget } from '../target.js';
+import { serveRevision } from './withdrawal.js';
 
 export interface SourceRevision {
   revision: number;
@@ -27,6 +32,8 @@ export interface SourceRevision {
   note?: string;
   current: boolean;
   lastGood: boolean;
+  /** The source holds it, and pods are given the current revision in its place. */
+  withdrawn?: boolean;
   /** The name of its snapshot, if one was made. */
   snapshot?: string;
 }
@@ -44,6 +51,8 @@ export interface SourceDiff {
   from: number;
   to?: number;
   keys: KeyDiff[];
+  /** With versioned config, the revision that each pod has. One that reads the source itself has none. */
+  pods?: { name: string; revision?: number }[];
 }
 
 export interface Undo extends TakenBack {
@@ -54,6 +63,8 @@ export interface Undo extends TakenBack {
   keys: string[];
   /** The copy of what the source held, if no revision had that. */
   copy?: string;
+  /** The source was not written to, and its pods are given that revision. */
+  versioned?: boolean;
 }
 
 /** The ConfigMap or Secret that a target names, if it names one. */
@@ -63,15 +74,18 @@ export function sourceIn(target: string): SourceId | undefined {
   return isSourceId(id) && splitSource(id).kind !== 'secretproviderclass' ? id : undefined;
 }
 
-/** The revisions of one source. It needs no worker, and does everything with the caller's own rights. */
+/** The revisions of one source. It does everything with the caller's own rights. */
 export class SourceRevisions {
+  private readonly api: Api;
+  private readonly namespace: string;
   private readonly source: SourceId;
 
   constructor(
-    private readonly api: Api,
-    private readonly namespace: string,
+    private readonly to: Connections,
     target: string,
   ) {
+    this.api = to.api;
+    this.namespace = to.namespace;
     const source = sourceIn(target);
     if (!source) throw new UsageError(`${target} has no revisions. Name a ConfigMap or Secret, such as configmap/app.`);
     this.source = source;
@@ -79,7 +93,7 @@ export class SourceRevisions {
 
   /** Oldest first, and none while rollback is off. */
   async list(): Promise<SourceRevision[]> {
-    const log = await this.findLog();
+    const { revisionLog: log, versions } = (await this.findHistory()) ?? {};
     return (log?.revisions ?? []).map((revision) => {
       const { number, at, writer, keys, verdict, note, digest, snapshotUid } = revision;
       const current = revision === (log && currentOf(log));
@@ -92,6 +106,7 @@ export class SourceRevisions {
         note,
         current,
         lastGood: revision === (log && lastGoodOf(log)),
+        withdrawn: number === versions?.withdrawal?.revision || undefined,
         snapshot: snapshotUid && snapshotName(this.source, digest),
       };
     });
@@ -99,24 +114,43 @@ export class SourceRevisions {
 
   async diff({ from, to, showSecrets }: DiffOptions): Promise<SourceDiff> {
     const { source } = this;
-    const log = await this.log();
+    const history = await this.history();
+    const log = history.revisionLog;
     const base = this.revision(log, from);
     const [before, after] = await Promise.all([
       this.snapshot(base),
       to === undefined ? this.live(base) : this.snapshot(this.revision(log, to)),
     ]);
     const form = splitSource(source).kind !== 'secret' ? 'plain' : showSecrets ? 'secret' : 'masked';
-    return { source, from: base.number, to, keys: diffValues(before, after, form) };
+    return { source, from: base.number, to, keys: diffValues(before, after, form), pods: await this.podsOf(history) };
+  }
+
+  private async podsOf(history: History): Promise<SourceDiff['pods']> {
+    if (!history.versions) return undefined;
+    const pods = (await this.api.list(PODS, this.namespace)).filter(isLive);
+    return pods
+      .filter(({ reads }) => reads.some(({ source }) => source === this.source))
+      .map((pod) => ({ name: pod.name, revision: revisionOfPod(history, pod) }));
   }
 
   async undo(to: number | undefined): Promise<Undo> {
     const { source } = this;
-    const log = await this.log();
+    const history = await this.history();
+    const { revisionLog: log, versions } = history;
     const revision = this.revision(log, to);
-    const [live, snapshot] = await Promise.all([this.live(revision), this.snapshot(revision)]);
+    const [held, snapshot] = await Promise.all([this.live(revision), this.snapshot(revision)]);
+    if (versions?.isOn && held.metadata.resourceVersion !== history.sourceVersion)
+      throw new PlainError(
+        `No worker has yet recorded the last write to ${source}, so nothing was undone. Try again, or correct it yourself.`,
+      );
+    const live = versions?.isOn && versions.withdrawal ? await this.snapshot(currentOf(log)) : held;
     const keys = differingKeys(live, snapshot);
     const isInSource = (key: string): boolean => Object.hasOwn(live.data, key) || Object.hasOwn(live.binaryData, key);
     const undo = { source, revision: revision.number, ...takenBack(log, revision, keys, isInSource) };
+    if (versions?.isOn) {
+      if (keys.length > 0) await serveRevision(this.to, history, revision);
+      return { ...undo, versioned: true };
+    }
     if (keys.length === 0) return undo;
     if (live.immutable)
       throw new PlainError(`${source} is immutable, and Rollkeeper replaces no source. ${this.whereIs(revision)}`);
@@ -154,13 +188,13 @@ export class SourceRevisions {
     }
   }
 
-  private async findLog(): Promise<RevisionLog | undefined> {
-    return (await this.api.get(HISTORIES, this.namespace, historyName(this.source)))?.revisionLog;
+  private findHistory(): Promise<History | undefined> {
+    return this.api.get(HISTORIES, this.namespace, historyName(this.source));
   }
 
-  private async log(): Promise<RevisionLog> {
-    const log = await this.findLog();
-    if (log) return log;
+  private async history(): Promise<History & { revisionLog: RevisionLog }> {
+    const history = await this.findHistory();
+    if (history?.revisionLog) return { ...history, revisionLog: history.revisionLog };
     const { kind, name } = splitSource(this.source);
     if (!(await this.api.get(bodiesOf(this.source), this.namespace, name)))
       throw new PlainError(`There is no ${this.source} in namespace ${this.namespace}.`);

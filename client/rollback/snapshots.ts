@@ -1,7 +1,7 @@
 /** A client has no digest key, so it knows a revision's content only by reading its snapshot. */
 import type { Readers } from '../../kube/restart/readers.js';
 import { splitSource } from '../../model/kube/reference.js';
-import { snapshotName } from '../../model/rollback/snapshot.js';
+import { snapshotName } from '../../model/kube/snapshots.js';
 import type { History } from '../../model/source/history.js';
 import { withEdit, type Revision, type RevisionLog } from '../../model/source/revisions.js';
 import { sameContent, type Content } from '../../model/source/source.js';

@@ -5,6 +5,7 @@ import type { ObservedSource } from '../../model/restart/classify.js';
 import { describeUndoOf, describeUndoSince, lastUndone } from '../../model/rollback/awaited.js';
 import { undoneBy } from '../../model/rollback/undo.js';
 import { currentOf } from '../../model/source/revisions.js';
+import { describeWithdrawal } from '../../model/source/versions.js';
 import type { Release } from '../restart/release.js';
 import { contentOfRevision } from './snapshots.js';
 
@@ -14,7 +15,11 @@ export class UndoWatch {
   private readonly first = new Map<string, number>();
   private readonly earlier = new Map<string, string | undefined>();
 
-  constructor(private readonly release?: Release) {}
+  /** With `allowsDrift`, what pods are given in place of a withdrawn source will do. */
+  constructor(
+    private readonly release?: Release,
+    private readonly allowsDrift = false,
+  ) {}
 
   /** Of undos from before the wait. Whether they took back the caller's edit is not known, so they fail nothing. */
   get notes(): string[] {
@@ -23,6 +28,11 @@ export class UndoWatch {
 
   async judge(readers: Readers, snapshot: ObservedSource): Promise<Assessment | undefined> {
     const { id, source, history } = snapshot;
+    const { withdrawal } = history?.versions ?? {};
+    if (withdrawal && !this.allowsDrift && !isUnrecorded(snapshot)) {
+      const note = history?.revisionLog && undoneBy(history.revisionLog)?.note;
+      return { outcome: 'failed', message: note ?? describeWithdrawal(id, withdrawal) };
+    }
     const log = history?.revisionLog;
     if (!log || !source || source === 'unreadable') return undefined;
     const key = `${history.namespace}/${id}`;

@@ -17,6 +17,7 @@ spec:
       additionalPrinterColumns:
         - { name: Source, type: string, jsonPath: .spec.source }
         - { name: Changes, type: integer, jsonPath: .spec.changes }
+        - { name: Withdrawn, type: integer, jsonPath: .spec.versions.withdrawal.revision }
         - { name: Age, type: date, jsonPath: .metadata.creationTimestamp }
       schema:
         openAPIV3Schema:
@@ -170,6 +171,10 @@ spec:
                           pods: { type: array, items: { type: string } }
                     undoDue: { type: boolean }
                     seal: { type: string, description: A worker discards a log that it has not sealed. }
+                versions:
+                  description: With versioned config, the snapshots that pods read, and which each pod template is given.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 trial:
                   description: How far a change has been tried on canaries.
                   type: object

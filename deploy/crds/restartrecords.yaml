@@ -71,13 +71,16 @@ spec:
                     x-kubernetes-validations:
                       - rule: (self.control == 'skip') == has(self.gate)
                         message: skip needs a gate, and no other request takes one
+                      - rule: self.control != 'undo' || (has(self.change) && has(self.to) && has(self.covers))
+                        message: undo needs change, to and covers
                     properties:
-                      control: { type: string, enum: [restart, pause, resume, cancel, yolo, skip] }
+                      control: { type: string, enum: [restart, pause, resume, cancel, yolo, skip, undo] }
                       gate: { type: string, enum: [budget, window, canary, order, queue, bake] }
                       change:
                         description: Makes it a request to all consumers of this source, such as configmap/app.
                         type: string
                         pattern: ^(configmap|secret|secretproviderclass)/[a-z0-9][-.a-z0-9]*$
+                      to: { type: integer, description: Of an undo. The revision that pods are to get. }
                       reason: { type: string, maxLength: 200 }
                       overrideFreeze: { type: boolean }
                       yolo: { type: boolean, description: Of a restart. Deletes all pods at once. }

@@ -1,21 +1,39 @@
 import { splitSource } from '../../model/kube/reference.js';
+import { snapshotName } from '../../model/kube/snapshots.js';
 import type { Archive } from '../../model/rollback/blame.js';
 import { digestOfContent, sealedLog } from '../../model/rollback/seal.js';
-import { snapshotName } from '../../model/rollback/snapshot.js';
 import type { History } from '../../model/source/history.js';
 import type { Revision } from '../../model/source/revisions.js';
 import type { Source } from '../../model/source/source.js';
 import type { ClusterContext } from '../restart/context.js';
 
+type Place = Pick<History, 'namespace' | 'source'>;
+
+const digests = new WeakMap<Source, { source: string; digest: string }>();
+
+/** The digest that this object's content has as a revision of that source. */
+export function digestOfSource({ digester }: ClusterContext, place: Place, object: Source): string {
+  const known = digests.get(object);
+  const digest = known?.source === place.source ? known.digest : digestOfContent(digester, place, object.content);
+  digests.set(object, { source: place.source, digest });
+  return digest;
+}
+
+/** That of the content which pods are to run, for a source whose last edit the history has recorded. */
+export function servedDigest(context: ClusterContext, history: History, source: Source): string {
+  return history.versions?.withdrawal?.served.digest ?? digestOfSource(context, history, source);
+}
+
 /** A revision's snapshot as the cache has it, unless something else has taken its name. */
 export function cachedSnapshot(
-  { cache, sources, digester }: ClusterContext,
-  history: History,
-  { digest }: Revision,
+  context: ClusterContext,
+  history: Place,
+  { digest }: Pick<Revision, 'digest'>,
 ): Source | undefined {
+  const { cache, sources } = context;
   const resource = sources[splitSource(history.source).kind];
   const snapshot = resource && cache.of(resource).get(history.namespace, snapshotName(history.source, digest));
-  return snapshot?.immutable && digestOfContent(digester, history, snapshot.content) === digest ? snapshot : undefined;
+  return snapshot?.immutable && digestOfSource(context, history, snapshot) === digest ? snapshot : undefined;
 }
 
 export function archiveOf(context: ClusterContext): Archive {

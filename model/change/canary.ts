@@ -90,11 +90,12 @@ export function canaryWait(history: History, subject: RolloutState | undefined):
 }
 
 /** The workload's pods that run on the source as it is now, or were started to. */
-function podsOnChange(history: History, state: RolloutState): Pod[] {
+function podsOnChange({ source }: History, state: RolloutState): Pod[] {
+  const history = state.standard.histories.find((one) => one.source === source);
   return state.live.filter((pod) => {
     const health = healthOf(state, pod);
-    const isReader = health.hasRead(history.source) || health.fault === 'MissingContainer';
-    return isReader && health.is !== 'Lost' && !isPinned(history, pod.uid);
+    const isReader = health.hasRead(source) || health.fault === 'MissingContainer';
+    return isReader && health.is !== 'Lost' && !(history && isPinned(history, pod.uid));
   });
 }
 

@@ -1,6 +1,6 @@
 import { sortedUnique } from '../collections.js';
 import { nameOf } from '../kube/object.js';
-import { availableAt, isReleased } from '../kube/pod.js';
+import { availableAt, isReleased, type Pod } from '../kube/pod.js';
 import { splitSource, WATCH_FLAGS, type Read } from '../kube/reference.js';
 import { readsOfSource } from '../policy/selection.js';
 import {
@@ -16,6 +16,7 @@ import { works } from '../restart/health/pod-health.js';
 import { isOpen } from '../restart/record/record.js';
 import { healthOf, type RolloutState } from '../restart/step.js';
 import { phaseOf, type Phase, type State } from '../status/status.js';
+import { revisionOfPod } from '../versions/versions.js';
 import { whyReloaded } from '../workload/following.js';
 import { isUnrecorded, lacksHistory, whyNotBegun, whyUnwatched } from './backlog.js';
 import { warningsFor } from './warnings.js';
@@ -27,7 +28,14 @@ export interface Explanation extends State {
   phase: Phase;
   /** No `keys` means all of them. */
   reads: { source: string; keys?: string[]; changed: string[]; note?: string }[];
-  pods: { name: string; state: 'stale' | 'current' | 'spared' | 'unknown'; available: boolean; note?: string }[];
+  pods: {
+    name: string;
+    state: 'stale' | 'current' | 'spared' | 'unknown';
+    available: boolean;
+    /** By source, the revision whose snapshot it reads. */
+    revisions?: Record<string, number>;
+    note?: string;
+  }[];
   warnings: string[];
 }
 
@@ -56,6 +64,7 @@ export function explain(state: RolloutState): Explanation {
       name: pod.name,
       state: stale.includes(pod) ? 'stale' : skipped.has(pod) ? 'spared' : doubtful.length > 0 ? 'unknown' : 'current',
       available: works(healthOf(state, pod)) && availableAt(pod, workload.minReady) <= state.now,
+      revisions: revisionsOf(state, pod),
       note: skipped.get(pod) ?? whyProtected(state, pod) ?? (isReleased(pod) ? 'kept beside an extra pod' : undefined),
     })),
     warnings: [
@@ -64,6 +73,14 @@ export function explain(state: RolloutState): Explanation {
       ...workload.settings.selection.mistakes,
     ],
   };
+}
+
+function revisionsOf({ standard }: RolloutState, pod: Pod): Record<string, number> | undefined {
+  const revisions = standard.histories.flatMap((history) => {
+    const revision = revisionOfPod(history, pod);
+    return revision === undefined ? [] : [[history.source, revision] as const];
+  });
+  return revisions.length > 0 ? Object.fromEntries(revisions) : undefined;
 }
 
 /** A running rollout knows of timers and signals that the rules alone do not, so its own word comes first. */
@@ -90,5 +107,7 @@ function remark(observed: ObservedSource): string | undefined {
   const lapse = unwatched === 'no longer' ? unwatched : 'not';
   if (!history) return flag && !watched ? `${lapse} watched: the worker needs ${flag}` : 'no worker has recorded it';
   if (isUnrecorded(observed)) return 'no worker has recorded its latest write';
+  const { withdrawal } = history.versions ?? {};
+  if (withdrawal) return `holds revision ${withdrawal.revision}, which is withdrawn`;
   return source ? undefined : 'does not exist';
 }

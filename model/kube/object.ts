@@ -97,6 +97,7 @@ export const namespaceSchema = z.object({ metadata: metadataSchema }).transform(
   uid: metadata.uid,
   deleting: metadata.deletionTimestamp !== undefined,
   annotations: ourAnnotations(metadata.annotations),
+  labels: metadata.labels,
 }));
 export type Namespace = z.output<typeof namespaceSchema>;
 

@@ -5,7 +5,8 @@ import { count, enumerate } from '../text.js';
 import { containersOf, containerStatusesSchema, crashesOf, type Container } from './container.js';
 import { GROUP, listOf, metadataSchema, timeSchema, type Owner, type Strings } from './object.js';
 import { placementOf, placementSchema, type Placement } from './placement.js';
-import { claimsOf, podSpecSchema, readsOf, type Read } from './reference.js';
+import { claimsOf, podSpecSchema, readsOf, type Read, type SourceId } from './reference.js';
+import { throughSnapshots } from './snapshots.js';
 
 /** What the `rollout` strategy writes to a pod template. */
 export const TEMPLATE_ANNOTATION = `${GROUP}/config-digest`;
@@ -47,6 +48,8 @@ export interface Pod {
   /** It has no node because of what other pods hold: a port, a volume or a place, or else CPU or memory. */
   unschedulable?: 'conflict' | 'capacity';
   reads: Read[];
+  /** By source, the digest of the snapshot that it reads in its place. */
+  snapshots?: ReadonlyMap<SourceId, string>;
   needs: Needs;
   templateAnnotation?: string;
   /** Stands for the config hashes that Helm or the annotator put in its template. */
@@ -121,7 +124,7 @@ export const podSchema = z
       trouble: containers.find(({ waiting }) => waiting)?.waiting ?? unscheduled?.reason,
       closedGate: gates.find(({ conditionType }) => !isTrue(conditionType))?.conditionType,
       unschedulable: unscheduled && shortageIn(unscheduled.message),
-      reads: readsOf(spec),
+      ...throughSnapshots(readsOf(spec), metadata.annotations),
       needs: {
         claims: claimsOf(spec),
         serviceAccount: spec.serviceAccountName,

@@ -179,7 +179,3 @@ function fileReads(volume: Volume, mounts: Mounts[]): Read[] {
       }),
     );
 }
-
-export function isSnapshotName(name: string): boolean {
-  return /^rollkeeper-snapshot-.+-[0-9a-f]{24}$/.test(name);
-}

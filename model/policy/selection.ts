@@ -1,14 +1,8 @@
 import { sortedUnique } from '../collections.js';
 import { AnnotationReader, lenientBoolean, parseBoolean } from '../kube/annotations.js';
 import { GROUP, type Strings } from '../kube/object.js';
-import {
-  isSnapshotName,
-  SOURCE_KINDS,
-  splitSource,
-  type Read,
-  type SourceId,
-  type SourceKind,
-} from '../kube/reference.js';
+import { SOURCE_KINDS, splitSource, type Read, type SourceId, type SourceKind } from '../kube/reference.js';
+import { isSnapshotName } from '../kube/snapshots.js';
 import { commaList } from '../text.js';
 import type { Pattern } from './pattern.js';
 import { localName, readReloader, RELOADER } from './reloader.js';

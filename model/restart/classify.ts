@@ -9,8 +9,9 @@ import { readsKey, type Read, type SourceId } from '../kube/reference.js';
 import { whyExcluded, type Policy } from '../policy/policy.js';
 import { readsOfSource } from '../policy/selection.js';
 import { staleKeys, type Edit, type History } from '../source/history.js';
+import { withSnapshotPins } from '../source/snapshot-pins.js';
 import { changedKeys, seenBy, type Source } from '../source/source.js';
-import { asRecorded, isSummarized, standsForWhole } from '../source/summarized.js';
+import { asRecorded, isRecorded, isSummarized, standsForWhole } from '../source/summarized.js';
 import type { Coverage } from '../status/control.js';
 import { whyReloaded, whyUnfollowed, type Reading } from '../workload/following.js';
 import { hasPendingTemplate, outdatedPods, replicaSetOf, type Workload } from '../workload/workload.js';
@@ -59,6 +60,9 @@ export interface Observation {
   replicaSets?: Workload[];
 }
 
+/** Enough to tell whether a change restarts a workload. */
+export type Subject = Pick<Observation, 'workload' | 'policy' | 'namespaceAnnotations'>;
+
 /** A source, with the keys that changed under the stale pods. */
 export interface SourceChange {
   history: History;
@@ -94,7 +98,8 @@ export interface Classification extends Observation {
   lastChanges: Coverage;
 }
 
-export function classifyPods(observed: Observation, now: number): Classification {
+export function classifyPods(read: Observation, now: number): Classification {
+  const observed = withNewPodsPinned(read);
   const { workload, record } = observed;
   const pods = observed.pods.filter((pod) => !isFinished(pod));
   const live = pods.filter(isLive);
@@ -168,6 +173,19 @@ export function classifyPods(observed: Observation, now: number): Classification
   };
 }
 
+/** A pod may be given an earlier snapshot at any time, and must never count as current until its pin is stored. */
+function withNewPodsPinned(observed: Observation): Observation {
+  const pinned = (history: History): History =>
+    withSnapshotPins(
+      history,
+      observed.pods.filter(isLive).map((pod) => ({ pod, reads: readsOf(observed, pod.reads, history) })),
+    );
+  const sources = observed.sources.map((one) =>
+    one.history?.versions ? { ...one, history: pinned(one.history) } : one,
+  );
+  return { ...observed, sources };
+}
+
 /** What `config` was when this stale pod started, if its template is known. */
 export function configHeldBy(state: Classification, pod: Pod): string | undefined {
   const { workload, live, replicaSets = [] } = state;
@@ -229,7 +247,7 @@ function editsRead(reads: readonly Read[], { edits }: History): Edit[] {
 }
 
 /** Why this pod of the workload must never be restarted, not even by hand or under yolo. */
-export function whyProtected({ workload, policy }: Observation, pod: Pod): string | undefined {
+export function whyProtected({ workload, policy }: Subject, pod: Pod): string | undefined {
   const rule = policy.excludeSelectors.find(({ selector }) => selects(selector, workload.labels));
   return (
     whyExcluded(pod, policy) ?? (rule && `the workload matches the excludeSelector of AutoApplyConfig ${rule.config}`)
@@ -237,7 +255,7 @@ export function whyProtected({ workload, policy }: Observation, pod: Pod): strin
 }
 
 /** Says of each read of this source why a change that it sees restarts nothing, if that is so. */
-function excuser(observed: Observation, source: ObservedSource): (read: Read) => string | undefined {
+export function excuser(observed: Subject, source: ObservedSource): (read: Read) => string | undefined {
   const reading = readingOf(observed, source);
   const skip = whySkipped(observed, source);
   // All the reasons at once, so that opting in past one does not lead to the next.
@@ -245,16 +263,16 @@ function excuser(observed: Observation, source: ObservedSource): (read: Read) =>
 }
 
 /** Why no change to this source restarts this workload, if none does. */
-export function whySkipped(observed: Observation, source: ObservedSource): string | undefined {
+export function whySkipped(observed: Subject, source: ObservedSource): string | undefined {
   return whyIgnored(observed) ?? whyUnfollowed(readingOf(observed, source));
 }
 
-export function whyIgnored({ workload, namespaceAnnotations }: Observation): string | undefined {
+export function whyIgnored({ workload, namespaceAnnotations }: Subject): string | undefined {
   if (readIgnore(namespaceAnnotations).ignored) return `namespace ${workload.namespace} is annotated to be ignored`;
   return workload.settings.ignored ? 'the workload is annotated to be ignored' : undefined;
 }
 
-export function readingOf({ workload, policy }: Observation, { id, source, history }: ObservedSource): Reading {
+export function readingOf({ workload, policy }: Subject, { id, source, history }: ObservedSource): Reading {
   const known = source && source !== 'unreadable' ? source : { operator: history?.operator };
   return { workload, policy, source: { ...known, id } };
 }
@@ -280,6 +298,7 @@ export function isAheadOfHistory({ source, history }: ObservedSource): boolean {
   // A SecretProviderClass holds no content of its own.
   if (history?.mounts) return false;
   if (!history || source === 'unreadable' || (source && source.keyId !== history.keyId)) return false;
+  if (history.versions?.withdrawal) return !isRecorded(history, source?.content);
   return changedKeys(history.content ?? new Map(), asRecorded(history, source?.content) ?? new Map()).length > 0;
 }
 

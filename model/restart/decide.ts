@@ -19,10 +19,11 @@ import { needsFirstPod, surgeOrBegin } from './strategies/extra-pods.js';
 import { followNativeUpdate, withdrawUpdate } from './strategies/native-update.js';
 import { lastRefusal } from './strategies/refusal.js';
 import { usesNativeUpdate } from './strategies/strategy.js';
+import { withWithdrawals } from './versioned.js';
 
 /** What a rollout should do next. */
 export function decide(state: RolloutState): NextStep {
-  const next = withUndoAdvice(state, choose(state));
+  const next = withWithdrawals(state, withUndoAdvice(state, choose(state)));
   if (state.record.paused && next.action.do !== 'finish') return paused(state);
   if (!disrupts(next.action)) return next;
   const refused = lastRefusal(state, next.action);

@@ -102,7 +102,7 @@ export function detailsOf(state: RolloutState, about: readonly Topic[]): string 
 
 function sourceFacts({ id, source, history }: ObservedSource): unknown {
   const own = source === 'unreadable' ? undefined : source;
-  const { keyId, changes, replacedAt, revisionLog: log } = history ?? {};
+  const { keyId, changes, replacedAt, revisionLog: log, versions } = history ?? {};
   // Whether the current revision has yet been found good is of no concern to a rollout.
   const failures = log?.revisions
     .filter(isBad)
@@ -117,6 +117,7 @@ function sourceFacts({ id, source, history }: ObservedSource): unknown {
     replacedAt,
     failures,
     log && !lastGoodOf(log),
+    versions?.withdrawal && versions.isOn,
   ];
 }
 

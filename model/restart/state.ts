@@ -108,6 +108,7 @@ function remember(
       record.active ? (last?.shortfall ?? record.shortfall ?? 0) : record.update ? 0 : missing,
     ),
     batch: same?.batch,
+    chosen: same?.chosen,
     health: same?.health && same.health.best >= proven ? same.health : { best: proven, at: now },
     drainedAt: same?.drainedAt,
     bake: same?.bake,

@@ -67,7 +67,8 @@ function whyIrreversible(
   archive: Archive,
 ): string | undefined {
   const id = history.source;
-  const mode = log ? rollbackMode(state.policy.rollback, state.namespaceAnnotations, source?.annotations) : 'Off';
+  const set = rollbackMode(state.policy.rollback, state.namespaceAnnotations, source?.annotations);
+  const mode = !log ? 'Off' : history.versions?.isOn ? 'Auto' : set;
   if (!source || !isRecorded(history, source.content)) return `${id} has been edited since`;
   if (source.immutable) return `${id} is immutable, and Rollkeeper replaces no source`;
   if (!log || mode !== 'Auto') return `rollback is ${mode} for ${id}`;

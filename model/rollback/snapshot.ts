@@ -1,7 +1,8 @@
 /** A snapshot is an immutable copy of a source's values, beside it and of the same kind. */
 import { z } from 'zod';
 import { API_VERSION, GROUP, metadataSchema, stringsSchema, type Strings } from '../kube/object.js';
-import { splitSource, type SourceId } from '../kube/reference.js';
+import type { SourceId } from '../kube/reference.js';
+import { snapshotName } from '../kube/snapshots.js';
 
 export const SNAPSHOT_OF = `${GROUP}/snapshot-of`;
 
@@ -19,10 +20,6 @@ export interface Values {
   binaryData: Strings;
 }
 
-export function snapshotName(source: SourceId, digest: string): string {
-  return `rollkeeper-snapshot-${splitSource(source).name.replaceAll('.', '-').slice(0, 200)}-${digest}`;
-}
-
 /**
  * It has none of the source's labels and annotations, by which other tools would prune, mount or replicate it.
  * A Secret's is Opaque, since controllers act on the other types.
@@ -31,14 +28,16 @@ export function snapshotManifest(
   source: SourceId,
   digest: string,
   { data, binaryData }: Values,
-  history: { name: string; uid: string },
+  history?: { name: string; uid: string },
 ): object {
   return {
     metadata: {
       name: snapshotName(source, digest),
       labels: { [`${GROUP}/snapshot`]: 'true' },
       annotations: { [SNAPSHOT_OF]: source, 'reloader.stakater.com/ignore': 'true' },
-      ownerReferences: [{ apiVersion: API_VERSION, kind: 'ConfigHistory', name: history.name, uid: history.uid }],
+      ownerReferences: history && [
+        { apiVersion: API_VERSION, kind: 'ConfigHistory', name: history.name, uid: history.uid },
+      ],
     },
     immutable: true,
     data,

@@ -18,6 +18,8 @@ export interface Restoration {
   resourceVersion: string;
   failed: Revision;
   good: Revision;
+  /** Its pods read snapshots, so it is withdrawn and not written to. */
+  isVersioned?: boolean;
   /** Set when other edits since the good revision are to stay. */
   keys?: string[];
   /** All that it takes back. A plan of 0.2.0 does not say. */
@@ -89,7 +91,7 @@ export function describeUndo(symptom: string, attempts: readonly Attempt[]): str
   const advice =
     commands.length > 0
       ? `To undo it by hand: ${commands.join(' && ')}`
-      : 'Correct the edit where it comes from, or it may be applied again.';
+      : `Correct the edit where it comes from${attempts.every(({ restoration }) => restoration.isVersioned) ? '' : ', or it may be applied again'}.`;
   return [...attempts.map(describeAttempt), `The cause: ${symptom}${together}.`, advice].join(' ');
 }
 
@@ -98,6 +100,8 @@ function describeAttempt({ restoration, outcome }: Attempt): string {
   const edit = `revision ${failed.number} of ${source}${failed.writer ? `, written by ${failed.writer}` : ''}`;
   switch (outcome.result) {
     case 'restored':
+      if (restoration.isVersioned)
+        return `Withdrew ${edit} (${nameKeys(all.keys)}). The source is unchanged, so until its next edit the cluster runs other content than it has: revision ${good.number}.${describeTakenBack(all)}`;
       return keys
         ? `Undid part of ${edit}: restored ${nameKeys(keys)} from revision ${good.number}, and kept the other edits.${describeTakenBack(all)}`
         : `Undid ${edit}: restored revision ${good.number} (${nameKeys(all.keys)}).${describeTakenBack(all)}`;

@@ -9,6 +9,7 @@ import { changeRequestSchema, type ChangeRequest } from './change-request.js';
 import { revisionLogSchema, type RevisionLog } from './revisions.js';
 import { seenBy, type Content } from './source.js';
 import { canaryStatusSchema, type CanaryStatus } from './trial.js';
+import { versionsSchema, type Versions } from './versions.js';
 
 /** Changes when digests made before can no longer be compared with those made now. */
 export const DIGEST_FORMAT = 1;
@@ -39,7 +40,7 @@ export interface History {
   source: SourceId;
   format: number;
   keyId: string;
-  /** Absent while the source does not exist. */
+  /** What pods are to run. It is the source's, unless that is withdrawn, and absent while the source does not exist. */
   content?: Content;
   /** The source's resourceVersion when it last had this content, or '' while it is absent. Readers have no digest key. */
   sourceVersion?: string;
@@ -63,8 +64,9 @@ export interface History {
   reordered: boolean;
   trial?: CanaryStatus;
   requests?: ChangeRequest[];
-  /** Only while rollback is on. */
+  /** Only while rollback or versioned config is on. */
   revisionLog?: RevisionLog;
+  versions?: Versions;
 }
 
 const contentSchema = stringsSchema.transform((map): Content => new Map(Object.entries(map)));
@@ -99,6 +101,7 @@ const specSchema = z.object({
   trial: canaryStatusSchema.optional().catch(undefined),
   requests: z.array(changeRequestSchema).optional().catch(undefined),
   revisionLog: revisionLogSchema.optional().catch(undefined),
+  versions: versionsSchema.optional().catch(undefined),
 });
 
 /** A history that cannot be read counts as one of an unknown format, and so becomes a new baseline. */

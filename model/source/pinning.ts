@@ -94,6 +94,8 @@ function editsAfter(history: History, change: Change, at: number | undefined, pi
   const edits = new Map([...history.edits].filter(([key]) => [after, ...pins].some((keys) => keys.has(key))));
   if (at === undefined) return edits;
   const edit = { change: history.changes + 1, at, writer: change.writer };
+  // A pod that names the source itself has been reading what was withdrawn until now.
+  for (const [key, was] of Object.entries(history.versions?.withdrawal?.keys ?? {})) edits.set(key, { ...edit, was });
   // An edit and its undo that were seen together had a value between them that nobody recorded.
   for (const key of change.observed?.touched ?? [])
     edits.set(key, { ...edit, was: inDoubt(before.get(key)), since: change.observed?.firstWrittenAt });

@@ -27,10 +27,10 @@ export function hasRestarted({ containers }: Pod): boolean {
  * `sourceCreatedAt` is absent while the source does not exist.
  */
 export function repin(history: History, consumers: readonly Consumer[], sourceCreatedAt?: number): History {
-  // A container that restarts gets what its node has.
-  if (history.replacedAt !== undefined) return history;
+  // A container that restarts then gets what its node has, or what is withdrawn.
+  if (history.replacedAt !== undefined || history.versions?.withdrawal) return history;
   const moved = new Map<string, Content>();
-  for (const consumer of consumers.filter(({ pod }) => hasRestarted(pod))) {
+  for (const consumer of consumers.filter(({ pod }) => hasRestarted(pod) && !pod.snapshots?.has(history.source))) {
     const { pod, reads } = consumer;
     const pinned: Content = history.pins.find(({ pods }) => pods.has(pod.uid))?.keys ?? new Map();
     const keys = new Map(pinned);

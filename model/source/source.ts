@@ -20,6 +20,8 @@ export interface Source {
   resourceVersion: string;
   annotations: Strings;
   operator?: string;
+  /** It goes when some other object does. */
+  isOwned: boolean;
   immutable: boolean;
   /** Names the key that the digests were made with. */
   keyId: string;
@@ -62,6 +64,7 @@ export class Digester {
       resourceVersion,
       annotations: ourAnnotations(annotations),
       operator: operatorOfSource(object.metadata.ownerReferences),
+      isOwned: object.metadata.ownerReferences.length > 0,
       immutable: object.immutable ?? false,
       keyId: this.keyId,
       content: new Map(values(kind, object).map(([key, form, value]) => [key, form + this.digest(key, value)])),

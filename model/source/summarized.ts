@@ -7,6 +7,7 @@ import type { Read, SourceId } from '../kube/reference.js';
 import { inDoubt, type History } from './history.js';
 import type { Change } from './pinning.js';
 import { sameContent, type Content } from './source.js';
+import { fingerprintOf } from './versions.js';
 
 /** No source can have these keys. The second stands for binaryData, which only volumes read. */
 const WHOLE = { t: '*', b: '*binary' };
@@ -52,6 +53,8 @@ export function asRecorded<T extends Content | undefined>({ content: recorded }:
 }
 
 export function isRecorded(history: History, content: Content | undefined): boolean {
+  const { withdrawal } = history.versions ?? {};
+  if (withdrawal) return content !== undefined && fingerprintOf(content) === withdrawal.fingerprint;
   return sameContent(history.content, asRecorded(history, content));
 }
 
@@ -70,7 +73,7 @@ export function withKeysFollowed(history: History, now: Content | undefined, nam
   const { content } = history;
   if (!content || !(isSummarized(content) || isLarge(content) || isLarge(now))) return history;
   if (!isSummarized(content)) return summarizeHistory(history, content, named());
-  const isUnchanged = isRecorded(history, now);
+  const isUnchanged = sameContent(content, asRecorded(history, now));
   const digestOf = (key: string): string => content.get(key) ?? (isUnchanged ? (now?.get(key) ?? '') : inDoubt());
   return { ...history, content: new Map([...content, ...[...named()].map((key) => [key, digestOf(key)] as const)]) };
 }

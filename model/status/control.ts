@@ -51,11 +51,13 @@ export function readSignal(control: ControlRequest['control'], payload: unknown)
 }
 
 /** As it is typed: `skip budget`. */
-export function nameOfRequest({ control, gate }: Pick<PastRequest, 'control' | 'gate'>): string {
+export function nameOfRequest({ control, gate }: { control: string; gate?: Gate }): string {
   return gate ? `${control} ${gate}` : control;
 }
 
-export function describeRequest(request: Omit<PastRequest, 'at'> & { at?: string }): string {
+export function describeRequest(
+  request: Omit<PastRequest, 'at' | 'control'> & { control: string; at?: string },
+): string {
   const { by, at, reason, overrideFreeze } = request;
   const what = `${nameOfRequest(request)}${overrideFreeze ? ' past the freeze' : ''}`;
   return `${what}${by ? ` by ${by}` : ''}${at ? ` at ${at}` : ''}${reason ? `: ${JSON.stringify(reason)}` : ''}`;

@@ -45,6 +45,7 @@ const REASONS = {
     'HistoryLost',
     'NoReplacement',
     'SourceReplaced',
+    'SourceWithdrawn',
     'UpdateAborted',
   ],
   Paused: ['PauseRequested'],

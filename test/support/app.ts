@@ -3,6 +3,12 @@ import { budget, configMap, workload } from '../../deploy/sandbox/objects.js';
 import { eventually } from './process.js';
 import { Rollout } from './rollout.js';
 
+/** What a pod read from a source, or from a snapshot of it. */
+export function valueIn(config = {}, source, key) {
+  const original = (name) => name.replace(/^rollkeeper-snapshot-(.+)-[0-9a-f]{24}\//, '$1/');
+  return Object.entries(config).find(([name]) => original(name) === `${source}/${key}`)?.[1];
+}
+
 /** One workload on the sandbox, with a record of all that its pods went through, kept apart from the product. */
 export class App extends Rollout {
   /** Every pod that ever existed, by UID. */
@@ -54,7 +60,7 @@ export class App extends Rollout {
 
   /** What each pod read for a key when it started, sorted. */
   values(key = 'v', source = this.options.config ?? this.name) {
-    return this.pods.map((pod) => this.space.sandbox.kubelet.configs.get(pod.uid)?.[`${source}/${key}`]).sort();
+    return this.pods.map((pod) => valueIn(this.space.sandbox.kubelet.configs.get(pod.uid), source, key)).sort();
   }
 
   /** Has a container restarted in place, and waits until its pod serves again. */

@@ -62,7 +62,8 @@ test.each(Object.keys(CASES))('the end of %s is news', (reason) => {
 });
 
 test('every gate has a case here, or a suite of its own', () => {
-  const elsewhere = 'Recording KnownBad MissingSource SourceReplaced RestartLoop Flapping CheckFailed CanaryFailed';
+  const elsewhere =
+    'Recording KnownBad MissingSource SourceReplaced SourceWithdrawn RestartLoop Flapping CheckFailed CanaryFailed';
   expect(new Set(GATE_RULES.map(({ reason }) => reason))).toEqual(
     new Set([...Object.keys(CASES), ...elsewhere.split(' ')]),
   );

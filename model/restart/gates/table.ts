@@ -10,6 +10,7 @@ import type { Topic } from '../record/record.js';
 import type { NextStep, Obstacle, RolloutState } from '../step.js';
 import { evict } from '../strategies/batch.js';
 import { withdrawUpdate } from '../strategies/native-update.js';
+import { unversionedReplacement } from '../versioned.js';
 import { flapping } from './flapping.js';
 import {
   debounce,
@@ -78,6 +79,7 @@ export const GATE_RULES: readonly GateRule[] = [
   { reason: 'KnownBad', test: knownBad, passedBy: ['update'], title: 'Held: this config has failed before' },
   { reason: 'MissingSource', test: missingSource },
   { reason: 'SourceReplaced', test: replacedSource, about: ['pods'] },
+  { reason: 'SourceWithdrawn', test: unversionedReplacement, about: ['pods'] },
   { reason: 'WorkloadPaused', test: pausedWorkload },
   { reason: 'PendingTemplate', test: pendingTemplate },
   { reason: 'Frozen', test: freeze, passedBy: ['update', 'freeze'], about: ['pods'] },

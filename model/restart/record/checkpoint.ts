@@ -39,6 +39,8 @@ export const checkpointSchema = z.object({
   batch: z
     .object({ number: z.number(), at: z.number(), pods: z.array(z.string()), isSurge: z.boolean().optional() })
     .optional(),
+  /** With versioned config: how many pods may be on this revision so far. */
+  chosen: z.number().optional(),
   /** While waiting for health: the most up-to-date pods seen available, and when that last rose. */
   health: z.object({ best: z.number(), at: z.number() }).optional(),
   /** When the wait for terminating pods ended, or will end at the latest. It does not count as a lack of progress. */

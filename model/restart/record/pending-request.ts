@@ -6,7 +6,7 @@ import { SIGNALS, type Coverage } from '../../status/control.js';
 import { controlRequestSchema, coverageSchema } from '../../status/schemas.js';
 
 export const pendingRequestSchema = controlRequestSchema.extend({
-  control: z.enum([...SIGNALS, 'restart']),
+  control: z.enum([...SIGNALS, 'restart', 'undo']),
   id: z.string().optional(),
   at: z.string().optional(),
   /** The revision that the person saw. The default is the one in the record's status. */
@@ -15,7 +15,8 @@ export const pendingRequestSchema = controlRequestSchema.extend({
   change: sourceIdSchema.optional(),
   /** The edits that the person saw. The default is those of the record's status. */
   covers: coverageSchema.optional(),
-
+  /** Of an undo, which is for the whole of a versioned source: the revision that pods are to get. */
+  to: z.number().optional(),
   /** Of a restart. */
   yolo: z.boolean().optional(),
 });
@@ -45,7 +46,6 @@ export function withDefaults(
     ...request,
     id: request.id ?? `${resourceVersion}-${index}`,
     covers: request.covers ?? shown.changes ?? {},
-
     by: request.by ?? write?.manager,
     at: request.at ?? write?.time ?? new Date(0).toISOString(),
   }));
@@ -53,5 +53,5 @@ export function withDefaults(
 
 /** The leader moves such a request to the source's history, where every consumer finds it. */
 export function isForChange({ control, change }: PendingRequest): boolean {
-  return change !== undefined && control !== 'restart';
+  return control === 'undo' || (change !== undefined && control !== 'restart');
 }

@@ -18,6 +18,8 @@ import { isOpen, type RestartRecord } from './record.js';
 /** It is for the revision that the person could see or, where none was shown for it, for the edits that they could. */
 export type Request = ((ControlRequest & { revision?: string }) | RestartRequest) & { at?: number; covers?: Coverage };
 
+type OwnRequest = PendingRequest & { control: Request['control'] };
+
 /** The workload once its record has taken up all that was asked: of whole changes, on the record, and by these signals. */
 export function withRequests(classified: Classification, now: number, signals: Request[] = []): Classification {
   const { record } = classified;
@@ -46,8 +48,8 @@ export function withRequests(classified: Classification, now: number, signals: R
 }
 
 /** Those that the workload's own workflow has to take up. */
-export function ownRequests({ pendingRequests = [] }: RestartRecord): PendingRequest[] {
-  return pendingRequests.filter((request) => !isForChange(request));
+export function ownRequests({ pendingRequests = [] }: RestartRecord): OwnRequest[] {
+  return pendingRequests.filter((request): request is OwnRequest => !isForChange(request));
 }
 
 export function withRequest(state: Classification, request: Request): RestartRecord {

@@ -1,4 +1,6 @@
 /** What a step leaves on the workload's record. */
+import { uniqBy } from 'es-toolkit';
+import { isReleased } from '../../kube/pod.js';
 import { changesOf } from '../../source/history.js';
 import { causeOf, type Cause } from '../../status/cause.js';
 import { isHaltForHealth, isOver, phaseOf, type Progress, type Reason } from '../../status/status.js';
@@ -12,14 +14,12 @@ import { analysisAfter } from '../health/readings.js';
 import { isAwaitingDrain, isSettled, oldPodsDraining } from '../health/replacements.js';
 import { hasCrashed } from '../health/soak.js';
 import { followsUpdate } from '../others-updates.js';
-import { disrupts, isDown, podsOf, type NextStep, type RolloutState } from '../step.js';
+import { disrupts, isDown, podsOf, type Action, type NextStep, type RolloutState } from '../step.js';
 import { HANDOVER, podsInOperatorsHands } from '../strategies/denials.js';
 import { usesNativeUpdate } from '../strategies/strategy.js';
 import type { Checkpoint } from './checkpoint.js';
 import { isOpen, type RecordStatus, type RestartRecord } from './record.js';
 import type { Update } from './update.js';
-
-import { uniqBy } from 'es-toolkit';
 
 const MOST_CAUSES = 10;
 
@@ -85,7 +85,6 @@ function statusAfter(state: RolloutState, next: NextStep): RecordStatus {
     changes: changesOf(state.sources),
     run: state.run ?? record.status?.run,
     updatedAt: now,
-
     checkpoint: checkpointAfter(state, next),
   };
 }
@@ -149,6 +148,7 @@ function checkpointAfter(state: RolloutState, { action, reason }: NextStep): Che
     gatheringSince: isGathering ? checkpoint.gatheringSince : undefined,
     queuedAt: action.do === 'queue' ? (checkpoint.queuedAt ?? now) : undefined,
     batch: batch && { ...batch, pods: [] },
+    chosen: chosenAfter(state, action),
     health: isWaitingForPods ? health : undefined,
     halted: halted || (checkpoint.halted && action.do !== 'watch' && reason !== 'Baking'),
     isGoingBack: isGoingBack(state) || undefined,
@@ -176,6 +176,14 @@ function checkpointAfter(state: RolloutState, { action, reason }: NextStep): Che
     injected: withInjected(state, checkpoint.injected, action.do === 'annotate' ? state.stale : action.pods, now),
     halted: false,
   };
+}
+
+/** Each pod that goes, by this action or at its operator's hands, makes room for one on the revision. */
+function chosenAfter(state: RolloutState, action: Action): number | undefined {
+  const { checkpoint, upToDate, sources } = state;
+  const going = new Set([...podsOf(action), ...podsInOperatorsHands(state)].filter((pod) => !isReleased(pod)));
+  if (going.size === 0 || !sources.some(({ history }) => history?.versions?.isOn)) return checkpoint.chosen;
+  return Math.max(checkpoint.chosen ?? 0, upToDate.length + going.size);
 }
 
 /** Whether replacements have shown that this config stays up. */

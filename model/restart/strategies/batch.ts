@@ -3,7 +3,9 @@ import { isReleased, namesOf, ordinalOf, type Pod } from '../../kube/pod.js';
 import { count, enumerate } from '../../text.js';
 import { adapterFor } from '../../workload/adapters/index.js';
 import { isServing, type Classification } from '../classify.js';
-import { healthOf, isDown, type NextStep, type RolloutState } from '../step.js';
+import { hasCrashed } from '../health/soak.js';
+import { healthOf, healthTimeout, isDown, type NextStep, type RolloutState } from '../step.js';
+import { holdsPassedContent } from '../versioned.js';
 import { isLikelyRefused, podsInOperatorsHands } from './denials.js';
 import { floorOf, largestBatch } from './limits.js';
 
@@ -20,15 +22,22 @@ export function inEvictionOrder(pods: readonly Pod[]): Pod[] {
  * Stale pods that cost nothing to replace, since they serve no traffic. An ordered StatefulSet offers only
  * the lowest, as it re-creates no pod above an unready one.
  */
-export function brokenPods(state: Classification): Pod[] {
-  const broken = inEvictionOrder(state.stale.filter((pod) => !isServing(state, pod)));
+export function brokenPods(state: RolloutState): Pod[] {
+  const broken = inEvictionOrder(state.stale.filter((pod) => !isServing(state, pod) && !isWorthAWait(state, pod)));
   return state.workload.ordered ? broken.slice(-1) : broken;
 }
 
 /** Stale pods that are Ready, but perhaps only until their next crash, or that have failed a check. */
 export function suspectPods(state: RolloutState): Pod[] {
-  const isSuspect = (pod: Pod): boolean => healthOf(state, pod).is === 'Failing';
+  const isSuspect = (pod: Pod): boolean => healthOf(state, pod).is === 'Failing' && !isWorthAWait(state, pod);
   return inEvictionOrder(state.stale.filter((pod) => isServing(state, pod) && isSuspect(pod)));
+}
+
+/** A pod that is down on content which has passed is on its way up, or still a better hope than one on the candidate. */
+export function isWorthAWait(state: RolloutState, pod: Pod): boolean {
+  if (!isDown(state, pod) || !holdsPassedContent(state, pod)) return false;
+  const isStarting = !hasCrashed(state, pod) && state.now < pod.createdAt + healthTimeout(state);
+  return isStarting || state.upToDate.some((other) => isDown(state, other));
 }
 
 /** The stale pods that could go, from the least to the most valuable. */

@@ -7,13 +7,22 @@ import { isServing, releasedPods } from '../classify.js';
 import { unprovenKeys } from '../health/evidence.js';
 import { awaitHealth, awaitSparePod, hasSurplus, isSettled } from '../health/replacements.js';
 import type { NextStep, RolloutState } from '../step.js';
-import { aboveFloor, brokenPods, candidatesOf, describeCause, evict, inEvictionOrder, nextBatch } from './batch.js';
+import {
+  aboveFloor,
+  brokenPods,
+  candidatesOf,
+  describeCause,
+  evict,
+  inEvictionOrder,
+  isWorthAWait,
+  nextBatch,
+} from './batch.js';
 import { triedFirst } from './canary.js';
 import { budgetsInTheWay, isLikelyRefused } from './denials.js';
 import { strategyOf } from './limits.js';
 import { describeRefusal } from './refusal.js';
 import { surgesAsCanary, usesNativeUpdate } from './strategy.js';
-import { allowsSurge, canSurge, surgesEveryBatch, surgeSize, surgesPastBudgets, whyNoSurge } from './surge.js';
+import { allowsSurge, canSurge, surgesEveryBatch, surgeSize, whyNoSurge } from './surge.js';
 
 /** No pod of its own has run this config, and a value may kill only one consumer of a source. */
 export function needsFirstPod(state: RolloutState): boolean {
@@ -25,7 +34,7 @@ export function needsFirstPod(state: RolloutState): boolean {
 
 /** Has this one pod replaced: by an extra pod beside it, where it serves and one can start. */
 export function beginWith(state: RolloutState, pod: Pod, role: string): NextStep {
-  if (isServing(state, pod) && !isSettled(state)) return awaitHealth(state);
+  if (isServing(state, pod) ? !isSettled(state) : isWorthAWait(state, pod)) return awaitHealth(state);
   if (isServing(state, pod) && canSurge(state)) return surge(state, [pod], ` as ${role}`);
   if (aboveFloor(state, [pod]).length === 0) return awaitSparePod(state);
   const why = allowsSurge(state.workload) && isServing(state, pod) ? whyNoSurge(state) : undefined;
@@ -57,7 +66,7 @@ function surge(state: RolloutState, pods: Pod[], role = ''): NextStep {
   // A ReplicaSet that has a pod too many would start none in the place of these.
   if (hasSurplus(state)) return awaitHealth(state);
   const message = `Starting ${count(pods.length, 'extra pod')}${role} ${describeCause(state)}, beside ${namesOf(pods)}.`;
-  const blocked = surgesPastBudgets(state) || strategyOf(state) === 'surge' ? undefined : blockedByBudget(state, pods);
+  const blocked = strategyOf(state) === 'surge' ? undefined : blockedByBudget(state, pods);
   return blocked ?? { action: { do: 'release', pods }, reason: 'Replacing', message };
 }
 

@@ -11,6 +11,7 @@ import { withChangeRequest } from '../../../model/source/change-request.js';
 import { coverageOf, historyName, type History } from '../../../model/source/history.js';
 import type { Coverage } from '../../../model/status/control.js';
 import { controlRequestSchema } from '../../../model/status/schemas.js';
+import { withUndoRequest } from '../../../model/versions/withdrawal.js';
 import type { ControllerContext } from '../context.js';
 
 /** People may write to records but not to histories. This moves a request to a whole change from the one to the other. */
@@ -32,15 +33,19 @@ export async function takeChangeRequests(
       if (!history) return;
       const histories = [history, ...otherHistories(cache, history)];
       const requests = pending
-        .filter(({ id }) => !history.requests?.some((stored) => stored.id === id))
+        .filter(({ id, control }) => control !== 'undo' && !history.requests?.some((stored) => stored.id === id))
         .map((request) => ({
           ...controlRequestSchema.parse(request),
           id: request.id,
           at: Date.now(),
           covers: coverageOfRequest(request, histories),
         }));
-      if (requests.length === 0) return;
-      await saveHistory(api, { ...history, requests: requests.reduce(withChangeRequest, history.requests ?? []) });
+      const asked =
+        requests.length > 0
+          ? { ...history, requests: requests.reduce(withChangeRequest, history.requests ?? []) }
+          : history;
+      const next = pending.reduce(withUndo, asked);
+      if (next !== history) await saveHistory(api, next);
     });
     await retryConflicts(async () => {
       const record = await api.get(RECORDS, namespace, name);
@@ -48,6 +53,14 @@ export async function takeChangeRequests(
       if (record) await saveRecord(api, record, { ...record, pendingRequests: left });
     });
   }
+}
+
+/** An undo is for the content that the person could see, and a newer edit wins. */
+function withUndo(history: History, { control, to, covers }: PendingRequest): History {
+  const { source, changes, versions, revisionLog } = history;
+  const revision = revisionLog?.revisions.find(({ number }) => number === to);
+  const isDue = control === 'undo' && versions?.isOn && covers?.[source] === changes;
+  return isDue && revision ? withUndoRequest(history, revision.digest) : history;
 }
 
 /** The sources that the change's workloads roll out with it. */

@@ -21,6 +21,7 @@ import { Revisions } from './revisions.js';
 import { Rotations } from './rotation.js';
 import { Snapshots } from './snapshots.js';
 import { Usage } from './usage.js';
+import { Versions } from './versions.js';
 
 /** Tidying is in no hurry, and one write then does for many pods. */
 const TIDY_AFTER = 5 * SECOND;
@@ -39,6 +40,7 @@ export class SourceController {
   private readonly queue: WorkQueue;
   private readonly recorder: Recorder;
   private readonly rotations: Rotations;
+  private readonly versions: Versions;
   private readonly snapshots?: Snapshots;
   /** By source, when its next edit may be recorded, and when what is spent is to be dropped. */
   private readonly restsUntil = new Map<string, number>();
@@ -59,9 +61,10 @@ export class SourceController {
     );
     const add = (key: string, delay?: number): void => this.queue.add(key, delay);
     const revisions = new Revisions(context, usage);
-    this.recorder = new Recorder(context, usage, revisions, confirmKey);
+    this.versions = new Versions(context, usage, revisions);
+    this.recorder = new Recorder(context, usage, revisions, this.versions, confirmKey);
     this.rotations = new Rotations(context, usage, confirmKey, add);
-    if (!context.flags.dryRun) this.snapshots = new Snapshots(context, usage, revisions, add);
+    if (!context.flags.dryRun) this.snapshots = new Snapshots(context, usage, revisions, this.versions, add);
     this.listen();
   }
 
@@ -85,7 +88,7 @@ export class SourceController {
 
   /** It makes one write to the history. The watch brings us back for the next, and after whatever came between. */
   private async keepHistory(key: string, isTidyDue: boolean): Promise<void> {
-    const { context, recorder, snapshots, usage } = this;
+    const { context, recorder, snapshots, usage, versions } = this;
     const ref = sourceRef(context, key);
     if (!ref) return recorder.forget(key);
     const { namespace, id } = ref;
@@ -101,7 +104,9 @@ export class SourceController {
     } else if (history) {
       const repinned = await withRestartedPods(context, usage, ref, history);
       const tidied = isTidyDue ? await this.withoutGonePods(repinned) : repinned;
-      const next = tidied === history && snapshots ? await snapshots.withRevisions(ref, history) : tidied;
+      const undone = tidied === history ? await versions.undo(history) : tidied;
+      const judged = undone === history && snapshots ? await snapshots.withRevisions(ref, history) : undone;
+      const next = await versions.update(judged);
       if (next !== history) await saveHistory(context.api, next).catch(ignore(409));
     }
     await snapshots?.deleteSpent(ref);
@@ -180,6 +185,7 @@ export class SourceController {
         if (before && (!after || !isLive(after))) this.tidyLater(key);
         if (after && mayHaveReread(history, before, after)) queue.add(key);
         else if (isNew) queue.add(key, history ? GATHER : 0);
+        else if (history?.versions && before?.readySince !== after?.readySince) queue.add(key, GATHER);
       }
     });
     cache.of(HISTORIES).observe((history, { after }) => {
@@ -188,6 +194,9 @@ export class SourceController {
       else recorder.lost.delete(key);
       this.tidyLater(key);
       queue.add(key);
+      const partners = history.revisionLog ? cache.of(HISTORIES).list(history.namespace) : [];
+      for (const { source, versions } of partners)
+        if (versions?.withdrawal?.together.includes(history.source)) queue.add(`${history.namespace}/${source}`);
     });
     cache.of(RECORDS).observe(({ namespace, status, pendingRequests = [] }) => {
       for (const { change } of pendingRequests.filter(isForChange)) queue.add(`${namespace}/${change}`);

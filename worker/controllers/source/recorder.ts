@@ -1,7 +1,7 @@
 import { retryConflicts } from '../../../kube/api.js';
 import { HISTORIES, PODS, type Resource } from '../../../kube/resources.js';
 import { consumersAmong } from '../../../kube/restart/consumers.js';
-import { isReplaceable } from '../../../model/kube/pod.js';
+import { isReplaceable, type Pod } from '../../../model/kube/pod.js';
 import { splitSource, type SourceId } from '../../../model/kube/reference.js';
 import { unseenUndo } from '../../../model/rollback/undo.js';
 import {
@@ -15,6 +15,7 @@ import {
 } from '../../../model/source/history.js';
 import { describeReplaced, withReplacement } from '../../../model/source/immutable.js';
 import { recordChange, type Change, type ObservedEdit } from '../../../model/source/pinning.js';
+import { withSnapshotPins } from '../../../model/source/snapshot-pins.js';
 import { changedKeys, sameContent, type Content, type Source } from '../../../model/source/source.js';
 import {
   followsKeys,
@@ -24,10 +25,12 @@ import {
   withKeysFollowed,
 } from '../../../model/source/summarized.js';
 import { writerOf } from '../../../model/source/writer.js';
+import { withoutWithdrawal } from '../../../model/versions/withdrawal.js';
 import { report, type ControllerContext } from '../context.js';
 import { PendingEdits, type PendingEdit } from './pending-edits.js';
 import type { Revisions } from './revisions.js';
 import type { Usage } from './usage.js';
+import type { Versions } from './versions.js';
 
 export interface SourceRef {
   key: string;
@@ -48,6 +51,7 @@ export class Recorder {
     private readonly context: ControllerContext,
     private readonly usage: Usage,
     private readonly revisions: Revisions,
+    private readonly versions: Versions,
     private readonly confirmKey: () => Promise<void>,
   ) {}
 
@@ -115,8 +119,8 @@ export class Recorder {
     const change = summarizeEdit(history, this.changeOf(history, source, raw, seen ?? unseen), () =>
       namedKeys(id, consumers),
     );
-    const next = recordChange(history, change, consumers);
-    await this.save(await this.revisions.append(history, next, source, pods));
+    const next = withoutWithdrawal(recordChange(withSnapshotPins(history, consumers), change, consumers));
+    await this.save(await this.revisions.append(history, next, source, pods), pods);
     const keys = changedKeys(history.content ?? new Map(), next.content ?? new Map()).slice(0, 20);
     this.context.log.info({ source: key, keys, stalePods: pinnedPods(next).length }, 'Recorded a change');
     if (source && next.replacedAt !== undefined && next.pins.length > 0)
@@ -173,8 +177,8 @@ export class Recorder {
     return true;
   }
 
-  private async save(history: History): Promise<true> {
-    await this.context.api.save(HISTORIES, history, historyManifest(history));
+  private async save(history: History, pods?: Pod[]): Promise<true> {
+    await this.context.api.save(HISTORIES, history, historyManifest(await this.versions.update(history, pods)));
     return true;
   }
 }

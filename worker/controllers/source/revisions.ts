@@ -4,7 +4,7 @@ import type { Reader } from '../../../kube/api.js';
 import { withListed } from '../../../kube/listed-reader.js';
 import { HISTORIES, PODS, RECORDS } from '../../../kube/resources.js';
 import { consumersAmong, distinctWorkloads } from '../../../kube/restart/consumers.js';
-import { archiveOf } from '../../../kube/rollback/archive.js';
+import { archiveOf, servedDigest } from '../../../kube/rollback/archive.js';
 import { readFailures, readStates } from '../../../kube/rollback/failures.js';
 import { nameOf } from '../../../model/kube/object.js';
 import { isReplaceable, type Pod } from '../../../model/kube/pod.js';
@@ -42,7 +42,7 @@ export class Revisions {
 
   /** What a source holds when rollback is switched on has to prove itself like any edit. */
   begin(history: History, source: Source): RevisionLog {
-    const digest = digestOfContent(this.context.digester, history, source.content);
+    const digest = servedDigest(this.context, history, source);
     const at = lastEditOf(history) || (source.writtenAt ?? Date.now());
     return firstRevision({ digest, at, writer: history.writer, keys: [] });
   }

@@ -1,23 +1,28 @@
 import { KubeError } from '../../../kube/errors.js';
-import { HISTORIES, metadataOf, NAMESPACES } from '../../../kube/resources.js';
+import { HISTORIES, metadataOf, NAMESPACES, PODS } from '../../../kube/resources.js';
 import { readPolicy } from '../../../kube/restart/observation.js';
-import { cachedSnapshot } from '../../../kube/rollback/archive.js';
+import { cachedSnapshot, servedDigest } from '../../../kube/rollback/archive.js';
 import { bodiesOf, withoutValues } from '../../../kube/rollback/bodies.js';
+import { ensureSnapshot } from '../../../kube/rollback/snapshots.js';
 import { MINUTE, SECOND } from '../../../model/duration.js';
-import { isSnapshotName, isSourceId, splitSource } from '../../../model/kube/reference.js';
+import { isFinished, type Pod } from '../../../model/kube/pod.js';
+import { isSourceId, splitSource } from '../../../model/kube/reference.js';
+import { digestInName, isSnapshotName } from '../../../model/kube/snapshots.js';
 import type { Policy } from '../../../model/policy/policy.js';
 import { rollbackMode, type RollbackMode } from '../../../model/policy/rollback.js';
 import { describeReturn } from '../../../model/restart/gates/known-bad.js';
-import { digestOfContent, digestOfValues, sealedLog, withLog } from '../../../model/rollback/seal.js';
-import { SNAPSHOT_OF, snapshotManifest, snapshotName } from '../../../model/rollback/snapshot.js';
+import { sealedLog, withLog } from '../../../model/rollback/seal.js';
+import { SNAPSHOT_OF } from '../../../model/rollback/snapshot.js';
 import { historyName, type History } from '../../../model/source/history.js';
 import { amend, currentOf, type RevisionLog } from '../../../model/source/revisions.js';
 import type { Source } from '../../../model/source/source.js';
 import { isRecorded } from '../../../model/source/summarized.js';
+import { KEPT_FOR } from '../../../model/source/versions.js';
 import { report, type ControllerContext } from '../context.js';
 import type { SourceRef } from './recorder.js';
 import type { Revisions } from './revisions.js';
 import type { Usage } from './usage.js';
+import type { Versions } from './versions.js';
 
 /** Only time tells that pods have stayed up. Judging reads the cache alone. */
 const JUDGE_AGAIN = { recent: 2 * SECOND, old: 30 * SECOND };
@@ -27,12 +32,14 @@ const RECENT = 15 * MINUTE;
 export class Snapshots {
   /** The names of the snapshots of each source. */
   private readonly snapshots = new Map<string, Set<string>>();
+  private readonly spentSince = new WeakMap<Source, number>();
   private readonly told = new WeakMap<Source, Set<string>>();
 
   constructor(
     private readonly context: ControllerContext,
     private readonly usage: Usage,
     private readonly revisions: Revisions,
+    private readonly versions: Versions,
     private readonly lookAgain: (key: string, delay?: number) => void,
   ) {
     for (const resource of Object.values(context.sources))
@@ -59,7 +66,7 @@ export class Snapshots {
     // The part of a policy that cannot be read may be what switches rollback on.
     if (policy.problems.length > 0 || history.source !== ref.id || !source || !isRecorded(history, source.content))
       return history;
-    const mode = this.modeOf(policy, history, source);
+    const mode = (await this.versions.isOn(history)) ? 'Auto' : this.modeOf(policy, history, source);
     if (mode === 'Off') return history.revisionLog ? withLog(digester, history, undefined) : history;
     const next = withLog(digester, history, await this.judgeAndCopy(ref, history, source, mode));
     return next.revisionLog?.seal === sealedLog(digester, history)?.seal ? history : next;
@@ -95,7 +102,7 @@ export class Snapshots {
     const { digester } = this.context;
 
     const stored = sealedLog(digester, history);
-    const isCurrent = stored && currentOf(stored).digest === digestOfContent(digester, history, source.content);
+    const isCurrent = stored && currentOf(stored).digest === servedDigest(this.context, history, source);
     const judged = await this.revisions.judge(history, isCurrent ? stored : this.revisions.begin(history, source));
     // A revision that cannot be copied is judged all the same.
     const log = await this.copy(history, judged).catch((error: unknown) => this.noteRefusal(ref, error));
@@ -112,53 +119,64 @@ export class Snapshots {
 
   /** Copies the current revision unless that has been done, and notes the UID of each snapshot. */
   private async copy(history: History, log: RevisionLog): Promise<RevisionLog> {
+    const { api } = this.context;
     const current = currentOf(log);
-    const made = cachedSnapshot(this.context, history, current)
-      ? undefined
-      : await this.create(history, current.digest);
+    const cached = cachedSnapshot(this.context, history, current);
+    const isVersioned = await this.versions.isOn(history);
+    const isDue = !cached || (isVersioned && cached.isOwned);
+    const owner =
+      isDue && !isVersioned ? await api.get(metadataOf(HISTORIES), history.namespace, history.name) : undefined;
+    const made =
+      isDue && (owner ?? isVersioned) ? await ensureSnapshot(this.context, history, current.digest, owner) : undefined;
     return amend(log, (revision) => {
       const found = revision.digest === current.digest ? made : undefined;
       return { snapshotUid: found ?? cachedSnapshot(this.context, history, revision)?.uid ?? revision.snapshotUid };
     });
   }
 
-  /** Returns the snapshot's UID, or nothing if the source has moved on. */
-  private async create(history: History, digest: string): Promise<string | undefined> {
-    const { api, digester } = this.context;
-    const { namespace, source } = history;
-    const at = bodiesOf(source);
-    const [body, owner] = await Promise.all([
-      api.get(at, namespace, splitSource(source).name),
-      api.get(metadataOf(HISTORIES), namespace, history.name),
-    ]);
-    if (!body || !owner || digestOfValues(digester, history, body) !== digest) return undefined;
-    const name = snapshotName(source, digest);
-    // The cache may be behind, and a quota is charged even for a create that finds its name taken.
-    const snapshot =
-      (await api.get(at, namespace, name)) ??
-      at.parse(await api.create(at, namespace, snapshotManifest(source, digest, body, owner)).catch(withoutValues));
-    if (!(snapshot.immutable && digestOfValues(digester, history, snapshot) === digest))
-      throw new KubeError(422, `another ${at.kind} has the name ${name}, and must be deleted first`);
-    return snapshot.metadata.uid;
-  }
-
   /** It goes by what the objects say of themselves, so no history can name something else for deletion. */
   async deleteSpent(ref: SourceRef): Promise<void> {
-    const { namespace, id, resource } = ref;
+    const { key, namespace, id, resource } = ref;
     const { api, cache } = this.context;
-    const spentBy = (history: History | undefined): Source[] => {
-      const wanted = history?.revisionLog?.revisions.map(({ digest }) => snapshotName(id, digest)) ?? [];
-      return [...(this.snapshots.get(`${namespace}/${id}`) ?? [])]
-        .filter((name) => !wanted.includes(name))
-        .flatMap((name) => cache.of(resource).get(namespace, name) ?? [])
-        .filter((snapshot) => snapshot.annotations[SNAPSHOT_OF] === id && !this.usage.isUsed(namespace, snapshot.id));
-    };
-    if (spentBy(cache.of(HISTORIES).get(namespace, historyName(id))).length === 0) return;
-    for (const snapshot of spentBy(await api.get(HISTORIES, namespace, historyName(id))))
+    const all = [...(this.snapshots.get(key) ?? [])].flatMap((name) => cache.of(resource).get(namespace, name) ?? []);
+    if (all.length === 0) return;
+    const history = cache.of(HISTORIES).get(namespace, historyName(id));
+    const spent = this.spentAmong(all, ref, history, this.usage.candidates(namespace, id));
+    for (const snapshot of all) if (!spent.includes(snapshot)) this.spentSince.delete(snapshot);
+    const due = spent.filter((snapshot) => snapshot.isOwned || this.hasRested(key, snapshot));
+    if (due.length === 0) return;
+    const stored = await api.get(HISTORIES, namespace, historyName(id));
+    const pods = due.every(({ isOwned }) => isOwned) ? [] : await api.list(PODS, namespace);
+    for (const snapshot of this.spentAmong(due, ref, stored, pods))
       await api
         .delete(resource, snapshot, { preconditions: { uid: snapshot.uid } })
         .catch(withoutValues)
         .catch((error: unknown) => this.noteRefusal(ref, error));
+  }
+
+  private spentAmong(snapshots: Source[], ref: SourceRef, history: History | undefined, pods: Pod[]): Source[] {
+    const { namespace, id } = ref;
+    const { revisionLog, versions } = history ?? {};
+    const wanted = new Set([
+      ...[...(revisionLog?.revisions ?? []), ...(versions?.bindings ?? [])].map(({ digest }) => digest),
+      ...pods.filter((pod) => !isFinished(pod)).map((pod) => pod.snapshots?.get(id)),
+      versions?.withdrawal?.served.digest,
+    ]);
+    return snapshots.filter(
+      (snapshot) =>
+        snapshot.annotations[SNAPSHOT_OF] === id &&
+        !wanted.has(digestInName(snapshot.name)) &&
+        !this.usage.isUsed(namespace, snapshot.id),
+    );
+  }
+
+  /** A webhook may have given it to a pod that is yet to be stored. */
+  private hasRested(key: string, snapshot: Source): boolean {
+    const since = this.spentSince.get(snapshot) ?? Date.now();
+    this.spentSince.set(snapshot, since);
+    const left = since + KEPT_FOR - Date.now();
+    if (left > 0) this.lookAgain(key, left);
+    return left <= 0;
   }
 
   /** Once for each version of the source, however often it is judged. */

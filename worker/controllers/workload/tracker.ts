@@ -186,7 +186,7 @@ export class Tracker {
 }
 
 /** What of a history bears on all its consumers. */
-function fingerprintOf({ changes, keyId, replacedAt, trial, requests, revisionLog }: History): string {
+function fingerprintOf({ changes, keyId, replacedAt, trial, requests, revisionLog, versions }: History): string {
   const canary = trial && { ...trial, canary: { ...trial.canary, triedAt: undefined } };
-  return JSON.stringify([changes, keyId, replacedAt, canary, requests, revisionLog?.seal]);
+  return JSON.stringify([changes, keyId, replacedAt, canary, requests, revisionLog?.seal, versions?.isOn]);
 }

@@ -1,0 +1,112 @@
+import { expect, test } from '@jest/globals';
+import { configMap } from '../../../deploy/sandbox/objects.js';
+import { eventually } from '../../support/process.js';
+import { deploy, disturb, isGood, QUICK, readersOf, revisionsOf, serves, VERSIONED, world } from './world.js';
+
+const it = test.concurrent;
+const source = (app) => app.space.get('v1', 'ConfigMap', 'web');
+const withdrawalOf = async (space, name) => (await space.history(name)).spec.versions.withdrawal?.revision;
+
+it('a crashing edit at the default settings is withdrawn, with no write to the source and no pod lost', async () => {
+  const app = await (await world.space(VERSIONED)).deploy('web');
+  const { space, uids } = app;
+  await app.edit('crash');
+  const written = (await source(app)).metadata.resourceVersion;
+  const { message } = await space.change('web').reaches('RolledBack');
+  expect(message).toMatch(
+    /^Withdrew revision 2 of configmap\/web.*the cluster runs other content than it has: revision 1\./,
+  );
+  await app.runs('1');
+  expect([app.uids, app.lowest]).toEqual([uids, 4]);
+  expect((await app.status()).message).toContain('the cluster runs other content than it has');
+
+  // As a GitOps tool does at every sync.
+  await app.edit('crash');
+  await disturb(app, [...'111111']);
+  expect([readersOf(app, 'crash'), (await source(app)).metadata.resourceVersion]).toEqual([1, written]);
+
+  const [waited, explained, diff] = await Promise.all(
+    [
+      ['wait', 'cm/web'],
+      ['explain', 'deployment/web'],
+      ['diff', 'cm/web'],
+    ].map((args) => space.cli(...args)),
+  );
+  expect([waited.code, waited.stderr]).toEqual([1, expect.stringContaining('Withdrew revision 2')]);
+  expect(explained.stdout).toMatch(/holds revision 2, which is withdrawn[^]*current +yes +configmap\/web=1/);
+  expect(diff.stdout).toMatch(/-1\n.*\+crash[^]*# 6 pods on revision 1: /s);
+
+  await app.edit('2');
+  await app.runs('2');
+  expect([await withdrawalOf(space, 'web'), (await space.cli('wait', 'cm/web')).code]).toEqual([undefined, 0]);
+});
+
+it.each([['StatefulSet'], ['DaemonSet']])('the pod that a %s gave up for a bad edit comes back good', async (kind) => {
+  const app = await deploy({ kind });
+  await app.edit('crash');
+  await app.space.change('web').reaches('RolledBack');
+  await app.runs('1');
+  expect([readersOf(app, 'crash'), app.lowest]).toEqual([1, 3]);
+});
+
+it('a revert restarts nothing, and the bad content is held when it comes again', async () => {
+  const app = await deploy();
+  await app.edit('crash');
+  await app.space.change('web').reaches('RolledBack');
+  await app.runs('1');
+  const { uids } = app;
+  await app.edit('1');
+  await eventually(async () => expect(await withdrawalOf(app.space, 'web')).toBeUndefined());
+  expect((await app.space.cli('wait', 'cm/web')).code).toBe(0);
+  await app.edit('crash');
+  expect((await app.reaches('KnownBad')).message).not.toContain('any new pod');
+  expect(app.uids).toEqual(uids);
+  await disturb(app, [...'111111']);
+});
+
+it('an update whose checksum brought a bad edit ends on the good content', async () => {
+  const app = await deploy({ readyAfter: '3s', podAnnotations: { 'checksum/config': '1' } });
+  await app.edit('crash');
+  await app.apply({ podAnnotations: { 'checksum/config': '2' } });
+  await app.space.change('web').reaches('RolledBack');
+  await app.runs('1');
+  expect([app.lowest, (await source(app)).data.v]).toEqual([3, 'crash']);
+});
+
+it('undo --to gives the pods that revision, and going back to what the source has ends that', async () => {
+  const app = await deploy();
+  const { space } = app;
+  await app.edit('2');
+  await app.runs('2');
+  await isGood(space, 'web');
+  const written = (await source(app)).metadata.resourceVersion;
+
+  const undo = await space.cli('undo', 'cm/web', '--to', '1', '--wait');
+  expect([undo.code, undo.stderr]).toEqual([0, expect.stringContaining('now get revision 1 (v)')]);
+  expect([app.values(), revisionsOf(app)]).toEqual([[...'1111'], Array(4).fill('configmap/web=1')]);
+  expect((await space.cli('history', 'cm/web', '--revisions')).stdout).toMatch(/\n2 .*Good \(.*in the source\)/);
+  expect((await space.cli('wait', 'cm/web')).stderr).toContain('revision 1, in place of revision 2');
+
+  expect((await space.cli('undo', 'cm/web', '--to', '2', '--wait')).code).toBe(0);
+  expect([app.values(), await withdrawalOf(space, 'web')]).toEqual([[...'2222'], undefined]);
+  expect((await source(app)).metadata.resourceVersion).toBe(written);
+});
+
+it('sources that failed together are withdrawn together, and a fix to one brings back the other', async () => {
+  const space = await world.space(VERSIONED);
+  await space.apply(configMap('other', { w: '1' }));
+  const envFrom = ['web', 'other'].map((name) => ({ configMapRef: { name } }));
+  const annotations = { ...QUICK, 'autoapply.io/debounce': '2s' };
+  const app = await space.deploy('web', { replicas: 2, annotations, container: { envFrom } });
+  await Promise.all([isGood(space, 'web'), isGood(space, 'other')]);
+  await space.apply(configMap('web', { v: 'crash' }), configMap('other', { w: '2' }));
+  await eventually(async () =>
+    expect([await withdrawalOf(space, 'web'), await withdrawalOf(space, 'other')]).toEqual([2, 2]),
+  );
+  await app.runs('1');
+
+  await app.edit('2');
+  await app.runs('2');
+  await serves(app, [...'22']);
+  expect([app.values('w', 'other'), readersOf(app, '2')]).toEqual([[...'22'], 3]);
+});
