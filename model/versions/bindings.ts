@@ -1,16 +1,12 @@
 /** Which content has passed for each pod template of a workload. New pods of that template are given it. */
 import { groupBy } from '../collections.js';
 import { SECOND } from '../duration.js';
-import { nameOf } from '../kube/object.js';
 import type { Pod } from '../kube/pod.js';
-import type { SourceId } from '../kube/reference.js';
-import { readsOfSource } from '../policy/selection.js';
-import type { Classification } from '../restart/classify.js';
 import { isOpen, type RestartRecord } from '../restart/record/record.js';
-import { noticed, type History } from '../source/history.js';
+import { lastEditOf, noticed, type History } from '../source/history.js';
 import { hasRestarted, type Consumer } from '../source/rereading.js';
 import { currentOf, isBad, type Revision } from '../source/revisions.js';
-import { bindingOf, templateOf, type Binding } from '../source/versions.js';
+import { templateOf, type Binding } from '../source/versions.js';
 
 /** The live pods of one workload that read the source. */
 export interface Readers {
@@ -29,56 +25,52 @@ export function bindTemplates(history: History, before: readonly Binding[], read
   const templates = [...groupBy(oldestFirst, ({ pod }) => templateOf(pod))];
   const bound = templates.flatMap(([template, pods], index) => {
     const earlier = before.find((one) => one.template === template)?.digest;
-    const digest = passedFor(history, readers, pods, { isBound: earlier !== undefined, isOldest: index === 0 });
+    const digest = shownBy(history, readers, pods, { isBound: earlier !== undefined, isOldest: index === 0 });
     const kept = digest ?? earlier;
     return kept === undefined ? [] : { workload, template, digest: kept };
   });
   // A template keeps its content while it has no pod, until another has taken its place.
   const isReplaced = templates.length > 0 && bound.length === templates.length && !isOpen(readers.record);
   const idle = before.filter(({ template }) => !isReplaced && templates.every(([other]) => other !== template));
-  const served = servedByUndo(history);
-  return [...idle, ...bound].map((binding) => ({ ...binding, digest: served ?? binding.digest }));
+  const passed = currentIfPassed(history, readers.record);
+  return [...idle, ...bound].map((binding) => ({ ...binding, digest: passed ?? binding.digest }));
 }
 
-/** What the leader is about to bind this pod's template to, for one who has seen a rollout end before it has. */
-export function boundIn(
-  { workload, sources, live, record }: Classification,
-  source: SourceId,
-  pod: Pod,
-): string | undefined {
-  const { history } = sources.find(({ id }) => id === source) ?? {};
-  if (!history?.versions) return undefined;
-  const consumers = live
-    .map((one) => ({ pod: one, reads: readsOfSource(one.reads, workload.settings.selection, source) }))
-    .filter(({ reads }) => reads.length > 0);
-  const before = history.versions.bindings.filter((one) => one.workload === nameOf(workload));
-  const bindings = bindTemplates(history, before, { workload: nameOf(workload), consumers, record });
-  return bindingOf({ ...history.versions, bindings }, pod)?.digest;
+/** Whether the workload's last rollout ended well, on the content that the history has now. */
+export function hasPassed(history: History, record: RestartRecord | undefined): boolean {
+  const { reason, changes, updatedAt = 0 } = record?.status ?? {};
+  // A history that was lost counts its changes anew.
+  const isOfContent = changes?.[history.source] === history.changes && updatedAt >= lastEditOf(history);
+  return (reason === 'Restarted' || reason === 'Rushed') && !isOpen(record) && history.changes > 0 && isOfContent;
 }
 
 /** Nobody is to be given what was withdrawn for good content, not even a workload that it had passed for. */
-function servedByUndo({ versions, revisionLog: log }: History): string | undefined {
-  return versions?.withdrawal && log && currentOf(log).verdict === 'Good' ? currentOf(log).digest : undefined;
+function currentIfPassed(history: History, record: RestartRecord | undefined): string | undefined {
+  const current = history.revisionLog && currentOf(history.revisionLog);
+  const isUndo = history.versions?.withdrawal !== undefined && current?.verdict === 'Good';
+  return isUndo || hasPassed(history, record) ? current?.digest : undefined;
 }
 
 /** What the pods of one template show to have passed, if they show anything. */
-function passedFor(
+function shownBy(
   history: History,
   { record }: Readers,
   pods: readonly Consumer[],
   { isBound, isOldest }: { isBound: boolean; isOldest: boolean },
 ): string | undefined {
   const witness = pods.find(({ pod }) => pod.readySince !== undefined);
-  const held = witness && revisionsHeldBy(history, witness);
-  if (!held) return undefined;
-  const own = witness.pod.snapshots?.get(history.source);
+  if (!witness) return undefined;
+  const ownOf = ({ pod }: Consumer): string | undefined => pod.snapshots?.get(history.source);
+  const held = revisionsHeldBy(history, witness);
   const good = held.findLast(({ verdict }) => verdict === 'Good');
-  const revision = good ?? held.find(({ digest }) => digest === own) ?? held[0];
-  if (!revision) return undefined;
-  if (isBound && !pods.every((one) => revisionsHeldBy(history, one).includes(revision))) return undefined;
-  if (good) return good.digest;
+  const digest = good?.digest ?? ownOf(witness) ?? held[0]?.digest;
+  const isIt = (revision: Revision): boolean => revision.digest === digest;
+  const holdsIt = (one: Consumer): boolean => ownOf(one) === digest || revisionsHeldBy(history, one).some(isIt);
+  if (isBound && !pods.every(holdsIt)) return undefined;
+  if (good) return digest;
+  const last = history.revisionLog?.revisions.findLast(isIt);
   const isUnjudged = isOnTrial(record, witness.pod) || (!isBound && (!isOldest || hasRestarted(witness.pod)));
-  return isUnjudged ? undefined : revision.digest;
+  return isUnjudged || (last && isBad(last)) ? undefined : digest;
 }
 
 /** The revisions that have not failed, and that this pod cannot tell from what it holds. */

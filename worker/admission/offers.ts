@@ -12,11 +12,14 @@ import { isRecorded } from '../../model/source/summarized.js';
 import { bindingOf, TRUSTED_FOR } from '../../model/source/versions.js';
 import type { Reference } from '../../model/versions/references.js';
 import { revisionOf } from '../../model/versions/versions.js';
+import { inTime } from './in-time.js';
 
-export interface Offer {
-  namespace: string;
-  source: SourceId;
+type Place = Pick<History, 'namespace' | 'source'>;
+
+export interface Offer extends Place {
   history?: History;
+  /** The history tells of the source's last edit. */
+  isRecorded: boolean;
   /** The digests of the content that a new template gets, and of what has passed for this one. */
   current?: string;
   bound?: string;
@@ -39,7 +42,7 @@ export class Offers {
     const current = isKnown
       ? servedDigest(this.context, history, source)
       : source && digestOfSource(this.context, place, source);
-    return (current ?? bound) ? { ...place, history, current, bound } : undefined;
+    return (current ?? bound) ? { ...place, history, isRecorded: isKnown === true, current, bound } : undefined;
   }
 
   /** Nothing comes back when the pod has to read the source itself. */
@@ -74,17 +77,17 @@ export class Offers {
   }
 
   /** A watch can stall, and the leader keeps a spent snapshot only for a while. */
-  private async historyOf({ namespace, source }: Offer): Promise<History | undefined> {
+  private async historyOf({ namespace, source }: Place): Promise<History | undefined> {
     const cached = this.context.cache.of(HISTORIES).get(namespace, historyName(source));
     const now = Date.now();
     if (cached && now < (this.confirmedAt.get(cached) ?? 0) + TRUSTED_FOR) return cached;
-    const live = await this.context.live.get(HISTORIES, namespace, historyName(source)).catch(() => cached);
+    const live = await inTime(this.context.live.get(HISTORIES, namespace, historyName(source)), cached);
     if (cached && live?.resourceVersion === cached.resourceVersion) this.confirmedAt.set(cached, now);
     // One that has been deleted is about to be made again.
     return live ?? cached;
   }
 
-  private async sourceOf({ namespace, source }: Offer, isFresh: boolean): Promise<Source | undefined> {
+  private async sourceOf({ namespace, source }: Place, isFresh: boolean): Promise<Source | undefined> {
     const { cache, live, sources } = this.context;
     const { name } = splitSource(source);
     if (!sources.configmap) return undefined;

@@ -12,14 +12,15 @@ import { podSchema, type Pod } from '../../model/kube/pod.js';
 import { podSpecSchema, splitSource, type SourceId } from '../../model/kube/reference.js';
 import { REVISIONS, snapshotName, withRevisions } from '../../model/kube/snapshots.js';
 import { isVersioned } from '../../model/policy/versioning.js';
-import { classifyPods, type Classification } from '../../model/restart/classify.js';
-import { isOpen, recordName } from '../../model/restart/record/record.js';
+import { classifyPods } from '../../model/restart/classify.js';
+import { recordName, type RestartRecord } from '../../model/restart/record/record.js';
 import { withRequests } from '../../model/restart/record/requests.js';
 import { historyName } from '../../model/source/history.js';
-import { boundIn } from '../../model/versions/bindings.js';
+import { hasPassed } from '../../model/versions/bindings.js';
 import { choosePod, isStartingPods, type Tally } from '../../model/versions/candidates.js';
 import { followedReferences, type Reference } from '../../model/versions/references.js';
 import { isReplicaSet, refOf, workloadKey, type Workload } from '../../model/workload/workload.js';
+import { inTime } from './in-time.js';
 import { Offers, type Offer } from './offers.js';
 import type { PatchOperation, PodReview } from './review.js';
 
@@ -116,28 +117,33 @@ export class PodVersioner {
     );
     if (behind.length === 0 || wasChosen) return ({ current }) => current;
 
-    const state = await this.rolloutOf(workload);
-    const key = workloadKey(workload);
-    const tally = state && choosePod(state, this.tallies.get(key), Date.now());
-    if (tally && !dryRun) this.note(key, tally);
-    if (tally) return ({ current }) => current;
-    return ({ source, bound, current }) =>
-      bound === undefined ? current : (state && !isOpen(state.record) && boundIn(state, source, pod)) || bound;
+    // The record is written just before the eviction that this pod follows, so no cache can be trusted to show it.
+    const { cache, live } = this.context;
+    const name = recordName(workload);
+    const record = await inTime(live.get(RECORDS, pod.namespace, name), cache.of(RECORDS).get(pod.namespace, name));
+    if (record && isStartingPods(record) && (await this.isChosen(workload, record, dryRun)))
+      return ({ current }) => current;
+    // The leader may have yet to hear that the rollout has ended.
+    return (offer) => (offer.bound === undefined || hasJustPassed(offer, record) ? offer.current : offer.bound);
   }
 
-  /** The record is written just before the eviction that this pod follows, so no cache can be trusted to show it. */
-  private async rolloutOf(workload: Workload): Promise<Classification | undefined> {
-    const { cache, live } = this.context;
-    const record = await live.get(RECORDS, workload.namespace, recordName(workload)).catch(() => undefined);
-    if (!record || (isOpen(record) ? !isStartingPods(record) : record.status?.phase !== 'Completed')) return undefined;
-    const observed = await observe({ ...this.context, reader: cache }, workload);
-    return observed && withRequests(classifyPods({ ...observed, record }, Date.now()), Date.now());
+  private async isChosen(workload: Workload, record: RestartRecord, dryRun: boolean): Promise<boolean> {
+    const observed = await observe({ ...this.context, reader: this.context.cache }, workload);
+    const [key, now] = [workloadKey(workload), Date.now()];
+    const state = observed && withRequests(classifyPods({ ...observed, record }, now), now);
+    const tally = state && choosePod(state, this.tallies.get(key), now);
+    if (tally && !dryRun) this.note(key, tally);
+    return tally !== undefined;
   }
 
   private note(key: string, tally: Tally): void {
     for (const [other, { at }] of this.tallies) if (at < tally.at - FORGET_AFTER) this.tallies.delete(other);
     this.tallies.set(key, tally);
   }
+}
+
+function hasJustPassed({ history, isRecorded }: Offer, record: RestartRecord | undefined): boolean {
+  return isRecorded && history !== undefined && hasPassed(history, record);
 }
 
 function annotate(annotations: Strings, revisions: ReadonlyMap<SourceId, number>): PatchOperation {

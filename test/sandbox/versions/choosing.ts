@@ -20,7 +20,7 @@ it.each([
   ['StatefulSet', {}],
   ['DaemonSet', {}],
   ['ReplicaSet', {}],
-  ['Deployment', { 'autoapply.io/strategy': 'rollout' }],
+  ['Deployment', { 'autoapply.io/strategy': 'rollout', 'autoapply.io/canary': 'false' }],
   ['Deployment', { 'autoapply.io/strategy': 'surge' }],
   ['Deployment', { 'autoapply.io/canary': 'false' }],
 ])('a %s with %j takes two edits, each pod once for each', async (kind, annotations) => {

@@ -1,8 +1,7 @@
 import { expect, test } from '@jest/globals';
-import { deploy, disturb, isGood, readersOf, serves, VERSIONED, world } from './world.js';
+import { deploy, disturb, QUICK, readersOf, serves, VERSIONED, world } from './world.js';
 
 const it = test.concurrent;
-const secret = (w) => ({ apiVersion: 'v1', kind: 'Secret', metadata: { name: 'db' }, stringData: { w } });
 const NEVER = '[{"cron": "0 0 29 2 *", "duration": "1s"}]';
 
 it('a closed window holds through a deleted pod, a killed container and a scale-up', async () => {
@@ -17,11 +16,9 @@ it.each([
   ['pause', 'PauseRequested'],
   ['cancel', 'CancelRequested'],
 ])('a %s after the first pod holds in the same way', async (request, reason) => {
-  const app = await deploy({
-    kind: 'StatefulSet',
-    annotations: { 'autoapply.io/min-ready': '1h' },
-    spec: { podManagementPolicy: 'Parallel' },
-  });
+  // The first pod on the edit soaks for an hour, and so the rollout stays at it.
+  const metadata = { ...VERSIONED, annotations: { 'autoapply.io/canary-soak': '1h' } };
+  const app = await deploy({ kind: 'StatefulSet', spec: { podManagementPolicy: 'Parallel' } }, metadata);
   await app.edit('2');
   await serves(app, [...'1112']);
   await app.signal(request);
@@ -41,22 +38,11 @@ it('a paused rollout goes on over the pods that came meanwhile', async () => {
   expect(readersOf(app, '2')).toBe(6);
 });
 
-it.each([['evict'], ['auto']])(
-  'so does a halt whose edit cannot be withdrawn, under the strategy %s',
-  async (strategy) => {
-    const space = await world.space(VERSIONED);
-    await space.apply(secret('one'));
-    const envFrom = [{ configMapRef: { name: 'web' } }, { secretRef: { name: 'db' } }];
-    const annotations = { 'autoapply.io/strategy': strategy, 'autoapply.io/min-ready': '0s' };
-    const app = await space.deploy('web', { annotations, container: { envFrom } });
-    await Promise.all([isGood(space, 'web'), space.recorded('db', 0, 'secret')]);
-    // It changes together with a Secret, which is not versioned.
-    await Promise.all([app.edit('crash'), app.space.apply(secret('two'))]);
-    await app.reaches('CrashLoop');
-    expect((await app.space.event('web', 'NotUndone')).message).toContain('rollback is Off for secret/db');
-
-    const crashing = strategy === 'evict' ? [...'11111', 'crash'] : [...'111111', 'crash'];
-    await disturb(app, crashing);
-    await app.reaches('CrashLoop');
-  },
-);
+it('so does a halt that has no good revision to go back to', async () => {
+  const space = await world.space(VERSIONED);
+  const app = await space.deploy('web', { annotations: { ...QUICK, 'autoapply.io/min-ready': '1h' } });
+  await app.edit('crash');
+  expect((await space.event('web', 'NotUndone')).message).toContain('no snapshot of a good revision');
+  await disturb(app, [...'111111', 'crash']);
+  await app.reaches('CrashLoop');
+});
