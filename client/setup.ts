@@ -15,7 +15,7 @@ const CRD_STATUS = resource(CRDS, z.object({ status: conditionsSchema.prefault({
 
 /** Installs or upgrades the CRDs and the roles for people, and creates the system namespace. Returns the names of what is now in place. */
 export async function setup(api: Api, systemNamespace: string): Promise<string[]> {
-  const crds = await readManifests([installedPath('deploy/crds')]);
+  const crds = await readManifests([installedPath('deploy/chart/crds')]);
   for (const crd of crds) await api.apply(CRDS, crd, crd.object);
   const namespace = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: systemNamespace } };
   if (!(await api.get(NAMESPACES, '', systemNamespace))) await api.create(NAMESPACES, '', namespace);

@@ -17,7 +17,7 @@ WORKDIR /app
 COPY --from=build /app/package.json ./
 COPY --from=build /app/node_modules node_modules
 COPY --from=build /app/dist dist
-COPY --from=build /app/deploy/crds deploy/crds
+COPY --from=build /app/deploy/chart/crds deploy/chart/crds
 RUN ln -s /app/dist/main.js /usr/local/bin/rollkeeper
 ENV NODE_ENV=production
 # Node has no other way to find a home for a user id that /etc/passwd lacks.

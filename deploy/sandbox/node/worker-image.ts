@@ -47,7 +47,7 @@ async function copyApp(project: string, app: string): Promise<void> {
     if (dirname(path) === `${CORE}/releases`) return path.endsWith(PLATFORM);
     return !pruned.has(path) && !packages[path]?.dev;
   };
-  for (const path of ['package.json', 'node_modules', 'dist', 'deploy/crds'])
+  for (const path of ['package.json', 'node_modules', 'dist', 'deploy/chart/crds'])
     await cp(join(project, path), join(app, path), { recursive: true, verbatimSymlinks: true, filter });
 }
 
