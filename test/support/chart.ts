@@ -32,8 +32,8 @@ export async function installRoles(sandbox, values = {}) {
   return sandbox.controlPlane.writeKubeconfig('worker', await workerToken(sandbox));
 }
 
-export async function workerToken({ api }) {
-  const path = `/api/v1/namespaces/${SYSTEM}/serviceaccounts/rollkeeper/token`;
+export async function workerToken({ api }, namespace = SYSTEM) {
+  const path = `/api/v1/namespaces/${namespace}/serviceaccounts/rollkeeper/token`;
   return (await api.transport.json({ method: 'POST', path, body: { spec: { expirationSeconds: 86_400 } } })).status
     .token;
 }

@@ -16,7 +16,9 @@ import { refreshableSchema } from '../../model/refresh/request.js';
 import { recordSchema } from '../../model/restart/record/record.js';
 import { readSignal, SIGNALS } from '../../model/status/control.js';
 import { controlRequestSchema } from '../../model/status/schemas.js';
-import { damaged, expectNoSlip, fuzz } from '../support/fuzz.js';
+import { parseReview } from '../../worker/admission/review.js';
+import { damaged, expectNoSlip, fuzz, mutationsOf } from '../support/fuzz.js';
+import { reviewOf } from '../support/reviews.js';
 
 const ANNOTATOR = {
   targets: [{ kind: 'Deployment|Secret', name: 'a*', labelSelector: '!b' }],
@@ -111,6 +113,26 @@ test.each([
   ],
 ])('%s, however damaged, gives a result or a clear error', (_, parse, samples) => {
   fuzz(damaged(samples), parse, (error) => error instanceof PlainError || isZodError(error));
+});
+
+const REVIEWS = [reviewOf('shop', POD), reviewOf('shop', { ...POD, metadata: { namespace: 'shop' } })];
+const REVIEW_TOKENS = ['{', '}', '[', ']', '"', '\\', ',', ':', 'null', ' ', 'a', '"namespace":"other",', '{"a":'];
+
+test.each([
+  ['damaged', damaged(REVIEWS).map((review) => JSON.stringify(review) ?? '')],
+  [
+    'garbled',
+    mutationsOf(
+      REVIEWS.map((review) => JSON.stringify(review)),
+      REVIEW_TOKENS,
+    ),
+  ],
+])('an admission review, however %s, is refused or is of a pod in its own namespace', (_, texts) => {
+  fuzz(texts, (text) => {
+    const review = parseReview(text);
+    if (review.type === 'refused') throw new PlainError(review.cause);
+    expect(review.pod.metadata.namespace || review.namespace).toBe(JSON.parse(text).request.namespace);
+  });
 });
 
 test('a reason that is too long is cut between characters', () => {
