@@ -27,6 +27,7 @@ import type { WorkloadRef } from '../model/workload/workload.js';
 import { surveyMigration, type Migration } from './migration.js';
 import { declaredSource, declaresSource } from './restart/declared-source.js';
 import { consumersOf, type ClientReaders } from './restart/readers.js';
+import { webhookWarnings } from './restart/webhook-warnings.js';
 import { logAfter } from './rollback/snapshots.js';
 
 export interface Plan {
@@ -43,7 +44,11 @@ export class Inspector {
   ) {}
 
   async explain(ref: WorkloadRef): Promise<Explanation> {
-    return explain(this.stateOf(await this.observation(ref)));
+    const explanation = explain(this.stateOf(await this.observation(ref)));
+    return {
+      ...explanation,
+      warnings: [...explanation.warnings, ...(await webhookWarnings(this.readers, ref.namespace))],
+    };
   }
 
   /** The namespace '' stands for all of them. */

@@ -1,5 +1,6 @@
 /** What the leader tells teams of how it works, so that a namespace's rights are enough to apply its rules. */
 import { z } from 'zod';
+import { webhookStateSchema } from '../model/inspect/webhook.js';
 import { metadataSchema, parsedBy } from '../model/kube/object.js';
 import { SOURCE_KINDS } from '../model/kube/reference.js';
 import { configSchema } from '../model/policy/policy.js';
@@ -16,6 +17,8 @@ const infoSchema = z.object({
   minReady: z.number(),
   /** The AutoApplyConfigs, without their webhooks. */
   configs: z.array(configSchema),
+  /** Only from a worker that serves the webhook for versioned config. */
+  webhook: webhookStateSchema.optional(),
 });
 export type WorkerInfo = z.output<typeof infoSchema>;
 

@@ -134,7 +134,7 @@ class WorkerProcess {
     // The leader does not wait for Temporal: it records edits meanwhile, and so sees even one that is undone.
     const takeLead = (): void => {
       log.info('Watching for changes');
-      leadership = lead(context, confirmKey, temporal?.link.rollouts);
+      leadership = lead(context, confirmKey, temporal?.link.rollouts, webhook);
     };
     if (!flags.leaderElect) takeLead();
     const claimant = { uid, takeOverFrom: flags.takeOverFrom };
@@ -144,7 +144,7 @@ class WorkerProcess {
       flags.leaderElect
         ? new Election(api, flags.systemNamespace, flags.cluster, log).run(signal, takeLead)
         : undefined,
-      flags.webhookBindAddress ? webhook?.run(flags.webhookBindAddress, () => leadership !== undefined) : undefined,
+      flags.webhookBindAddress ? webhook?.run(flags.webhookBindAddress) : undefined,
       temporal?.link.run(
         { activities: allActivities(context, temporal.ui), claimant, retention, cache: context.cache },
         signal,

@@ -15,6 +15,7 @@ import { consumersAmong, distinctWorkloads } from '../../kube/restart/consumers.
 import type { Readers } from '../../kube/restart/readers.js';
 import { readWorkerInfo, WORKER_INFO } from '../../kube/worker-info.js';
 import { PlainError } from '../../model/errors.js';
+import type { WebhookState } from '../../model/inspect/webhook.js';
 import { selects } from '../../model/kube/labels.js';
 import type { Named } from '../../model/kube/object.js';
 import { isReplaceable } from '../../model/kube/pod.js';
@@ -28,6 +29,8 @@ export interface ClientReaders extends Readers {
   timing: Timing;
   /** Those that the worker watches. Empty for all. */
   namespaces: string[];
+  /** Unknown where the worker's word cannot be read. */
+  webhook?: WebhookState | 'off';
 }
 
 /** A throwaway key will do, as these digests are compared only with one another. */
@@ -62,6 +65,7 @@ export async function clientReaders(api: Api, systemNamespace: string, ownNamesp
     sources: sourcesOf(digester, { watchSecrets: true, watchCsiSecrets: true }),
     watched: info?.watched,
     namespaces: info?.namespaces ?? [],
+    webhook: info && (info.webhook ?? 'off'),
     timing: { ...DEFAULT_TIMING, minReady: info?.minReady ?? DEFAULT_TIMING.minReady },
   };
 }

@@ -40,7 +40,7 @@ export async function issue(host: string, now: number): Promise<KeyPair> {
     ],
   });
   const key = KeyObject.from(keys.privateKey).export({ type: 'pkcs8', format: 'pem' }).toString();
-  return { cert: certificate.toString('pem'), key };
+  return { cert: `${certificate.toString('pem')}\n`, key };
 }
 
 /** Nothing comes back for a pair that the API server would not take from this host now. */

@@ -66,11 +66,8 @@ export class ReviewServer {
   /** Reviews that have begun get their answer. */
   async close(): Promise<void> {
     const timer = setTimeout(() => this.server.closeAllConnections(), DEADLINE);
-    const closed = once(this.server.close(), 'close', { signal: AbortSignal.timeout(DEADLINE) });
-    await closed.then(
-      () => clearTimeout(timer),
-      () => undefined,
-    );
+    await once(this.server.close(), 'close');
+    clearTimeout(timer);
   }
 
   /** A probe has no outcome, so that the metrics are of pods alone. */

@@ -1,13 +1,18 @@
+import { SECOND } from '../../model/duration.js';
 import type { ControllerContext } from '../controllers/context.js';
 import { CERTIFICATE_SECRET, readPair, savePair } from './certificate-secret.js';
 import { isDue, issue, toTrust, usable, type Certificate } from './certificate.js';
 import { hostOf, readRegistration, register, type Registration } from './registration.js';
+
+/** An uninstall may take our rights this long after the registration, which must not come back in between. */
+const UNINSTALL = 5 * SECOND;
 
 /** Keeps the Secret, the registration and what this replica presents in step. Only the leader writes. */
 export class Trust {
   private presented?: Certificate;
   /** As of the last look. */
   private registration?: Registration;
+  private goneAt = 0;
 
   constructor(private readonly context: Pick<ControllerContext, 'api' | 'flags' | 'log'>) {}
 
@@ -41,9 +46,8 @@ export class Trust {
   private async currentRegistration(toRegister?: Certificate): Promise<Registration | undefined> {
     const { api, flags, log } = this.context;
     const found = await readRegistration(api, flags);
-    // An uninstall takes our rights a moment after the registration, which must not come back in between.
-    const hasJustGone = !found && this.registration !== undefined;
-    if (!toRegister || hasJustGone) return found;
+    if (!found && this.registration) this.goneAt = Date.now();
+    if (!toRegister || (!found && Date.now() < this.goneAt + UNINSTALL)) return found;
     const registration = await register(api, flags, toTrust(toRegister, found?.trusted ?? [], Date.now()), found);
     if (registration.metadata.generation !== found?.metadata.generation)
       log.info(`Registered the webhook in mutatingwebhookconfiguration/${registration.metadata.name}`);

@@ -1,4 +1,5 @@
 import type { Rollouts } from '../../client/temporal/rollouts.js';
+import type { Webhook } from '../admission/webhook.js';
 import { DIGEST_KEY } from '../runtime/digest-key.js';
 import { ChangeController } from './change/controller.js';
 import { workQueue, type ControllerContext } from './context.js';
@@ -25,6 +26,7 @@ export function lead(
 
   confirmKey: () => Promise<void>,
   rollouts?: Rollouts,
+  webhook?: Webhook,
 ): Leadership {
   const usage = new Usage(context.cache);
   const sources = new SourceController(context, usage, confirmKey);
@@ -32,7 +34,8 @@ export function lead(
 
   validate(context);
   keepOwnObject(context, 'secret', DIGEST_KEY, workQueue(context, 'digest-key', 1, confirmKey));
-  const isPublished = publishWorkerInfo(context);
+  const isPublished = publishWorkerInfo(context, webhook);
+  webhook?.lead();
   if (rollouts) driveRollouts(context, usage, rollouts);
   else reportRestarts(context, usage);
 

@@ -43,3 +43,11 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: No worker is watching for changes.
+      # Only a worker with --versioned-config has this series.
+      - alert: RollkeeperWebhookUnreachable
+        expr: max(rollkeeper_webhook_reachable) == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: The API server does not reach the webhook, so new pods get no versioned config.
+          description: Let it through to port 9443 of the workers. Its own log has the cause.

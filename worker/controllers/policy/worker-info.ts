@@ -2,7 +2,9 @@ import { z } from 'zod';
 import { hasCode } from '../../../kube/errors.js';
 import { CONFIGS, resource } from '../../../kube/resources.js';
 import { saveWorkerInfo, WORKER_INFO } from '../../../kube/worker-info.js';
+import { REPORT_EVERY } from '../../../model/inspect/webhook.js';
 import { SOURCE_KINDS } from '../../../model/kube/reference.js';
+import type { Webhook } from '../../admission/webhook.js';
 import { workQueue, type ControllerContext } from '../context.js';
 import { keepOwnObject } from './own-objects.js';
 
@@ -12,7 +14,7 @@ const RAW_CONFIGS = resource(
 );
 
 /** Keeps the ConfigMap from which the CLI learns the policy, and what is watched. Returns whether it is current. */
-export function publishWorkerInfo(context: ControllerContext): () => boolean {
+export function publishWorkerInfo(context: ControllerContext, webhook?: Webhook): () => boolean {
   const { api, cache, sources, systemNamespace, timing, flags, log } = context;
   let hasTried = false;
   const queue = workQueue(context, 'worker-info', 1, async () => {
@@ -29,6 +31,7 @@ export function publishWorkerInfo(context: ControllerContext): () => boolean {
         namespaces: flags.namespaces,
         minReady: timing.minReady,
         configs,
+        webhook: webhook && { isReachable: webhook.isReachable, at: Date.now() },
       });
     } catch (error) {
       if (!hasCode(error, 403)) throw error;
@@ -40,6 +43,10 @@ export function publishWorkerInfo(context: ControllerContext): () => boolean {
   cache.of(CONFIGS).subscribe((_, { before, after }) => {
     if (before?.generation !== after?.generation) queue.add(WORKER_INFO);
   });
+  if (webhook) {
+    webhook.onChange = () => queue.add(WORKER_INFO);
+    setInterval(() => queue.add(WORKER_INFO), REPORT_EVERY).unref();
+  }
   keepOwnObject(context, 'configmap', WORKER_INFO, queue);
   queue.add(WORKER_INFO);
   return () => hasTried;
