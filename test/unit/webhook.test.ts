@@ -1,3 +1,4 @@
+import { request } from 'node:https';
 import { afterAll, beforeAll, beforeEach, expect, test } from '@jest/globals';
 import { pino } from 'pino';
 import { HOUR, MINUTE } from '../../model/duration.js';
@@ -8,6 +9,7 @@ import { hostOf } from '../../worker/admission/registration.js';
 import { MAX_BYTES, MAX_DEPTH } from '../../worker/admission/review.js';
 import { ReviewServer } from '../../worker/admission/server.js';
 import { freePort } from '../../worker/dev-server/daemon.js';
+import { eventually, rollkeeper } from '../support/process.js';
 import { post, reviewOf } from '../support/reviews.js';
 
 const HOST = '127.0.0.1';
@@ -16,7 +18,7 @@ const POD = { metadata: { generateName: 'web-' }, spec: { containers: [{ env: [{
 const REVIEW = reviewOf('shop', POD);
 const ALLOWED = { uid: 'a-uid', allowed: true };
 
-let server, send, mutate, outcomes, logs;
+let server, url, ca, send, mutate, outcomes, logs;
 
 beforeAll(async () => {
   const [port, pair] = [await freePort(), await issue(HOST, Date.now())];
@@ -27,7 +29,8 @@ beforeAll(async () => {
   });
   server.present(pair);
   await server.listen({ host: HOST, port });
-  send = (body, options) => post(`https://${HOST}:${port}/any/path?timeout=3s`, pair.cert, body, options);
+  [url, ca] = [`https://${HOST}:${port}/any/path?timeout=3s`, pair.cert];
+  send = (body, options) => post(url, ca, body, options);
 });
 beforeEach(() => {
   [outcomes, logs, mutate] = [[], '', async () => []];
@@ -81,6 +84,31 @@ test.each([
   const answer = await send(body, options);
   expect(answer).toMatchObject({ status, text: expect.stringContaining(cause) });
   expect([outcomes, isAsked, (answer.text + logs).includes('hunter2')]).toEqual([['refused'], false, false]);
+});
+
+test('callers that never finish are refused before they fill the memory, and what they held is freed', async () => {
+  const [statuses, callers] = [[], []];
+  const call = () => {
+    const caller = request(url, { method: 'POST', ca, agent: false });
+    caller.on('error', () => {}).on('response', ({ statusCode }) => statuses.push(statusCode));
+    caller.setHeader('connection', 'keep-alive').write(Buffer.alloc(MAX_BYTES));
+    return caller;
+  };
+  await eventually(() => {
+    callers.push(call(), call(), call());
+    expect(statuses).toContain(503);
+  });
+  for (const caller of callers) caller.destroy();
+  await eventually(async () => expect((await send(JSON.stringify(REVIEW).padEnd(MAX_BYTES))).status).toBe(200));
+});
+
+test.each([
+  ['--webhook-url', 'http://127.0.0.1:1', 'Write it as https://'],
+  ['--webhook-url', 'https://127.0.0.1:1/?a=b', 'no user, query or fragment'],
+  ['--webhook-bind-address', '0', 'other than 0'],
+])('%s %s is bad usage', async (flag, value, message) => {
+  const result = await rollkeeper(['worker', '--versioned-config', '--kubeconfig', '/dev/null', flag, value]);
+  expect(result).toMatchObject({ code: 2, stderr: expect.stringContaining(message) });
 });
 
 test.each([undefined, 'https://127.0.0.1:9443', 'https://[::1]:9443/a', 'https://Hook.example.com'])(
