@@ -2,7 +2,7 @@
 import { backoff, type Backoff } from '../backoff.js';
 import { HOUR, SECOND } from '../duration.js';
 import { namesOf, type Pod } from '../kube/pod.js';
-import { isPinned } from '../source/history.js';
+import { isPinned, type History } from '../source/history.js';
 import { readsWithdrawn } from '../source/snapshot-pins.js';
 import { bindingOf, describeWithdrawal } from '../source/versions.js';
 import { followedSources, type Classification } from './classify.js';
@@ -10,17 +10,19 @@ import type { NextStep, Obstacle, RolloutState } from './step.js';
 
 const TRY_AGAIN: Backoff = { first: 15 * SECOND, longest: HOUR };
 
+export function readsSnapshots({ sources }: Classification): boolean {
+  return sources.some(({ history }) => history?.versions?.isOn);
+}
+
 /** It is stale, and has just what any new pod of its template is given: the last content that passed. */
 export function holdsPassedContent({ causes, record }: Classification, pod: Pod): boolean {
   const behind = causes.map(({ history }) => history).filter((history) => isPinned(history, pod.uid));
-  return (
-    behind.length > 0 &&
-    !record.request?.pods.includes(pod.uid) &&
-    behind.every(({ source, versions }) => {
-      const digest = pod.snapshots?.get(source);
-      return digest !== undefined && digest === bindingOf(versions, pod)?.digest;
-    })
-  );
+  return behind.length > 0 && !record.request?.pods.includes(pod.uid) && behind.every((one) => isOnBinding(one, pod));
+}
+
+export function isOnBinding({ source, versions }: History, pod: Pod): boolean {
+  const digest = pod.snapshots?.get(source);
+  return digest !== undefined && digest === bindingOf(versions, pod)?.digest;
 }
 
 /** Only the webhook keeps a replacement from what a withdrawn source holds. One that got past it shows that it is away. */

@@ -17,6 +17,7 @@ import { followsUpdate } from '../others-updates.js';
 import { disrupts, isDown, podsOf, type Action, type NextStep, type RolloutState } from '../step.js';
 import { HANDOVER, podsInOperatorsHands } from '../strategies/denials.js';
 import { usesNativeUpdate } from '../strategies/strategy.js';
+import { readsSnapshots } from '../versioned.js';
 import type { Checkpoint } from './checkpoint.js';
 import { isOpen, type RecordStatus, type RestartRecord } from './record.js';
 import type { Update } from './update.js';
@@ -180,9 +181,9 @@ function checkpointAfter(state: RolloutState, { action, reason }: NextStep): Che
 
 /** Each pod that goes, by this action or at its operator's hands, makes room for one on the revision. */
 function chosenAfter(state: RolloutState, action: Action): number | undefined {
-  const { checkpoint, upToDate, sources } = state;
+  const { checkpoint, upToDate } = state;
   const going = new Set([...podsOf(action), ...podsInOperatorsHands(state)].filter((pod) => !isReleased(pod)));
-  if (going.size === 0 || !sources.some(({ history }) => history?.versions?.isOn)) return checkpoint.chosen;
+  if (going.size === 0 || !readsSnapshots(state)) return checkpoint.chosen;
   return Math.max(checkpoint.chosen ?? 0, upToDate.length + going.size);
 }
 

@@ -4,6 +4,7 @@ import { works } from '../health/pod-health.js';
 import { awaitsChecks } from '../health/readings.js';
 import { isSettled } from '../health/replacements.js';
 import { healthOf, type RolloutState } from '../step.js';
+import { isOnBinding } from '../versioned.js';
 import { canSurge, isSurgeStuck, purposeOfSurge, shapeOf } from './surge.js';
 
 /** It comes before every other step, and neither a pause nor a gate holds it. */
@@ -28,14 +29,17 @@ function isTryingUndo(state: RolloutState): boolean {
   return stale.length > 0 || !isSettled(state) || awaitsChecks(state);
 }
 
-/** The pods that are to make way for these: the newest of their ReplicaSet, as far as that has its full number. */
-export function displacedBy({ live, checkpoint }: RolloutState, returning: readonly Pod[]): Pod[] {
+/** The pods that are to make way for these: the extra ones of their ReplicaSet, as far as that has its full number. */
+export function displacedBy({ live, checkpoint, standard }: RolloutState, returning: readonly Pod[]): Pod[] {
   const homes = new Set(returning.map(({ release }) => release?.replicaSet.name));
   const own = live.filter((pod) => !isReleased(pod));
   const coming = returning.filter(isLive).length;
   const surplus = Math.min(coming, own.length + coming - checkpoint.desired);
+  // One that a scale-up has made since, on content that had passed, is newer and no extra pod.
+  const isBound = (pod: Pod): boolean =>
+    standard.histories.every((history) => !history.versions || isOnBinding(history, pod));
   return own
     .filter(({ owner }) => homes.has(owner?.name))
-    .sort((a, b) => b.createdAt - a.createdAt)
+    .sort((a, b) => Number(isBound(a)) - Number(isBound(b)) || b.createdAt - a.createdAt)
     .slice(0, Math.max(0, surplus));
 }

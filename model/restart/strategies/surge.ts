@@ -10,6 +10,7 @@ import { adapterFor } from '../../workload/adapters/index.js';
 import type { Workload } from '../../workload/workload.js';
 import { releasedPods, type Classification, type Observation } from '../classify.js';
 import { healthTimeout, type RolloutState } from '../step.js';
+import { readsSnapshots } from '../versioned.js';
 import { batchSize, forbidsDowntime, strategyOf } from './limits.js';
 
 /** Time for the scheduler, or a quota, to get over a passing shortage. */
@@ -62,8 +63,10 @@ export function purposeOfSurge(state: Classification): string {
   return `${shapeOf(state)}-${state.revision}`;
 }
 
-export function shapeOf({ workload }: Classification): string {
-  return fingerprint([workload.template, workload.templateAnnotation, workload.desired]);
+/** A scale-up makes pods on the new config, and so needs no extra one. With versioned config it makes none. */
+export function shapeOf(state: Classification): string {
+  const { template, templateAnnotation, desired } = state.workload;
+  return fingerprint([template, templateAnnotation, readsSnapshots(state) ? undefined : desired]);
 }
 
 /** Whether it is clear that the extra pods will find room only when old ones have gone. */

@@ -17,14 +17,15 @@ it('a good edit at the default settings replaces each pod once, and new pods the
 });
 
 it.each([
-  ['StatefulSet', {}],
-  ['DaemonSet', {}],
-  ['ReplicaSet', {}],
-  ['Deployment', { 'autoapply.io/strategy': 'rollout', 'autoapply.io/canary': 'false' }],
-  ['Deployment', { 'autoapply.io/strategy': 'surge' }],
-  ['Deployment', { 'autoapply.io/canary': 'false' }],
-])('a %s with %j takes two edits, each pod once for each', async (kind, annotations) => {
-  const app = await deploy({ kind, annotations });
+  ['StatefulSet', 'auto', 'true'],
+  ['DaemonSet', 'auto', 'true'],
+  ['ReplicaSet', 'auto', 'true'],
+  ['Deployment', 'surge', 'true'],
+  ['Deployment', 'auto', 'false'],
+  ['Deployment', 'rollout', 'false'],
+])('a %s under %s, with the canary %s, replaces each pod once for each edit', async (kind, strategy, canary) => {
+  const metadata = { ...VERSIONED, annotations: { 'autoapply.io/canary': canary } };
+  const app = await deploy({ kind, annotations: { 'autoapply.io/strategy': strategy } }, metadata);
   for (const value of '23') {
     await app.edit(value);
     await app.runs(value);

@@ -1,5 +1,6 @@
 import { expect, test } from '@jest/globals';
-import { deploy, disturb, QUICK, readersOf, serves, VERSIONED, world } from './world.js';
+import { eventually } from '../../support/process.js';
+import { deploy, disturb, readersOf, serves, VERSIONED, world } from './world.js';
 
 const it = test.concurrent;
 const NEVER = '[{"cron": "0 0 29 2 *", "duration": "1s"}]';
@@ -38,11 +39,25 @@ it('a paused rollout goes on over the pods that came meanwhile', async () => {
   expect(readersOf(app, '2')).toBe(6);
 });
 
-it('so does a halt that has no good revision to go back to', async () => {
-  const space = await world.space(VERSIONED);
-  const app = await space.deploy('web', { annotations: { ...QUICK, 'autoapply.io/min-ready': '1h' } });
+it('so does a halt that is not laid to the edit', async () => {
+  const app = await deploy();
+  world.sandbox.kubelet.setHealth(app.pods[0], 'unready');
+  await eventually(async () => {
+    const { pods } = await app.space.client.explain('deployment/web');
+    expect(pods.filter(({ available }) => available)).toHaveLength(3);
+  });
   await app.edit('crash');
-  expect((await space.event('web', 'NotUndone')).message).toContain('no snapshot of a good revision');
-  await disturb(app, [...'111111', 'crash']);
-  await app.reaches('CrashLoop');
+  expect((await app.space.event('web', 'NotUndone')).message).toContain('it had 1 pod down before the change');
+  await disturb(app, [...'111111', 'crash'], 1);
+  expect([readersOf(app, 'crash'), (await app.status()).reason]).toEqual([1, 'CrashLoop']);
+});
+
+it('a scale-up beside an extra pod that is soaking gets what has passed', async () => {
+  const app = await deploy({}, { ...VERSIONED, annotations: { 'autoapply.io/canary-soak': '1h' } });
+  await app.edit('2');
+  await serves(app, [...'11112']);
+  await app.apply({ replicas: 6 });
+  await serves(app, [...'1111112']);
+  await app.signal('cancel');
+  await serves(app, [...'111111']);
 });

@@ -42,7 +42,7 @@ export const readersOf = (app, value) =>
     .length;
 
 /** A deleted pod, a scale-up and a killed container. All three must come back on the value 1. */
-export async function disturb(app, expected) {
+export async function disturb(app, expected, unready = 0) {
   const isOld = (pod) => Object.values(world.sandbox.kubelet.configs.get(pod.uid) ?? {}).includes('1');
   const [deleted, killed] = app.serving.filter((pod) => isOld(pod) && !pod.labels['autoapply.io/released']);
   await app.space.delete('v1', 'Pod', deleted.name);
@@ -50,6 +50,6 @@ export async function disturb(app, expected) {
   await app.apply({ replicas: 6 });
   await eventually(() => {
     expect(app.values()).toEqual(expected);
-    expect(app.serving.filter(isOld)).toHaveLength(expected.filter((value) => value === '1').length);
+    expect(app.serving.filter(isOld)).toHaveLength(expected.filter((value) => value === '1').length - unready);
   });
 }
