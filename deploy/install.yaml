@@ -221,6 +221,7 @@ spec:
       additionalPrinterColumns:
         - { name: Source, type: string, jsonPath: .spec.source }
         - { name: Changes, type: integer, jsonPath: .spec.changes }
+        - { name: Withdrawn, type: integer, jsonPath: .spec.versions.withdrawal.revision }
         - { name: Age, type: date, jsonPath: .metadata.creationTimestamp }
       schema:
         openAPIV3Schema:
@@ -374,6 +375,10 @@ spec:
                           pods: { type: array, items: { type: string } }
                     undoDue: { type: boolean }
                     seal: { type: string, description: A worker discards a log that it has not sealed. }
+                versions:
+                  description: With versioned config, the snapshots that pods read, and which each pod template is given.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 trial:
                   description: How far a change has been tried on canaries.
                   type: object
@@ -468,13 +473,16 @@ spec:
                     x-kubernetes-validations:
                       - rule: (self.control == 'skip') == has(self.gate)
                         message: skip needs a gate, and no other request takes one
+                      - rule: self.control != 'undo' || (has(self.change) && has(self.to) && has(self.covers))
+                        message: undo needs change, to and covers
                     properties:
-                      control: { type: string, enum: [restart, pause, resume, cancel, yolo, skip] }
+                      control: { type: string, enum: [restart, pause, resume, cancel, yolo, skip, undo] }
                       gate: { type: string, enum: [budget, window, canary, order, queue, bake] }
                       change:
                         description: Makes it a request to all consumers of this source, such as configmap/app.
                         type: string
                         pattern: ^(configmap|secret|secretproviderclass)/[a-z0-9][-.a-z0-9]*$
+                      to: { type: integer, description: Of an undo. The revision that pods are to get. }
                       reason: { type: string, maxLength: 200 }
                       overrideFreeze: { type: boolean }
                       yolo: { type: boolean, description: Of a restart. Deletes all pods at once. }
@@ -763,6 +771,10 @@ rules:
   - apiGroups: ['']
     resources: [pods/eviction]
     verbs: [create]
+  # To see that a deploy is still running its hooks.
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list]
   # To start an extra pod, and for yolo.
   - apiGroups: ['']
     resources: [pods]

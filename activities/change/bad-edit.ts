@@ -1,4 +1,5 @@
 /** One bad edit is one Event and one notification, however many consumers fail on it. */
+import { PODS } from '../../kube/resources.js';
 import type { ClusterContext } from '../../kube/restart/context.js';
 import { readPolicy } from '../../kube/restart/observation.js';
 import { badEditOf } from '../../model/change/summary.js';
@@ -6,8 +7,12 @@ import { compareText, sortedUnique } from '../../model/collections.js';
 import { fingerprint } from '../../model/fingerprint.js';
 import type { SourceId } from '../../model/kube/reference.js';
 import { webhooksFor } from '../../model/policy/policy.js';
+import { describeReturn } from '../../model/restart/gates/known-bad.js';
 import { workloadOf, type RestartRecord } from '../../model/restart/record/record.js';
 import { statusOfRecord } from '../../model/restart/record/summary.js';
+import { comebackOf, describeReaders } from '../../model/rollback/comeback.js';
+import type { History } from '../../model/source/history.js';
+import { retryToken } from '../../model/source/revisions.js';
 import { describeCauses } from '../../model/status/cause.js';
 import type { Status } from '../../model/status/status.js';
 import type { WorkloadRef } from '../../model/workload/workload.js';
@@ -16,8 +21,8 @@ import { tellOnSource } from '../source-event.js';
 export interface BadEdit {
   /** Another for each edit, and for each time that a person has it tried again. */
   id: string;
-  /** Of the first workload that failed on it. */
-  workload: WorkloadRef;
+  /** Of the first workload that failed on it, unless it is known bad content that has come back. */
+  workload?: WorkloadRef;
   status: Status;
   run?: string;
 }
@@ -36,19 +41,37 @@ export function findBadEdit(source: SourceId, records: readonly RestartRecord[])
   };
 }
 
+/** `status` is the change's. A person who has asked for another try knows already. */
+export function findComeback(
+  { cache }: ClusterContext,
+  history: History | undefined,
+  records: readonly RestartRecord[],
+  status: Status,
+): BadEdit | undefined {
+  const at = comebackOf(history);
+  const log = history?.revisionLog;
+  if (!log || at === undefined) return undefined;
+  const token = retryToken(history.source, log);
+  if (records.some(({ request }) => request?.retries?.includes(token))) return undefined;
+  const message = `${describeReturn(history, log)} ${describeReaders(history, cache.of(PODS).list(history.namespace))}`;
+  return { id: fingerprint(['back', at]), status: { ...status, phase: 'Held', reason: 'KnownBad', message } };
+}
+
 /** Returns whether there are webhooks to tell too. */
 export async function reportBadEdit(
   context: ClusterContext,
   namespace: string,
   source: SourceId,
-  { status }: BadEdit,
+  { status, workload }: BadEdit,
 ): Promise<boolean> {
   const message = `${describeCauses(status.causes)} ${status.target} has halted (${status.reason}): ${status.message}`;
-  await tellOnSource(context, namespace, source, {
-    type: 'Warning',
-    reason: 'RolloutHalted',
-    message,
-    id: status.causes?.[0]?.at ?? '',
-  });
+  // The source's reconciler has made the Event of content that came back.
+  if (workload)
+    await tellOnSource(context, namespace, source, {
+      type: 'Warning',
+      reason: 'RolloutHalted',
+      message,
+      id: status.causes?.[0]?.at ?? '',
+    });
   return webhooksFor(await readPolicy({ ...context, reader: context.cache }), namespace).length > 0;
 }

@@ -16,7 +16,7 @@ import { renameToUndo } from '../../model/rollback/renames.js';
 import { changesOf, coverageOf, historyName, type History } from '../../model/source/history.js';
 import type { Coverage } from '../../model/status/control.js';
 import type { State, Status } from '../../model/status/status.js';
-import { findBadEdit, type BadEdit } from './bad-edit.js';
+import { findBadEdit, findComeback, type BadEdit } from './bad-edit.js';
 import { findTrial } from './canary.js';
 import { followMember } from './members.js';
 
@@ -66,8 +66,9 @@ export async function summarizeChange(
     for (const target of await findUnbegun(context, history)) unrecorded.set(target, NOT_BEGUN);
 
   const renamed = await readStates(context, context.cache, findRenameFailures(context, namespace, source));
+  const status = statusOfChange({ ...change, members: own, history, unrecorded });
   return {
-    status: statusOfChange({ ...change, members: own, history, unrecorded }),
+    status,
     members,
     covers: {
       ...coverageOf(
@@ -78,7 +79,7 @@ export async function summarizeChange(
     },
     hasUnbegun: [...unrecorded.values()].includes(NOT_BEGUN),
     trial: await findTrial(context, namespace, source),
-    badEdit: findBadEdit(source, own),
+    badEdit: findComeback(context, history, own, status) ?? findBadEdit(source, own),
     isUndoDue: history?.revisionLog?.undoDue === true || renamed.some((state) => renameToUndo(state)),
   };
 }

@@ -6,7 +6,7 @@ import { readFailures } from '../../kube/rollback/failures.js';
 import { splitSource, type SourceId } from '../../model/kube/reference.js';
 import type { Suspect } from '../../model/rollback/blame.js';
 import { judgeChange } from '../../model/rollback/judgement.js';
-import { markOfUndo, takenBack, type Restoration, type UndoPlan } from '../../model/rollback/undo.js';
+import { markOfUndo, releaseBehind, takenBack, type Restoration, type UndoPlan } from '../../model/rollback/undo.js';
 import { historyName } from '../../model/source/history.js';
 import { currentOf, keysToUndo, lastGoodOf } from '../../model/source/revisions.js';
 import { changedKeys } from '../../model/source/source.js';
@@ -50,6 +50,7 @@ async function planRestoration(context: ClusterContext, suspect: Suspect): Promi
       failed,
       good,
       isVersioned,
+      release: releaseBehind(failed, live.annotations),
       keys: keys.length < changed.length ? keys : undefined,
       takenBack: takenBack(log, good, keys, (key) => content.has(key)),
       mark: markOfUndo(failed, good, Date.now()),

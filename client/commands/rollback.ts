@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { groupBy } from '../../model/collections.js';
 import { parseDuration } from '../../model/duration.js';
 import { parseWholeNumber } from '../../model/refresh/request.js';
-import { describeTakenBack, nameKeys } from '../../model/rollback/undo.js';
+import { describeRelease, describeTakenBack, nameKeys } from '../../model/rollback/undo.js';
 import { count, enumerate } from '../../model/text.js';
 import type { DiffOptions, SourceDiff, Undo } from '../rollback/revisions.js';
 import { examples, parsed, withClient, withClientFlags, type Flags } from './flags.js';
@@ -66,6 +66,10 @@ function describePods({ source, pods = [] }: SourceDiff): string[] {
 }
 
 function describeUndo(undo: Undo): string {
+  return [describeWhatWasDone(undo), ...(undo.release === undefined ? [] : [describeRelease(undo.release)])].join(' ');
+}
+
+function describeWhatWasDone(undo: Undo): string {
   const { source, revision, keys, copy, versioned } = undo;
   if (versioned)
     return keys.length > 0

@@ -11,7 +11,7 @@ import { snapshotName } from '../../model/kube/snapshots.js';
 import { diffValues, type KeyDiff } from '../../model/rollback/diff.js';
 import { differingKeys } from '../../model/rollback/restore.js';
 import { rescueManifest, type Body } from '../../model/rollback/snapshot.js';
-import { takenBack, type TakenBack } from '../../model/rollback/undo.js';
+import { releaseBehind, takenBack, type TakenBack } from '../../model/rollback/undo.js';
 import { historyName, type History } from '../../model/source/history.js';
 import { currentOf, lastGoodOf, type Revision, type RevisionLog, type Verdict } from '../../model/source/revisions.js';
 import { command } from '../../model/status/status.js';
@@ -63,6 +63,8 @@ export interface Undo extends TakenBack {
   keys: string[];
   /** The copy of what the source held, if no revision had that. */
   copy?: string;
+  /** The Helm release that wrote what was undone, and still holds it. */
+  release?: string;
   /** The source was not written to, and its pods are given that revision. */
   versioned?: boolean;
 }
@@ -146,7 +148,8 @@ export class SourceRevisions {
     const live = versions?.isOn && versions.withdrawal ? await this.snapshot(currentOf(log)) : held;
     const keys = differingKeys(live, snapshot);
     const isInSource = (key: string): boolean => Object.hasOwn(live.data, key) || Object.hasOwn(live.binaryData, key);
-    const undo = { source, revision: revision.number, ...takenBack(log, revision, keys, isInSource) };
+    const release = keys.length > 0 ? releaseBehind(currentOf(log), held.metadata.annotations) : undefined;
+    const undo = { source, revision: revision.number, release, ...takenBack(log, revision, keys, isInSource) };
     if (versions?.isOn) {
       if (keys.length > 0) await serveRevision(this.to, history, revision);
       return { ...undo, versioned: true };

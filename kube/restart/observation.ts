@@ -1,16 +1,18 @@
 import { sortedUnique } from '../../model/collections.js';
-import { isReleased, isTerminating, type Pod } from '../../model/kube/pod.js';
+import type { DeployStep } from '../../model/kube/deploy-order.js';
+import { isLive, isReleased, isTerminating, type Pod } from '../../model/kube/pod.js';
 import { splitSource, type SourceId } from '../../model/kube/reference.js';
 import { mergePolicy, type Policy } from '../../model/policy/policy.js';
 import { asksFor } from '../../model/policy/selection.js';
 import type { Observation, ObservedSource, Surroundings } from '../../model/restart/classify.js';
+import { sourcesAhead } from '../../model/restart/gates/deploys.js';
 import { blankRecord, recordName, type RestartRecord } from '../../model/restart/record/record.js';
 import { allowsSurge } from '../../model/restart/strategies/surge.js';
 import { historyName } from '../../model/source/history.js';
 import type { Workload, WorkloadRef } from '../../model/workload/workload.js';
 import type { Reader } from '../api.js';
 import { hasCode, ignore } from '../errors.js';
-import { BUDGETS, CLAIMS, CONFIGS, HISTORIES, NAMESPACES, NODES, RECORDS } from '../resources.js';
+import { BUDGETS, CLAIMS, CONFIGS, HISTORIES, JOB_STEPS, NAMESPACES, NODES, PODS, RECORDS } from '../resources.js';
 import { readOrder } from './order.js';
 import { podsOf, readWorkload } from './owners.js';
 import type { Readers } from './readers.js';
@@ -49,6 +51,7 @@ async function readAlone(readers: Readers, ref: WorkloadRef): Promise<Observatio
     record,
     order: {},
     budgets: (await readers.cache?.list(BUDGETS, ref.namespace)) ?? [],
+    deploySteps: sourcesAhead(workload, sources).length > 0 ? await readDeploySteps(readers, ref.namespace) : undefined,
     surroundings,
     replicaSets,
   };
@@ -100,6 +103,19 @@ export async function readSource(
   const isWatched = kind === 'configmap' || (kind === 'secret' && watched !== undefined);
   if (watched?.includes(kind) ?? true) return { id, source, history, watched: isWatched };
   return { id, source, history: undefined, unwatched: history ? 'no longer' : 'never' };
+}
+
+/** Jobs are not watched, since few rollouts ever ask for them. */
+async function readDeploySteps({ reader, cache = reader }: Readers, namespace: string): Promise<DeployStep[]> {
+  const [jobs = [], pods] = await Promise.all([
+    reader.list(JOB_STEPS, namespace).catch(ignore(403)),
+    cache.list(PODS, namespace),
+  ]);
+  const hooks = pods.filter(({ owner, longRunning }) => !owner && !longRunning);
+  return [
+    ...jobs.filter(({ isOwned }) => !isOwned),
+    ...hooks.map((pod): DeployStep => ({ ...pod, kind: 'Pod', isRunning: isLive(pod) })),
+  ];
 }
 
 /** Kubernetes marks the pods of a dead node unready, so only the nodes of such pods are asked about. */

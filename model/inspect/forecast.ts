@@ -13,7 +13,15 @@ import type { Reason } from '../status/status.js';
 import { warningsFor } from './warnings.js';
 
 /** These depend on how the rollout goes. */
-const UNFORESEEN: Reason[] = ['Debouncing', 'Flapping', 'RestartLoop', 'CheckFailed', 'AwaitingCanary', 'CanaryFailed'];
+const UNFORESEEN: Reason[] = [
+  'Debouncing',
+  'DeployUnderWay',
+  'Flapping',
+  'RestartLoop',
+  'CheckFailed',
+  'AwaitingCanary',
+  'CanaryFailed',
+];
 const FORESEEN = GATE_RULES.filter(({ reason }) => !UNFORESEEN.includes(reason)).map((rule) =>
   omit(rule, ['meanwhile']),
 );

@@ -3,6 +3,7 @@ import { SECOND } from '../duration.js';
 import { fingerprint } from '../fingerprint.js';
 import { count, enumerate } from '../text.js';
 import { containersOf, containerStatusesSchema, crashesOf, type Container } from './container.js';
+import { deployOrderOf } from './deploy-order.js';
 import { GROUP, listOf, metadataSchema, timeSchema, type Owner, type Strings } from './object.js';
 import { placementOf, placementSchema, type Placement } from './placement.js';
 import { claimsOf, podSpecSchema, readsOf, type Read, type SourceId } from './reference.js';
@@ -52,6 +53,7 @@ export interface Pod {
   snapshots?: ReadonlyMap<SourceId, string>;
   needs: Needs;
   templateAnnotation?: string;
+  deployOrder?: number;
   /** Stands for the config hashes that Helm or the annotator put in its template. */
   checksums?: string;
   /** Stands for the images of its containers. */
@@ -133,6 +135,7 @@ export const podSchema = z
         placement: placementOf(spec),
       },
       templateAnnotation: metadata.annotations[TEMPLATE_ANNOTATION],
+      deployOrder: deployOrderOf(metadata.annotations),
       checksums: checksumsOf(metadata.annotations),
       images: fingerprint([...spec.initContainers, ...spec.containers].map(({ image }) => image)),
     };

@@ -2,6 +2,7 @@ import { sortedUnique } from '../collections.js';
 import { fingerprint } from '../fingerprint.js';
 import { readIgnore } from '../kube/annotations.js';
 import type { Budget } from '../kube/budget.js';
+import type { DeployStep } from '../kube/deploy-order.js';
 import { selects } from '../kube/labels.js';
 import type { Strings } from '../kube/object.js';
 import { isFinished, isLive, isOverdue, isReleased, isTerminating, type Pod } from '../kube/pod.js';
@@ -55,6 +56,8 @@ export interface Observation {
   order: Order;
   /** Those of its namespace, where there is a cache to have them from. */
   budgets: Budget[];
+  /** Those of its namespace, where a deploy has written one of its sources ahead of it. */
+  deploySteps?: DeployStep[];
   /** These two only for a Deployment. */
   surroundings?: Surroundings;
   replicaSets?: Workload[];

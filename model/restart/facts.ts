@@ -8,6 +8,7 @@ import { isBad, lastGoodOf } from '../source/revisions.js';
 import { canaryStatusOf } from '../source/trial.js';
 import { hasPendingTemplate } from '../workload/workload.js';
 import { isAheadOfHistory, isServing, type Classification, type ObservedSource } from './classify.js';
+import { runningSteps } from './gates/deploys.js';
 import { missingConfig } from './gates/holds.js';
 import { works } from './health/pod-health.js';
 import { hasSurplus, missingPods, unprovenPods } from './health/replacements.js';
@@ -36,6 +37,7 @@ const FACTS: Record<Topic, (state: RolloutState) => unknown> = {
       .map(({ passed, canary }) => [passed, canary?.name, canary?.pod, canary?.failure]),
   queue: ({ record }) => record.admitted,
   recording: ({ sources }) => sources.map(isAheadOfHistory),
+  deploy: runningSteps,
 };
 
 /** A released pod, and a raised `minReadySeconds`, have to be put back whatever became of their rollout. */

@@ -1,5 +1,7 @@
 /** An automatic undo, as it passes through Temporal. It names keys and revisions, and holds no value. */
+import { sortedUnique } from '../collections.js';
 import { SECOND } from '../duration.js';
+import type { Strings } from '../kube/object.js';
 import type { SourceId } from '../kube/reference.js';
 import { lastEditOf, type History } from '../source/history.js';
 import type { ObservedEdit } from '../source/pinning.js';
@@ -18,6 +20,8 @@ export interface Restoration {
   resourceVersion: string;
   failed: Revision;
   good: Revision;
+  /** The Helm release that made the edit. */
+  release?: string;
   /** Its pods read snapshots, so it is withdrawn and not written to. */
   isVersioned?: boolean;
   /** Set when other edits since the good revision are to stay. */
@@ -92,7 +96,19 @@ export function describeUndo(symptom: string, attempts: readonly Attempt[]): str
     commands.length > 0
       ? `To undo it by hand: ${commands.join(' && ')}`
       : `Correct the edit where it comes from${attempts.every(({ restoration }) => restoration.isVersioned) ? '' : ', or it may be applied again'}.`;
-  return [...attempts.map(describeAttempt), `The cause: ${symptom}${together}.`, advice].join(' ');
+  const restored = attempts.filter(({ outcome }) => outcome.result === 'restored');
+  const releases = sortedUnique(restored.flatMap(({ restoration }) => restoration.release ?? []));
+  const cause = `The cause: ${symptom}${together}.`;
+  return [...attempts.map(describeAttempt), cause, ...releases.map(describeRelease), advice].join(' ');
+}
+
+/** A hook has no annotation that names its release. */
+export function releaseBehind({ writer }: Revision, annotations: Strings): string | undefined {
+  return writer?.toLowerCase().startsWith('helm') ? (annotations['meta.helm.sh/release-name'] ?? '') : undefined;
+}
+
+export function describeRelease(name: string): string {
+  return `The Helm release ${name && `${name} `}still holds the bad value, and brings it back until you roll it back or upgrade it with a fix.`;
 }
 
 function describeAttempt({ restoration, outcome }: Attempt): string {

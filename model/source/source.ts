@@ -1,6 +1,7 @@
 import { createHmac } from 'node:crypto';
 import { z } from 'zod';
 import { isRecord } from '../collections.js';
+import { deployOrderOf } from '../kube/deploy-order.js';
 import { listOf, metadataSchema, ourAnnotations, stringsSchema, timeSchema, type Strings } from '../kube/object.js';
 import { operatorOfSource } from '../kube/operator.js';
 import type { Read, SourceId, SourceKind } from '../kube/reference.js';
@@ -23,6 +24,7 @@ export interface Source {
   /** It goes when some other object does. */
   isOwned: boolean;
   immutable: boolean;
+  deployOrder?: number;
   /** Names the key that the digests were made with. */
   keyId: string;
   content: Content;
@@ -66,6 +68,7 @@ export class Digester {
       operator: operatorOfSource(object.metadata.ownerReferences),
       isOwned: object.metadata.ownerReferences.length > 0,
       immutable: object.immutable ?? false,
+      deployOrder: deployOrderOf(annotations),
       keyId: this.keyId,
       content: new Map(values(kind, object).map(([key, form, value]) => [key, form + this.digest(key, value)])),
       writtenAt: times.length > 0 ? Math.max(...times) : undefined,

@@ -17,6 +17,7 @@ const REASONS = {
   Waiting: [
     'NativeRollout',
     'WorkloadUpdating',
+    'DeployUnderWay',
     'ApiUnavailable',
     'AwsUnavailable',
     'Cooldown',

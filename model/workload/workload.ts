@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { isRecord } from '../collections.js';
 import { SECOND } from '../duration.js';
+import { deployOrderOf } from '../kube/deploy-order.js';
 import { equalTo, selectorSchema, type Selector } from '../kube/labels.js';
 import {
   FIELD_MANAGER,
@@ -48,7 +49,7 @@ export interface Workload extends ObjectRef, Traits, TemplateDigests {
   namesNode: boolean;
   reads: Read[];
   hasTemplate: boolean;
-
+  deployOrder?: number;
   templateAnnotation?: string;
   /** Ours, on the workload and on its template. */
   annotations: { own: Strings; template: Strings };
@@ -122,6 +123,7 @@ export function parseWorkload(apiVersion: string, kind: string, raw: unknown): W
     namesNode: Boolean(spec.template?.spec.nodeName),
     reads: spec.template ? readsOf(spec.template.spec) : [],
     hasTemplate: spec.template !== undefined,
+    deployOrder: deployOrderOf(metadata.annotations),
     // With no template, any change of the spec may be one of the pods.
     ...digestsOf(
       spec.template

@@ -100,7 +100,7 @@ export class ChangeSteps {
     if (edit.id === this.told) return;
     this.told = edit.id;
     const hasWebhooks = await titled('Tell of the bad edit').reportBadEdit(this.ref, edit);
-    const about = { workflowId: this.idOf(edit.workload), runId: edit.run ?? '' };
+    const about = edit.workload ? { workflowId: this.idOf(edit.workload), runId: edit.run ?? '' } : workflowInfo();
     if (hasWebhooks) await notifyOf(this.input.cluster, 'halted', edit.status, about);
   }
 

@@ -69,10 +69,14 @@ rules:
   - apiGroups: ['']
     resources: [pods/eviction]
     verbs: [create]
+  # To see that a deploy is still running its hooks.
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list]
   {{- if .Values.manifestApply.enabled }}
   # To see what needs an object before it is pruned.
   - apiGroups: [batch]
-    resources: [jobs, cronjobs]
+    resources: [cronjobs]
     verbs: [list]
   - apiGroups: ['']
     resources: [replicationcontrollers, persistentvolumeclaims]

@@ -49,13 +49,13 @@ export function knownBad(state: RolloutState): string | undefined {
   return `${describeReturn(history, history.revisionLog)} To try it again: ${retry}`;
 }
 
-export function describeReturn({ source, versions }: History, log: RevisionLog): string {
+export function describeReturn({ source, writer, versions }: History, log: RevisionLog): string {
   const current = currentOf(log);
   const first = log.revisions.find(({ digest }) => digest === current.digest) ?? current;
   const others = first.failure?.together.map((other) => other.source) ?? [];
   const beside = others.length > 0 ? `, together with what ${enumerate(others)} holds now` : '';
   return (
-    `${current.writer ?? 'Someone'} has put content back into ${source} that failed before, in revision ${first.number}${beside}. ` +
+    `${writer ?? current.writer ?? 'Someone'} has put content back into ${source} that failed before, in revision ${first.number}${beside}. ` +
     `No pod is restarted for it${versions?.isOn ? '' : ', but any new pod will still read it'}. Correct it where it comes from.`
   );
 }

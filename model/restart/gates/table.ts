@@ -11,6 +11,7 @@ import type { NextStep, Obstacle, RolloutState } from '../step.js';
 import { evict } from '../strategies/batch.js';
 import { withdrawUpdate } from '../strategies/native-update.js';
 import { unversionedReplacement } from '../versioned.js';
+import { deployUnderWay } from './deploys.js';
 import { flapping } from './flapping.js';
 import {
   debounce,
@@ -78,6 +79,13 @@ export const GATE_RULES: readonly GateRule[] = [
   { reason: 'Recording', test: unrecordedEdit, about: ['recording'], title: 'Waiting for the edit to be recorded' },
   { reason: 'KnownBad', test: knownBad, passedBy: ['update'], title: 'Held: this config has failed before' },
   { reason: 'MissingSource', test: missingSource },
+  {
+    reason: 'DeployUnderWay',
+    test: deployUnderWay,
+    passedBy: ['yolo', 'restart', 'update'],
+    about: ['deploy'],
+    title: 'Waiting for the deploy',
+  },
   { reason: 'SourceReplaced', test: replacedSource, about: ['pods'] },
   { reason: 'SourceWithdrawn', test: unversionedReplacement, about: ['pods'] },
   { reason: 'WorkloadPaused', test: pausedWorkload },

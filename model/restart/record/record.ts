@@ -15,7 +15,7 @@ import { undoneTemplateSchema, updateSchema } from './update.js';
  * What a wait can be about, besides the config, the workload, the policy and people's requests. `suspects` are stale
  * pods that are Ready only for now, and `recording` is an edit that no history tells of yet.
  */
-export const TOPICS = ['pods', 'suspects', 'budgets', 'canary', 'queue', 'recording'] as const;
+export const TOPICS = ['pods', 'suspects', 'budgets', 'canary', 'queue', 'recording', 'deploy'] as const;
 
 export type Topic = (typeof TOPICS)[number];
 

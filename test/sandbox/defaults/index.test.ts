@@ -3,3 +3,4 @@ import './others-updates.js';
 import './putting-back.js';
 import './no-room.js';
 import './bake.js';
+import './deploys.js';

@@ -12,6 +12,7 @@ import {
   workloadOf,
   type RestartRecord,
 } from '../../../model/restart/record/record.js';
+import { comebackOf } from '../../../model/rollback/comeback.js';
 import { rollbackNotes } from '../../../model/rollback/undo.js';
 import { historyName, type History } from '../../../model/source/history.js';
 import { canaryStatusOf, needsCanary } from '../../../model/source/trial.js';
@@ -44,6 +45,7 @@ export class ChangeController {
       if (record.request && (isOpen(before) || isOpen(after))) void this.wakeByHand(record).catch(() => undefined);
     });
     context.cache.of(HISTORIES).observe(({ namespace, source, revisionLog }, { before, after }) => {
+      if (before && (comebackOf(after) ?? 0) > (comebackOf(before) ?? 0)) this.start(namespace, source, Date.now());
       if (!after || revisionLog?.seal === before?.revisionLog?.seal) return;
       if (revisionLog?.undoDue) this.start(namespace, source, Date.now());
       else if (rollbackNotes(revisionLog).length > 0) this.wake(namespace, source);

@@ -26,7 +26,7 @@ import { WakeLimiter } from './wake-limiter.js';
 /** For a workflow that was woken, and has written nothing since. */
 const WAKE_AGAIN: Backoff = { first: 5 * SECOND, longest: 15 * MINUTE };
 
-const LOOK_AGAIN = { rolling: 5 * SECOND, otherwise: MINUTE };
+const LOOK_AGAIN = { busy: 5 * SECOND, otherwise: MINUTE };
 
 interface Wakeup {
   /** What the workflow was woken for. */
@@ -84,11 +84,10 @@ export class WorkloadController {
     if (due > state.now) this.wakeups.delete(key);
     else if (!isUrgent(state) && !this.limiter.request(ref)) return state.now + MINUTE;
     const again = Math.min(due > state.now ? due : await this.wakeOnce(state), recoveryAt(state));
-    // No watch tells of a custom kind, nor of a claim.
-    return Math.min(
-      again,
-      state.now + (state.stored.status?.phase === 'Rolling' ? LOOK_AGAIN.rolling : LOOK_AGAIN.otherwise),
-    );
+    // No watch tells of a custom kind, a claim or a Job.
+    const { phase, wait } = state.stored.status ?? {};
+    const isBusy = phase === 'Rolling' || wait?.about.includes('deploy');
+    return Math.min(again, state.now + (isBusy ? LOOK_AGAIN.busy : LOOK_AGAIN.otherwise));
   }
 
   /** When the record cannot be written, the workflow is woken to meet the same error and show it. */
