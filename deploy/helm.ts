@@ -1,5 +1,7 @@
 import { execFile } from 'node:child_process';
+import { readFile } from 'node:fs/promises';
 import { promisify } from 'node:util';
+import { parse } from 'yaml';
 import { DEFAULT_SYSTEM_NAMESPACE } from '../client/defaults.js';
 import { programPath } from './sandbox/programs.js';
 
@@ -21,4 +23,9 @@ export async function renderChart(values: object = {}): Promise<string> {
   // Versions of Helm differ in the blank lines and empty documents that they leave.
   const body = documents.filter((text) => /^kind:/m.test(text)).map((text) => `---\n${text}\n`);
   return `# Generated from deploy/chart by \`npm run manifest\`.\n${body.join('')}`;
+}
+
+/** The copy of values.yaml that templates can read. */
+export async function chartDefaults(): Promise<string> {
+  return `${JSON.stringify(parse(await readFile('deploy/chart/values.yaml', 'utf8')), undefined, 2)}\n`;
 }

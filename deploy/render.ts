@@ -1,5 +1,6 @@
-/** `npm run manifest`: writes deploy/install.yaml from the chart. */
+/** `npm run manifest`: writes the chart's defaults.json, and deploy/install.yaml from the chart. */
 import { writeFile } from 'node:fs/promises';
-import { renderChart } from './helm.js';
+import { chartDefaults, renderChart } from './helm.js';
 
+await writeFile('deploy/chart/defaults.json', await chartDefaults());
 await writeFile('deploy/install.yaml', await renderChart());

@@ -82,9 +82,9 @@ temporal:
     image: temporalio/temporal:1.7.0
     # How long it keeps the workflows that have ended.
     retention: 30d
-    # The oldest of those go sooner, once they take three quarters of this.
+    # The oldest of those go sooner, once they take three quarters of this. A claim that exists only grows, if its class can.
     storage: 2Gi
-    # The cluster's default if empty. With neither, the bundled Temporal stays Pending.
+    # The cluster's default if empty. With neither, the bundled Temporal stays Pending. A claim keeps its class.
     storageClassName: ''
     resources:
       requests: { cpu: 100m, memory: 384Mi }
@@ -114,6 +114,8 @@ resources:
 
 # Installs the alerts and a PodMonitor, for the Prometheus Operator.
 prometheusOperator: false
+# Labels for both. kube-prometheus-stack picks up only those with its own, such as { release: kube-prometheus-stack }.
+prometheusOperatorLabels: {}
 # Such as eks.amazonaws.com/role-arn.
 serviceAccountAnnotations: {}
 # More rules for the worker's ClusterRole, such as the right to get a custom controller's resources.

@@ -6,6 +6,7 @@ const KUBERNETES = '1.34.3';
 const ETCD = 'v3.6.5';
 const KUSTOMIZE = 'v5.8.1';
 const HELM = 'v4.2.0';
+const HELM_3 = 'v3.19.0';
 const PROMETHEUS = '2.34.0';
 const NODE_LTS = '26.10.0';
 const COMPOSE = 'v5.5.1';
@@ -38,6 +39,13 @@ function kubernetes(name: string, part: 'server' | 'client'): SandboxProgram {
   });
 }
 
+function helm(version: string): SandboxProgram {
+  return program('helm', `kubernetes-helm=${version.slice(1)}`, isUnix, ({ os, arch }) => {
+    const url = `https://get.helm.sh/helm-${version}-${os}-${arch}.tar.gz`;
+    return [url, `${url}.sha256sum`];
+  });
+}
+
 export const PROGRAMS = {
   etcd: {
     ...program('etcd', 'etcd>=3.4', isLinux, ({ arch }) => {
@@ -56,10 +64,9 @@ export const PROGRAMS = {
     const base = `https://github.com/kubernetes-sigs/kustomize/releases/download/kustomize%2F${KUSTOMIZE}`;
     return [`${base}/kustomize_${KUSTOMIZE}_${os}_${arch}.tar.gz`, `${base}/checksums.txt`];
   }),
-  helm: program('helm', `kubernetes-helm=${HELM.slice(1)}`, isUnix, ({ os, arch }) => {
-    const url = `https://get.helm.sh/helm-${HELM}-${os}-${arch}.tar.gz`;
-    return [url, `${url}.sha256sum`];
-  }),
+  helm: helm(HELM),
+  // Never the one on PATH, which may be of either major version.
+  helm3: { ...helm(HELM_3), exact: true },
   prometheus: program('prometheus', `prometheus=${PROMETHEUS}`, isUnix, ({ os, arch }) => {
     const base = `https://github.com/prometheus/prometheus/releases/download/v${PROMETHEUS}`;
     return [`${base}/prometheus-${PROMETHEUS}.${os}-${arch}.tar.gz`, `${base}/sha256sums.txt`];

@@ -1,9 +1,13 @@
+{{- include "rollkeeper.defaults" . }}
 {{- if .Values.prometheusOperator }}
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:
   name: rollkeeper
   namespace: {{ quote .Release.Namespace }}
+  {{- with .Values.prometheusOperatorLabels }}
+  labels: {{- toYaml . | nindent 4 }}
+  {{- end }}
 spec:
   selector:
     matchLabels: {{- include "rollkeeper.labels" "worker" | nindent 6 }}
@@ -17,5 +21,8 @@ kind: PrometheusRule
 metadata:
   name: rollkeeper
   namespace: {{ quote .Release.Namespace }}
+  {{- with .Values.prometheusOperatorLabels }}
+  labels: {{- toYaml . | nindent 4 }}
+  {{- end }}
 spec: {{- .Files.Get "monitoring/alerts.yaml" | nindent 2 }}
 {{- end }}

@@ -1,3 +1,4 @@
+{{- include "rollkeeper.defaults" . }}
 {{- if .Values.createNamespace }}
 apiVersion: v1
 kind: Namespace

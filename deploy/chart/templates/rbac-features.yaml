@@ -1,3 +1,4 @@
+{{- include "rollkeeper.defaults" . }}
 {{- if .Values.nodeRefresh.enabled }}
 {{- range .Values.nodeRefresh.credentialSecrets }}
 {{- $name := print $.Release.Name "-reads-" (base .) }}
@@ -34,6 +35,7 @@ rules:
 {{ include "rollkeeper.binding" (dict "root" $ "kind" "Role" "name" $name "namespace" (dir .)) }}
 {{- end }}
 {{- with .Values.manifestApply.clusterRole }}
-{{ include "rollkeeper.binding" (dict "root" $ "kind" "ClusterRole" "name" (print $.Release.Name "-applies") "role" .) }}
+{{- /* A binding's role is immutable, so each role has a binding of its own name. */}}
+{{ include "rollkeeper.binding" (dict "root" $ "kind" "ClusterRole" "name" (print $.Release.Name "-applies-" .) "role" .) }}
 {{- end }}
 {{- end }}

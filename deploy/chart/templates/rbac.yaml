@@ -1,3 +1,4 @@
+{{- include "rollkeeper.defaults" . }}
 {{- $name := .Release.Name }}
 apiVersion: v1
 kind: ServiceAccount
@@ -98,7 +99,7 @@ rules:
     resources: [awsclusters, awscontrolplanes, awsmachinedeployments]
     verbs: [get, list, watch, patch]
   {{- end }}
-  {{- if or .Values.rollback.enabled (.Values.versionedConfig).enabled }}
+  {{- if or .Values.rollback.enabled .Values.versionedConfig.enabled }}
   # For snapshots, undos, and the copies that pods read.
   - apiGroups: ['']
     resources: [configmaps{{ if .Values.rollback.secrets }}, secrets{{ end }}]

@@ -1,5 +1,7 @@
+{{- include "rollkeeper.defaults" . }}
 {{- if not .Values.temporal.address }}
 {{- $bundled := .Values.temporal.bundled }}
+{{- $claim := include "rollkeeper.claim" . | fromYaml }}
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
@@ -9,11 +11,11 @@ metadata:
   annotations: { helm.sh/resource-policy: keep }
 spec:
   accessModes: [ReadWriteOnce]
-  {{- with $bundled.storageClassName }}
+  {{- with $claim.storageClassName }}
   storageClassName: {{ quote . }}
   {{- end }}
   resources:
-    requests: { storage: {{ quote $bundled.storage }} }
+    requests: { storage: {{ quote $claim.storage }} }
 ---
 apiVersion: apps/v1
 kind: Deployment

@@ -1,4 +1,5 @@
-{{- if (.Values.versionedConfig).enabled }}
+{{- include "rollkeeper.defaults" . }}
+{{- if .Values.versionedConfig.enabled }}
 {{- $registration := print "rollkeeper." .Release.Namespace }}
 {{- $name := print .Release.Name "-webhook" }}
 # The worker writes its webhooks. It is here so that it goes with the release, and empty so that no upgrade conflicts.

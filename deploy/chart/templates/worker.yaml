@@ -1,6 +1,6 @@
+{{- include "rollkeeper.defaults" . }}
 {{- $temporal := .Values.temporal }}
-{{- /* `helm upgrade --reuse-values` from an earlier release has no such key. */}}
-{{- $versioned := (.Values.versionedConfig).enabled }}
+{{- $versioned := .Values.versionedConfig.enabled }}
 {{- if and .Values.namespaces .Values.nodeRefresh.drainHook }}
 {{- fail "nodeRefresh.drainHook needs the pods of all namespaces, so it cannot be set beside namespaces" }}
 {{- end }}
@@ -118,7 +118,7 @@ spec:
             {{- end }}
             {{- if not $temporal.address }}
             - --temporal-retention={{ $temporal.bundled.retention }}
-            - --temporal-storage={{ $temporal.bundled.storage }}
+            - --temporal-storage={{ (include "rollkeeper.claim" . | fromYaml).usable }}
             {{- end }}
             {{- with $temporal.uiUrl }}
             - {{ quote (print "--temporal-ui-url=" .) }}
