@@ -24,3 +24,12 @@ spec:
     - ^(calico|cilium|aws-node|kube-flannel|weave-net|canal)-
     # Jobs that run under another controller
     - -job-
+---
+# New pods get the last config that passed, and a bad edit is withdrawn with no write to its source. That needs the
+# chart's versionedConfig.enabled. Give each namespace of your apps this label.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: default
+  labels:
+    autoapply.io/versioned-config: 'true'

@@ -18,7 +18,7 @@ const { keep } = new Command('npm run demo --')
   .opts<{ keep?: true }>();
 
 /** All but --watch-csi-secrets, which needs that driver. */
-const FEATURES = ['--watch-secrets', '--snapshot-secrets', '--manifest-apply', '--node-refresh'];
+const FEATURES = ['--watch-secrets', '--snapshot-secrets', '--versioned-config', '--manifest-apply', '--node-refresh'];
 
 async function demo(sandbox: Sandbox): Promise<void> {
   await promisify(execFile)(process.execPath, [main, 'setup'], { env: sandbox.env });
@@ -45,7 +45,8 @@ In another terminal:
   ${rollkeeper} refresh-nodes asg/workers --dry-run
   ${rollkeeper} list -A
 
-Automatic rollback, Secrets, apply and node refresh are on. Only the worker talks to the stand-in for AWS.
+Automatic rollback, Secrets, apply and node refresh are on, and the namespace cart has versioned config.
+Only the worker talks to the stand-in for AWS.
 The demo has just edited web several times, so your first edit to it may be held for a minute.
 The value "broken" keeps a pod unready, "crash" makes it exit at once, and "crash-later" 3 s after it got ready.`);
   await new Promise(() => undefined);

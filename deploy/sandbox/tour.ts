@@ -4,6 +4,7 @@ import { Rollkeeper, type Phase } from '../../client/index.js';
 import { HISTORIES } from '../../kube/resources.js';
 import { groupBy } from '../../model/collections.js';
 import { PlainError } from '../../model/errors.js';
+import { VERSIONED_LABEL } from '../../model/policy/versioning.js';
 import { addNodePool, onPool } from './aws/node-pool.js';
 import { Narrator, say } from './narrator.js';
 import { budget, configMap, policy, workload } from './objects.js';
@@ -19,16 +20,20 @@ type Source = keyof typeof PODS;
 export class Tour {
   private readonly rollkeeper: Rollkeeper;
 
-  constructor(private readonly sandbox: Sandbox) {
+  constructor(
+    private readonly sandbox: Sandbox,
+    private readonly namespace = NAMESPACE,
+  ) {
     const temporal = { address: sandbox.temporal.address, namespace: 'default', tls: false } as const;
-    this.rollkeeper = new Rollkeeper({ kubeconfig: sandbox.controlPlane.kubeconfig, namespace: NAMESPACE, temporal });
+    this.rollkeeper = new Rollkeeper({ kubeconfig: sandbox.controlPlane.kubeconfig, namespace, temporal });
   }
 
   async run(): Promise<void> {
-    await this.sandbox.createNamespace(NAMESPACE);
+    await this.sandbox.createNamespace(this.namespace);
     await this.showRollouts();
     await this.showRollback();
     await this.rollkeeper.close();
+    await new Tour(this.sandbox, 'cart').showVersionedConfig();
   }
 
   private async showRollouts(): Promise<void> {
@@ -43,7 +48,7 @@ export class Tour {
     addNodePool(this.sandbox, 'workers', { size: 2, hook: 'drain' });
     await this.edit('web', 'v1');
     await this.apply(workload('Deployment', 'web', { readyAfter: '1500ms', pod: onPool('workers') }));
-    await web.until(async () => allRun('v1') && (await this.sandbox.api.list(HISTORIES, NAMESPACE)).length > 0);
+    await web.until(async () => allRun('v1') && (await this.sandbox.api.list(HISTORIES, this.namespace)).length > 0);
 
     say('\n2. Edit the ConfigMap: an extra pod tries it first, and then the pods are replaced half by half.');
     await edit('v2', 'Completed');
@@ -69,7 +74,7 @@ export class Tour {
 
   private async showRollback(): Promise<void> {
     const allRun = (): boolean => this.allRun('shared', 'v1');
-    const uids = (): string[] => this.sandbox.kubelet.pods.list(NAMESPACE).map(({ uid }) => uid);
+    const uids = (): string[] => this.sandbox.kubelet.pods.list(this.namespace).map(({ uid }) => uid);
     const change = this.narrator('configmap/shared', 'shared');
 
     say(`\n6. Switch on automatic rollback. ${SERVICES} Deployments of two pods share one ConfigMap.`);
@@ -95,7 +100,29 @@ export class Tour {
     say('\n   The commit is reverted.');
     await this.edit('shared', 'v1');
     await change.until((rollout) => rollout?.phase === 'Completed' && allRun());
-    await this.show('history', 'configmap/shared', '--revisions', '-n', NAMESPACE);
+    await this.show('history', 'configmap/shared', '--revisions', '-n', this.namespace);
+  }
+
+  private async showVersionedConfig(): Promise<void> {
+    const change = this.narrator('configmap/web', 'web');
+    const serving = (): number => this.pods('web').filter((pod) => pod === '[v1]').length;
+    const deploy = (replicas: number): Promise<void> => this.apply(workload('Deployment', 'web', { replicas }));
+
+    say(
+      `\n7. The namespace ${this.namespace} has versioned config. Its pods read copies of the last content that passed.`,
+    );
+    await this.sandbox.createNamespace(this.namespace, { labels: { [VERSIONED_LABEL]: 'true' } });
+    await this.edit('web', 'v1');
+    await deploy(PODS.web);
+    await change.until(async () => (await this.rollkeeper.revisions('configmap/web')).some(({ lastGood }) => lastGood));
+    say('\n   A bad edit is withdrawn, and the ConfigMap is left as Git has it.');
+    await this.edit('web', 'crash');
+    await change.until((rollout) => rollout?.reason === 'RolledBack' && this.allRun('web', 'v1'));
+    say('\n   The ConfigMap still says "crash". A scale-up to six brings good pods all the same.');
+    await deploy(6);
+    await change.until(() => serving() === 6);
+    await this.show('diff', 'configmap/web', '-n', this.namespace);
+    await this.rollkeeper.close();
   }
 
   private async show(...args: string[]): Promise<void> {
@@ -105,7 +132,7 @@ export class Tour {
   }
 
   private apply(object: object): Promise<void> {
-    return this.sandbox.apply(NAMESPACE, object);
+    return this.sandbox.apply(this.namespace, object);
   }
 
   private edit(source: Source, value: string): Promise<void> {
@@ -115,8 +142,9 @@ export class Tour {
   /** The pods that have started on this ConfigMap. */
   private pods(source: Source): string[] {
     const { pods, configs } = this.sandbox.kubelet;
-    return pods.list(NAMESPACE).flatMap(({ uid, serving, terminating }) => {
-      const value = configs.get(uid)?.[`${source}/GREETING`];
+    return pods.list(this.namespace).flatMap(({ uid, serving, terminating }) => {
+      const isOurs = (name: string): boolean => name === `${source}/GREETING` || name.includes(`-snapshot-${source}-`);
+      const [, value] = Object.entries(configs.get(uid) ?? {}).find(([name]) => isOurs(name)) ?? [];
       return terminating || value === undefined ? [] : serving ? `[${value}]` : `(${value})`;
     });
   }

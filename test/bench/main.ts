@@ -11,6 +11,7 @@ import { idle, memory, scale } from './size.js';
 import { daemons, large, recovery, shared, small } from './speed.js';
 import { crowd, flood, frozen } from './stress.js';
 import { undo } from './undo.js';
+import { webhook } from './webhook.js';
 
 const CASES = {
   small: ['One Deployment of 8', small],
@@ -22,6 +23,7 @@ const CASES = {
   crowd: ['2,000 workloads on one source', crowd],
   flood: ['A source that is rewritten five times a second', flood],
   undo: ['A bad edit to a ConfigMap that 100 Deployments of 4 share', undo],
+  webhook: ['The webhook, at 100 pods a second', webhook],
   memory: ['Memory', memory],
   scale: ['Ten times the cluster', scale],
   idle: ['Idle', idle],

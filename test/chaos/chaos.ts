@@ -9,21 +9,22 @@ import { applyOnce, refreshOnce } from './errands.js';
 import { Faults, FAULTS } from './faults.js';
 import { Observer } from './observer.js';
 import { OnCall } from './on-call.js';
+import { Stubborn } from './stubborn.js';
 import { DEEDS, Users } from './users.js';
 
 /** Times are cut short, so that much happens in a run. With no cooldown, a second refresh would not be held back. */
 const FLAGS = [
   ...['--leader-elect', '--watch-timeout=4s', '--health-timeout=15s', '--flap-window=1s', '--manifest-apply'],
-  ...['--node-refresh', '--aws-poll-interval=500ms', '--refresh-cooldown=0s', '--min-ready=4s'],
+  ...['--node-refresh', '--aws-poll-interval=500ms', '--refresh-cooldown=0s', '--min-ready=4s', '--versioned-config'],
 ];
 export const WORLD = { worker: false, flags: FLAGS, values: { rollback: { enabled: true } } };
 const CALM_WITHIN = 150_000;
 
-/** Users, faults and an observer around the workloads of one namespace, and beside it editors with rollback on. */
+/** Users, faults and an observer around the workloads of one namespace, and beside it editors with rollback or versioned config. */
 export class Chaos {
   done = { rounds: 0, deeds: 0, refreshes: 0, applies: 0, stories: 0 };
 
-  static async start(world, { seed, workloads, editors }) {
+  static async start(world, { seed, workloads, editors, isVersioned = false }) {
     const [space, proxy] = [await world.space(), await Proxy.start(world.sandbox)];
     const users = new Users(space, new Dice(`users ${seed}`), workloads);
     const faults = new Faults(world, proxy, new Dice(`faults ${seed}`));
@@ -43,6 +44,8 @@ export class Chaos {
     await faults.keepReplicas(false);
     for (const { name } of users.sources) await space.recorded(name);
     for (const editor of chaos.editors) await editor.awaitBaseline();
+    const dice = new Dice(`stubborn ${seed}`);
+    if (isVersioned) chaos.stubborn = await Stubborn.start(world, { dice, proxy, observer: chaos.observer });
     return chaos;
   }
 
@@ -96,6 +99,7 @@ export class Chaos {
     ];
     for (const editor of this.editors)
       busy.push(keepAt(() => editor.tell(story).then(() => this.done.stories++), 1000));
+    if (this.stubborn) busy.push(keepAt(() => this.stubborn.tell(), 1000));
     for (const name of names) await sleep(faults.dice.between(300, 1500)).then(() => faults.inflict(name));
     isOver = true;
     const supervisor = setInterval(() => faults.keepReplicas(), 2000);

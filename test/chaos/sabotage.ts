@@ -19,6 +19,7 @@ export const SABOTAGE = {
     'refusal } = await converge(run, target, manifest)',
     'refusal } = {}',
   ],
+  'no bad content but in chosen pods': ['worker/admission/pods.js', 'behind.length === 0', 'true'],
   'no good edit lost': ['activities/rollback/restore-source.js', 'restoration.keys ??', ''],
   'no bad edit stays': ['model/rollback/restore.js', 'changed = keys.filter((key) =>', "$& key !== 'v' &&"],
 };

@@ -9,7 +9,7 @@ import { eventually, sleep } from '../support/process.js';
 const world = useWorld(WORLD);
 
 test('a short run, with each kind of fault, breaks no promise', async () => {
-  const chaos = await Chaos.start(world, { seed: 1, workloads: 4, editors: 1 });
+  const chaos = await Chaos.start(world, { seed: 1, workloads: 4, editors: 1, isVersioned: true });
   try {
     await chaos.users.edit();
     await chaos.round(Object.keys(FAULTS).reverse(), 'badEditAmidOthers');
@@ -19,11 +19,12 @@ test('a short run, with each kind of fault, breaks no promise', async () => {
   expect(chaos.faults.total).toBeGreaterThan(6);
   expect(chaos.observer.tally.removals).toBeGreaterThan(0);
   expect(chaos.undos).toBeGreaterThan(0);
+  expect(chaos.stubborn.tally.pods).toBeGreaterThan(6);
 }, 600_000);
 
 test('the observer reports each promise when the product is broken on purpose', async () => {
   world.sandbox.cli = sabotage(folderOf(), Object.keys(SABOTAGE));
-  const chaos = await Chaos.start(world, { seed: 1, workloads: 3, editors: 1 });
+  const chaos = await Chaos.start(world, { seed: 1, workloads: 3, editors: 1, isVersioned: true });
   const { users, faults, observer } = chaos;
   const [deployment, statefulSet] = users.apps;
   const broken = () => new Set(observer.violations.map(({ promise }) => promise));
@@ -36,10 +37,11 @@ test('the observer reports each promise when the product is broken on purpose', 
     const edited = chaos.editors[0].users;
     await Promise.all([users.setBudget(deployment, 0), edited.setBudget(edited.apps[1], 0), sleep(4000)]);
     faults.loseAwsReply();
+    const leak = chaos.stubborn.leak();
     const undo = chaos.editors[0].badEditAmidOthers(1, 'crash');
     await Promise.all([chaos.refresh(), chaos.apply().then(() => chaos.apply()), sleep(4000)]);
-    await Promise.all([users.editUnread(deployment.source), users.edit(statefulSet.source), undo]);
-    await eventually(() => expect([...broken()]).toHaveLength(8));
+    await Promise.all([users.editUnread(deployment.source), users.edit(statefulSet.source), undo, leak]);
+    await eventually(() => expect([...broken()]).toHaveLength(9));
     await eventually(async () => expect((await chaos.space.client.status('sts/app-1')).phase).toBe('Completed'));
     await observer.awaitCalm(0);
   } finally {

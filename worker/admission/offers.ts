@@ -81,7 +81,10 @@ export class Offers {
     const cached = this.context.cache.of(HISTORIES).get(namespace, historyName(source));
     const now = Date.now();
     if (cached && now < (this.confirmedAt.get(cached) ?? 0) + TRUSTED_FOR) return cached;
-    const live = await inTime(this.context.live.get(HISTORIES, namespace, historyName(source)), cached);
+    const live = await inTime<History | undefined | null>(
+      this.context.live.get(HISTORIES, namespace, historyName(source)),
+      null,
+    );
     if (cached && live?.resourceVersion === cached.resourceVersion) this.confirmedAt.set(cached, now);
     // One that has been deleted is about to be made again.
     return live ?? cached;
@@ -93,7 +96,11 @@ export class Offers {
     if (!sources.configmap) return undefined;
     const cached = cache.of(sources.configmap).get(namespace, name);
     if (!isFresh) return cached;
-    const { resourceVersion } = (await live.get(metadataOf(sources.configmap), namespace, name)) ?? {};
-    return resourceVersion === cached?.resourceVersion ? cached : live.get(sources.configmap, namespace, name);
+    const resource = sources.configmap;
+    const afresh = async (): Promise<Source | undefined> => {
+      const { resourceVersion } = (await live.get(metadataOf(resource), namespace, name)) ?? {};
+      return resourceVersion === cached?.resourceVersion ? cached : live.get(resource, namespace, name);
+    };
+    return inTime(afresh(), cached);
   }
 }

@@ -96,7 +96,7 @@ export class PodVersioner {
       if (kind !== 'configmap') continue;
       const isOn = cache.of(HISTORIES).get(pod.namespace, historyName(id))?.versions?.isOn;
       const cached = cache.of(sources.configmap).get(pod.namespace, name);
-      const source = cached ?? (await live.get(sources.configmap, pod.namespace, name));
+      const source = cached ?? (await inTime(live.get(sources.configmap, pod.namespace, name), undefined));
       if (source ? isVersioned(source, namespace, policy) : isOn) found.push({ id, source, history: undefined });
     }
     const subject = { workload, policy, namespaceAnnotations: namespace.annotations };

@@ -1,7 +1,7 @@
 /** How the suite shares a cluster: all that it makes outside its namespaces is labelled, and is removed by that label. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Api } from '../../../kube/api.js';
-import { CRDS, endpoint, metadataOf, NAMESPACES } from '../../../kube/resources.js';
+import { CRDS, endpoint, metadataOf, NAMESPACES, WEBHOOK_CONFIGURATIONS } from '../../../kube/resources.js';
 import { MINUTE, SECOND } from '../../../model/duration.js';
 import { PlainError } from '../../../model/errors.js';
 
@@ -11,6 +11,7 @@ export const OURS = { [LABEL]: 'true' };
 const RBAC = 'rbac.authorization.k8s.io/v1';
 /** In the order of removal. A volume is not let go while its claim exists. */
 const KINDS = [
+  WEBHOOK_CONFIGURATIONS,
   NAMESPACES,
   endpoint('v1', 'PersistentVolume', 'persistentvolumes', false),
   endpoint(RBAC, 'ClusterRoleBinding', 'clusterrolebindings', false),
@@ -22,7 +23,9 @@ const KINDS = [
 export async function requireVacant(api: Api): Promise<void> {
   for (const kind of KINDS) {
     const objects = await api.list(kind, '');
-    const theirs = objects.find(({ name, labels }) => /^rollkeeper(-|$)|\.autoapply\.io$/.test(name) && !labels[LABEL]);
+    const theirs = objects.find(
+      ({ name, labels }) => /^rollkeeper([-.]|$)|\.autoapply\.io$/.test(name) && !labels[LABEL],
+    );
     if (theirs) {
       throw new PlainError(
         `Rollkeeper is installed in this cluster: it has the ${kind.kind} ${theirs.name}. Name a cluster without it.`,

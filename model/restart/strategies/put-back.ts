@@ -36,10 +36,10 @@ export function displacedBy({ live, checkpoint, standard }: RolloutState, return
   const coming = returning.filter(isLive).length;
   const surplus = Math.min(coming, own.length + coming - checkpoint.desired);
   // One that a scale-up has made since, on content that had passed, is newer and no extra pod.
-  const isBound = (pod: Pod): boolean =>
-    standard.histories.every((history) => !history.versions || isOnBinding(history, pod));
+  const isChosen = (pod: Pod): boolean =>
+    standard.histories.some((history) => pod.snapshots?.has(history.source) && !isOnBinding(history, pod));
   return own
     .filter(({ owner }) => homes.has(owner?.name))
-    .sort((a, b) => Number(isBound(a)) - Number(isBound(b)) || b.createdAt - a.createdAt)
+    .sort((a, b) => Number(isChosen(b)) - Number(isChosen(a)) || b.createdAt - a.createdAt)
     .slice(0, Math.max(0, surplus));
 }

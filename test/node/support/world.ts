@@ -28,15 +28,21 @@ export class World extends Cluster {
   }
 
   /** With its default timings, as the chart's service account, and blind to the rest of the cluster. */
-  async startWorker() {
-    const probes = `127.0.0.1:${await freePort()}`;
+  async startWorker(isVersioned) {
+    const [probes, webhook] = [`127.0.0.1:${await freePort()}`, `127.0.0.1:${await freePort()}`];
+    const labels = { 'autoapply.io/versioned-config': 'true' };
+    if (isVersioned)
+      await this.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: this.namespace, labels } });
     const args = [
       ...[MAIN, 'worker', '--watch-secrets', '--namespaces', this.namespace],
       ...['--health-probe-bind-address', probes, '--metrics-bind-address', '0'],
+      ...(isVersioned
+        ? ['--versioned-config', '--webhook-bind-address', webhook, '--webhook-url', `https://${webhook}`]
+        : []),
     ];
     this.worker = new Daemon(process.execPath, args, join(this.folder, 'worker.log'), {
       HOME: this.folder,
-      KUBECONFIG: await this.installRoles(),
+      KUBECONFIG: await this.installRoles(isVersioned),
       TEMPORAL_ADDRESS: this.address,
       AWS_ACCESS_KEY_ID: 'sandbox',
       AWS_SECRET_ACCESS_KEY: 'sandbox',
@@ -48,10 +54,10 @@ export class World extends Cluster {
   }
 
   /** Returns a kubeconfig for the service account. */
-  async installRoles() {
-    const objects = objectsIn(await renderChart({ watchSecrets: true }));
+  async installRoles(isVersioned = false) {
+    const objects = objectsIn(await renderChart({ watchSecrets: true, versionedConfig: { enabled: isVersioned } }));
     await this.createNamespace(SYSTEM);
-    await this.apply(...objects.filter(({ kind }) => /Role|Definition|ServiceAccount/.test(kind)));
+    await this.apply(...objects.filter(({ kind }) => /Role|Definition|ServiceAccount|Webhook/.test(kind)));
     const config = JSON.parse((await this.kubectl('config', 'view', '--minify', '--flatten', '-o', 'json')).stdout);
     config.users[0].user = { token: await workerToken(this) };
     const path = join(this.folder, 'kubeconfig');
@@ -86,13 +92,13 @@ export class World extends Cluster {
   }
 }
 
-export function useWorld(name, { worker = true } = {}) {
+export function useWorld(name, { worker = true, isVersioned = false } = {}) {
   const world = new World(name);
   beforeAll(async () => {
     await world.start();
     if (!worker) return;
     await world.startTemporal(await freePort());
-    await world.startWorker();
+    await world.startWorker(isVersioned);
   });
   afterAll(() => world.stop());
   return world;

@@ -38,9 +38,11 @@ it('pods from before it was switched on are protected from the first bad edit', 
   const app = await deploy({}, {});
   await label(app.space, 'true');
   await isGood(app.space, 'web');
+  const { uids } = app;
   await app.edit('crash');
   await app.space.change('web').reaches('RolledBack');
   await app.runs('1');
+  expect(app.uids).toEqual(uids);
   // Such a pod names the source itself, so it reads the bad content when it restarts, and is replaced for that.
   const [old] = app.pods;
   world.sandbox.kubelet.killContainer(old);

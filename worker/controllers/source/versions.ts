@@ -16,6 +16,7 @@ import type { Content, Source } from '../../../model/source/source.js';
 import { isRecorded } from '../../../model/source/summarized.js';
 import { withVersions } from '../../../model/versions/versions.js';
 import { dueUndo, recordUndo } from '../../../model/versions/withdrawal.js';
+import { servesWebhook } from '../../options.js';
 import type { ControllerContext } from '../context.js';
 import type { Revisions } from './revisions.js';
 import type { Usage } from './usage.js';
@@ -31,7 +32,7 @@ export class Versions {
   async isOn(history: History): Promise<boolean> {
     const { cache, flags } = this.context;
     const namespace = cache.of(NAMESPACES).get('', history.namespace);
-    if (!flags.versionedConfig || flags.dryRun || !namespace || !isVersionedNamespace(namespace)) return false;
+    if (!servesWebhook(flags) || !namespace || !isVersionedNamespace(namespace)) return false;
     const source = this.sourceOf(history);
     if (!source) return history.versions?.isOn ?? false;
     return isVersioned(source, namespace, await readPolicy({ ...this.context, reader: cache }));
