@@ -51,7 +51,10 @@ async function readAlone(readers: Readers, ref: WorkloadRef): Promise<Observatio
     record,
     order: {},
     budgets: (await readers.cache?.list(BUDGETS, ref.namespace)) ?? [],
-    deploySteps: sourcesAhead(workload, sources).length > 0 ? await readDeploySteps(readers, ref.namespace) : undefined,
+    deploySteps:
+      sourcesAhead({ workload, sources, pods, record }).length > 0
+        ? await readDeploySteps(readers, ref.namespace)
+        : undefined,
     surroundings,
     replicaSets,
   };

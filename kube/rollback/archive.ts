@@ -30,10 +30,19 @@ export function cachedSnapshot(
   history: Place,
   { digest }: Pick<Revision, 'digest'>,
 ): Source | undefined {
-  const { cache, sources } = context;
-  const resource = sources[splitSource(history.source).kind];
-  const snapshot = resource && cache.of(resource).get(history.namespace, snapshotName(history.source, digest));
-  return snapshot?.immutable && digestOfSource(context, history, snapshot) === digest ? snapshot : undefined;
+  const snapshot = namedSnapshot(context, history, digest);
+  return snapshot && digestOfSource(context, history, snapshot) === digest ? snapshot : undefined;
+}
+
+/** What a pod reads under that name. It may have been made with a digest key that is lost, so nothing vouches for it. */
+export function namedSnapshot(
+  { cache, sources }: ClusterContext,
+  { namespace, source }: Place,
+  digest: string,
+): Source | undefined {
+  const resource = sources[splitSource(source).kind];
+  const snapshot = resource && cache.of(resource).get(namespace, snapshotName(source, digest));
+  return snapshot?.immutable ? snapshot : undefined;
 }
 
 export function archiveOf(context: ClusterContext): Archive {

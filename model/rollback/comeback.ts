@@ -8,10 +8,18 @@ import { count } from '../text.js';
 /** When it came back, if the source holds such content. An undo that is yet to be recorded looks the same but for the time. */
 export function comebackOf(history: History | undefined): number | undefined {
   const current = history?.revisionLog && currentOf(history.revisionLog);
-  if (!current || !hasComeBack(current) || current.failure?.cleared) return undefined;
+  if (!current || !hasComeBack(current) || current.failure?.cleared || isWithdrawnAtOnce(history)) return undefined;
   const isRewritten = lastEditOf(history) > current.at;
   const isReturn = isRewritten || (current.verdict === 'KnownBad' && current.writer !== UNDO_MANAGER);
   return isReturn ? lastEditOf(history) : undefined;
+}
+
+/** A withdrawal writes nothing, so to make it again is no fight. What failed only beside other sources is merely held. */
+export function isWithdrawnAtOnce({ versions, revisionLog, content }: History): boolean {
+  if (!versions?.isOn || !revisionLog || !content) return false;
+  const { verdict, writer, failure } = currentOf(revisionLog);
+  const isAlone = failure?.together.length === 0 && !failure.cleared;
+  return verdict === 'KnownBad' && writer !== UNDO_MANAGER && isAlone;
 }
 
 export function describeReaders(recorded: History, pods: readonly Pod[]): string {

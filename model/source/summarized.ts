@@ -7,7 +7,7 @@ import type { Read, SourceId } from '../kube/reference.js';
 import { inDoubt, type History } from './history.js';
 import type { Change } from './pinning.js';
 import { sameContent, type Content } from './source.js';
-import { fingerprintOf } from './versions.js';
+import { fingerprintOfContent } from './versions.js';
 
 /** No source can have these keys. The second stands for binaryData, which only volumes read. */
 const WHOLE = { t: '*', b: '*binary' };
@@ -54,7 +54,7 @@ export function asRecorded<T extends Content | undefined>({ content: recorded }:
 
 export function isRecorded(history: History, content: Content | undefined): boolean {
   const { withdrawal } = history.versions ?? {};
-  if (withdrawal) return content !== undefined && fingerprintOf(content) === withdrawal.fingerprint;
+  if (withdrawal) return content !== undefined && fingerprintOfContent(content) === withdrawal.fingerprint;
   return sameContent(history.content, asRecorded(history, content));
 }
 

@@ -22,6 +22,8 @@ const bindingSchema = z.object({
   workload: z.string(),
   template: z.string(),
   digest: z.string(),
+  /** It came with this template, and has yet to pass. */
+  isOnTrial: z.boolean().optional(),
 });
 export type Binding = z.output<typeof bindingSchema>;
 
@@ -65,7 +67,7 @@ export function bindingOf(versions: Versions | undefined, pod: Pod): Binding | u
   return versions?.bindings.find((one) => one.template === template);
 }
 
-export function fingerprintOf(content: Content): string {
+export function fingerprintOfContent(content: Content): string {
   return fingerprint([...content].sort(([a], [b]) => compareText(a, b)));
 }
 

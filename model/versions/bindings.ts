@@ -15,25 +15,28 @@ export interface Readers {
   record: RestartRecord | undefined;
 }
 
+type Choice = Pick<Binding, 'digest' | 'isOnTrial'>;
+
 /** An update makes its first pods before its record tells of it, and Kubernetes rounds its times down. */
 const HEAD_START = 2 * SECOND;
 
 /** The history must have its snapshots and pins up to date. `before` are the bindings that the workload has. */
 export function bindTemplates(history: History, before: readonly Binding[], readers: Readers): Binding[] {
-  const { workload, consumers } = readers;
+  const { workload, consumers, record } = readers;
   const oldestFirst = consumers.toSorted((a, b) => a.pod.createdAt - b.pod.createdAt);
   const templates = [...groupBy(oldestFirst, ({ pod }) => templateOf(pod))];
-  const bound = templates.flatMap(([template, pods], index) => {
-    const earlier = before.find((one) => one.template === template)?.digest;
-    const digest = shownBy(history, readers, pods, { isBound: earlier !== undefined, isOldest: index === 0 });
-    const kept = digest ?? earlier;
-    return kept === undefined ? [] : { workload, template, digest: kept };
+  const bound = templates.flatMap(([template, pods], index): Binding[] => {
+    const earlier = before.find((one) => one.template === template && !one.isOnTrial);
+    const choice = goodIn(history, pods, earlier) ?? earlier ?? firstChoice(history, record, pods, index === 0);
+    return choice ? [{ ...choice, workload, template }] : [];
   });
   // A template keeps its content while it has no pod, until another has taken its place.
-  const isReplaced = templates.length > 0 && bound.length === templates.length && !isOpen(readers.record);
+  const isReplaced = templates.length > 0 && bound.length === templates.length && !isOpen(record);
   const idle = before.filter(({ template }) => !isReplaced && templates.every(([other]) => other !== template));
-  const passed = currentIfPassed(history, readers.record);
-  return [...idle, ...bound].map((binding) => ({ ...binding, digest: passed ?? binding.digest }));
+  if (!hasPassed(history, record) && !isUndoneToGood(history)) return [...idle, ...bound];
+  // What has passed may be that the source is gone.
+  const digest = history.content && history.revisionLog && currentOf(history.revisionLog).digest;
+  return digest ? [...idle, ...bound].map(({ template }) => ({ workload, template, digest })) : [];
 }
 
 /** Whether the workload's last rollout ended well, on the content that the history has now. */
@@ -44,51 +47,60 @@ export function hasPassed(history: History, record: RestartRecord | undefined): 
   return (reason === 'Restarted' || reason === 'Rushed') && !isOpen(record) && history.changes > 0 && isOfContent;
 }
 
-/** Nobody is to be given what was withdrawn for good content, not even a workload that it had passed for. */
-function currentIfPassed(history: History, record: RestartRecord | undefined): string | undefined {
-  const current = history.revisionLog && currentOf(history.revisionLog);
-  const isUndo = history.versions?.withdrawal !== undefined && current?.verdict === 'Good';
-  return isUndo || hasPassed(history, record) ? current?.digest : undefined;
+/** Nobody is then to be given what was withdrawn, not even a workload that it had passed for. */
+function isUndoneToGood({ versions, revisionLog }: History): boolean {
+  return versions?.withdrawal !== undefined && revisionLog !== undefined && currentOf(revisionLog).verdict === 'Good';
 }
 
-/** What the pods of one template show to have passed, if they show anything. */
-function shownBy(
+/** The latest good revision that a Ready pod holds. A template that is bound moves to it only once all its pods do. */
+function goodIn(history: History, pods: readonly Consumer[], earlier: Binding | undefined): Choice | undefined {
+  const witness = pods.find(isReady);
+  const good = witness && revisionsHeldBy(history, witness).findLast(({ verdict }) => verdict === 'Good');
+  const isAgreed = good && (!earlier || pods.every((one) => revisionsHeldBy(history, one).includes(good)));
+  return isAgreed ? { digest: good.digest } : undefined;
+}
+
+/**
+ * A template stays with what its first pods run on, so that no later edit reaches it unchosen. While that content is
+ * itself on trial, any sign of failure lets go of it, or the template's own update would keep a fix out.
+ */
+function firstChoice(
   history: History,
-  { record }: Readers,
+  record: RestartRecord | undefined,
   pods: readonly Consumer[],
-  { isBound, isOldest }: { isBound: boolean; isOldest: boolean },
-): string | undefined {
-  const witness = pods.find(({ pod }) => pod.readySince !== undefined);
-  if (!witness) return undefined;
-  const ownOf = ({ pod }: Consumer): string | undefined => pod.snapshots?.get(history.source);
-  const held = revisionsHeldBy(history, witness);
-  const good = held.findLast(({ verdict }) => verdict === 'Good');
-  const digest = good?.digest ?? ownOf(witness) ?? held[0]?.digest;
-  const isIt = (revision: Revision): boolean => revision.digest === digest;
-  const holdsIt = (one: Consumer): boolean => ownOf(one) === digest || revisionsHeldBy(history, one).some(isIt);
-  if (isBound && !pods.every(holdsIt)) return undefined;
-  if (good) return digest;
-  const last = history.revisionLog?.revisions.findLast(isIt);
-  const isUnjudged = isOnTrial(record, witness.pod) || (!isBound && (!isOldest || hasRestarted(witness.pod)));
-  return isUnjudged || (last && isBad(last)) ? undefined : digest;
+  isOldest: boolean,
+): Choice | undefined {
+  const witness = pods.find(isReady);
+  if (!witness || hasRestarted(witness.pod)) return undefined;
+  const digest = witness.pod.snapshots?.get(history.source) ?? revisionsHeldBy(history, witness)[0]?.digest;
+  const last = history.revisionLog?.revisions.findLast((revision) => revision.digest === digest);
+  if (digest === undefined || (last && isBad(last))) return undefined;
+  if (isOldest && !isMadeOnTrial(record, witness.pod)) return { digest };
+  const failed = record?.status?.checkpoint?.failedPods ?? [];
+  const isFailing = record?.halt !== undefined || pods.some(({ pod }) => hasRestarted(pod) || failed.includes(pod.uid));
+  return isFailing ? undefined : { digest, isOnTrial: true };
+}
+
+function isReady({ pod }: Consumer): boolean {
+  return pod.readySince !== undefined;
 }
 
 /** The revisions that have not failed, and that this pod cannot tell from what it holds. */
 function revisionsHeldBy({ pins, versions, revisionLog, content }: History, { pod, reads }: Consumer): Revision[] {
   const held = new Map([...(content ?? []), ...(pins.find(({ pods }) => pods.has(pod.uid))?.keys ?? [])]);
+  const current = [...held.keys()].map((key): [string, string] => [key, content?.get(key) ?? '']);
   return (revisionLog?.revisions ?? []).filter((revision) => {
-    const snapshot = versions?.snapshots.find(({ digest }) => digest === revision.digest);
-    if (!snapshot || isBad(revision)) return false;
-    const absent = [...held.keys()].map((key): [string, string] => [key, content?.get(key) ?? '']);
-    return noticed(reads, new Map([...absent, ...Object.entries(snapshot.keys)]), held).length === 0;
+    const { keys } = versions?.snapshots.find(({ digest }) => digest === revision.digest) ?? {};
+    return (
+      keys && !isBad(revision) && noticed(reads, new Map([...current, ...Object.entries(keys)]), held).length === 0
+    );
   });
 }
 
 /** It was made during a rollout that has not ended well. */
-function isOnTrial(record: RestartRecord | undefined, { createdAt }: Pod): boolean {
-  if (!record) return false;
-  const { status, update } = record;
+function isMadeOnTrial(record: RestartRecord | undefined, { createdAt }: Pod): boolean {
+  const { status, update } = record ?? {};
   const isCancelled = status?.phase === 'Cancelled' && createdAt <= (status.updatedAt ?? Infinity);
-  const startedAt = (isOpen(record) || isCancelled) && (status?.checkpoint?.startedAt ?? 0);
-  return createdAt > Math.min(startedAt === false ? Infinity : startedAt, update?.at ?? Infinity) - HEAD_START;
+  const startedAt = isOpen(record) || isCancelled ? (status?.checkpoint?.startedAt ?? 0) : Infinity;
+  return createdAt > Math.min(startedAt, update?.at ?? Infinity) - HEAD_START;
 }

@@ -1,7 +1,7 @@
 /** Which snapshots of a source there are for a new pod, and that the one which it is given exists. */
 import { HISTORIES, metadataOf } from '../../kube/resources.js';
 import type { ClusterContext } from '../../kube/restart/context.js';
-import { cachedSnapshot, digestOfSource, servedDigest } from '../../kube/rollback/archive.js';
+import { cachedSnapshot, digestOfSource, namedSnapshot, servedDigest } from '../../kube/rollback/archive.js';
 import { ensureSnapshot } from '../../kube/rollback/snapshots.js';
 import type { Pod } from '../../model/kube/pod.js';
 import { splitSource, type SourceId } from '../../model/kube/reference.js';
@@ -53,11 +53,12 @@ export class Offers {
     dryRun: boolean,
   ): Promise<{ digest: string; revision: number } | undefined> {
     const { history, current } = offer;
-    const content = wanted && cachedSnapshot(this.context, offer, { digest: wanted })?.content;
-    // Some controllers do not tell their templates apart, and a new one may need a key that has just been added.
-    const isLacking =
-      content && references.some(({ reads }) => reads.some((read) => lacking(read, content).length > 0));
-    const digest = isLacking ? current : wanted;
+    // A template may need a key that was added after the content which it would be given.
+    const wouldStartOn = (digest: string): boolean => {
+      const { content } = namedSnapshot(this.context, offer, digest) ?? {};
+      return !content || references.every(({ reads }) => reads.every((read) => lacking(read, content).length === 0));
+    };
+    const digest = wanted && [wanted, current ?? wanted].find(wouldStartOn);
     if (digest === undefined || !(await this.exists(offer, digest, dryRun))) return undefined;
     const next = history?.revisionLog ? currentOf(history.revisionLog).number + 1 : 1;
     return { digest, revision: (history && revisionOf(history, digest)) ?? next };
@@ -65,7 +66,10 @@ export class Offers {
 
   /** One that cannot be made, as under a full quota, is told of by the leader. */
   private async exists(offer: Offer, digest: string, dryRun: boolean): Promise<boolean> {
-    const cached = cachedSnapshot(this.context, offer, { digest });
+    const cached =
+      digest === offer.bound
+        ? namedSnapshot(this.context, offer, digest)
+        : cachedSnapshot(this.context, offer, { digest });
     if (cached?.isOwned === false || dryRun) return cached !== undefined;
     const making =
       this.making.get(digest) ??

@@ -121,7 +121,7 @@ export class PodVersioner {
     const { cache, live } = this.context;
     const name = recordName(workload);
     const record = await inTime(live.get(RECORDS, pod.namespace, name), cache.of(RECORDS).get(pod.namespace, name));
-    if (record && isStartingPods(record) && (await this.isChosen(workload, record, dryRun)))
+    if (record && isStartingPods(record) && (await inTime(this.isChosen(workload, record, dryRun), false)))
       return ({ current }) => current;
     // The leader may have yet to hear that the rollout has ended.
     return (offer) => (offer.bound === undefined || hasJustPassed(offer, record) ? offer.current : offer.bound);

@@ -2,22 +2,31 @@
 import { SECOND } from '../../duration.js';
 import type { DeployStep } from '../../kube/deploy-order.js';
 import { nameOf } from '../../kube/object.js';
+import { isPinned } from '../../source/history.js';
 import { UNDO_MANAGER } from '../../source/revisions.js';
 import type { Source } from '../../source/source.js';
 import { command } from '../../status/status.js';
 import { enumerate } from '../../text.js';
-import type { Workload } from '../../workload/workload.js';
-import type { ObservedSource } from '../classify.js';
+import type { Observation } from '../classify.js';
 import type { Obstacle, RolloutState } from '../step.js';
 
 /** A deploy tool goes on to its next step within seconds. One that has not by now has ended. */
 const BETWEEN_STEPS = 15 * SECOND;
 
-/** The sources with stale pods that a deploy writes in an earlier step than this workload. */
-export function sourcesAhead({ deployOrder = 0 }: Workload, sources: readonly ObservedSource[]): Source[] {
-  return sources.flatMap(({ source, history }) => {
-    const isEdited = history?.pins.length && history.writer !== UNDO_MANAGER;
-    return isEdited && source && source !== 'unreadable' && (source.deployOrder ?? 0) < deployOrder ? source : [];
+/** The sources that a deploy writes in an earlier step than this workload, and whose edits have yet to take a pod of it. */
+export function sourcesAhead({
+  workload,
+  sources,
+  pods,
+  record,
+}: Pick<Observation, 'workload' | 'sources' | 'pods' | 'record'>): Source[] {
+  const { changes, checkpoint, phase } = record.status ?? {};
+  const isPastGates = checkpoint?.batch !== undefined || phase === 'Cancelled';
+  return sources.flatMap(({ id, source, history }) => {
+    if (!history || !source || source === 'unreadable' || (source.deployOrder ?? 0) >= (workload.deployOrder ?? 0))
+      return [];
+    const isDue = history.writer !== UNDO_MANAGER && !(isPastGates && changes?.[id] === history.changes);
+    return isDue && pods.some(({ uid }) => isPinned(history, uid)) ? source : [];
   });
 }
 
@@ -46,8 +55,8 @@ export function runningSteps(state: RolloutState): string[] {
     .map(nameOf);
 }
 
-function causesAhead({ workload, sources, causes }: RolloutState): Source[] {
-  return sourcesAhead(workload, sources).filter(({ id }) => causes.some(({ history }) => history.source === id));
+function causesAhead(state: RolloutState): Source[] {
+  return sourcesAhead(state).filter(({ id }) => state.causes.some(({ history }) => history.source === id));
 }
 
 /** One that comes after the workload may itself be waiting for this rollout. */

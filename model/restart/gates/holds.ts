@@ -63,11 +63,11 @@ export function missingConfig({ workload, live, sources }: RolloutState): string
     workload.reads.every(({ source }) => source !== read.source),
   );
   const reads = hasPendingTemplate(workload, live) ? workload.reads : [...workload.reads, ...injected];
-  const missing = sources.flatMap(({ id, source }) =>
-    source === 'unreadable'
-      ? []
-      : reads.filter((read) => read.source === id).flatMap((read) => lacking(read, source?.content)),
-  );
+  const missing = sources.flatMap(({ id, source, history }) => {
+    if (source === 'unreadable') return [];
+    const content = history?.versions?.withdrawal ? history.content : source?.content;
+    return reads.filter((read) => read.source === id).flatMap((read) => lacking(read, content));
+  });
   return sortedUnique(missing);
 }
 

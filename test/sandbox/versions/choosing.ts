@@ -160,3 +160,16 @@ it('a pod that claims the owner of another namespace gets its own content, and a
   expect(nameIn(await dryRun(app.space, { ownerReferences, labels }, 'unread'))).toBe('unread');
   expect(JSON.stringify(await app.space.get('v1', 'ConfigMap'))).not.toContain('snapshot-unread');
 });
+
+it('once the deletion of an optional source has passed, new pods go without it', async () => {
+  const app = await deploy({
+    replicas: 2,
+    container: { envFrom: [{ configMapRef: { name: 'web', optional: true } }] },
+  });
+  await app.space.delete('v1', 'ConfigMap', 'web');
+  await app.runs(undefined);
+  await eventually(async () => expect((await app.space.history('web')).spec.versions.bindings).toEqual([]));
+  await app.apply({ replicas: 3 });
+  await app.settled();
+  expect([revisionsOf(app), app.seen.size]).toEqual([Array(3).fill(undefined), 5]);
+});

@@ -1,4 +1,5 @@
 import { expect, test } from '@jest/globals';
+import { SECRETS } from '../../../kube/resources.js';
 import { eventually } from '../../support/process.js';
 import { deploy, QUICK, readersOf, revisionsOf, serves, VERSIONED, world } from './world.js';
 
@@ -37,4 +38,24 @@ test('a pod that is made while no worker runs is replaced afterwards, and a lost
   await held.apply({ replicas: 5 });
   await serves(held, [...'11111']);
   expect([readersOf(app, 'crash'), readersOf(held, 'crash'), held.removed]).toEqual([2, 0, []]);
+});
+
+test('a new digest key restarts no pod, and a held edit stays held', async () => {
+  const [app, held] = await Promise.all([deploy(), deploy({ annotations: { 'autoapply.io/debounce': '1h' } })]);
+  await held.edit('crash');
+  const { keyId } = (await held.space.recorded('web', 1)).spec;
+  await world.killWorker();
+  await world.sandbox.api.delete(
+    SECRETS,
+    { namespace: 'rollkeeper-system', name: 'rollkeeper-digest-key' },
+    { preconditions: {} },
+  );
+  await world.startWorker();
+  for (const one of [app, held]) {
+    await eventually(async () => expect((await one.space.history('web')).spec.keyId).not.toBe(keyId));
+    await one.apply({ replicas: 5 });
+    await serves(one, [...'11111']);
+  }
+  await world.caughtUp();
+  expect([app.removed, held.removed]).toEqual([[], []]);
 });

@@ -61,3 +61,20 @@ it('a scale-up beside an extra pod that is soaking gets what has passed', async 
   await app.signal('cancel');
   await serves(app, [...'111111']);
 });
+
+it('a template whose own content is still baking does not get a later edit', async () => {
+  const app = await deploy(
+    { replicas: 2, readyAfter: '1s' },
+    { ...VERSIONED, annotations: { 'autoapply.io/bake': '1h' } },
+  );
+  await app.edit('2');
+  await app.apply({ podAnnotations: { 'checksum/config': '2' } });
+  await app.reaches('Baking');
+  await app.signal('pause');
+  await app.reaches('PauseRequested');
+  await app.edit('crash');
+  await app.space.recorded('web', 2);
+  await app.apply({ replicas: 3 });
+  await serves(app, [...'222']);
+  expect(readersOf(app, 'crash')).toBe(0);
+});

@@ -49,7 +49,7 @@ it.each([['StatefulSet'], ['DaemonSet']])('the pod that a %s gave up for a bad e
   expect([readersOf(app, 'crash'), app.lowest]).toEqual([1, 3]);
 });
 
-it('a revert restarts nothing, and the bad content is held when it comes again', async () => {
+it('a revert restarts nothing, and the bad content is withdrawn untried when it comes again, unless a person asks', async () => {
   const app = await deploy();
   await app.edit('crash');
   await app.space.change('web').reaches('RolledBack');
@@ -59,9 +59,36 @@ it('a revert restarts nothing, and the bad content is held when it comes again',
   await eventually(async () => expect(await withdrawalOf(app.space, 'web')).toBeUndefined());
   expect((await app.space.cli('wait', 'cm/web')).code).toBe(0);
   await app.edit('crash');
-  expect((await app.reaches('KnownBad')).message).not.toContain('any new pod');
+  await eventually(async () => expect(await withdrawalOf(app.space, 'web')).toBe(4));
   expect(app.uids).toEqual(uids);
-  await disturb(app, [...'111111']);
+  await app.apply({ container: { image: 'app:2' } });
+  await eventually(() =>
+    expect(app.pods.map(({ raw }) => raw.spec.containers[0].image)).toEqual(Array(4).fill('app:2')),
+  );
+  await serves(app, [...'1111']);
+  expect(readersOf(app, 'crash')).toBe(1);
+
+  await app.space.client.undo('cm/web', { to: 4 });
+  expect((await app.reaches('KnownBad')).message).not.toContain('any new pod');
+  await app.space.client.restart('deployment/web');
+  await eventually(async () => expect(await withdrawalOf(app.space, 'web')).toBe(6));
+  await app.runs('1');
+  expect(readersOf(app, 'crash')).toBe(2);
+});
+
+it('an undo to content that lacks a key which the template needs takes no pod', async () => {
+  const app = await deploy({ replicas: 2 });
+  await app.edit('2', { added: 'x' });
+  const env = [{ name: 'ADDED', valueFrom: { configMapKeyRef: { name: 'web', key: 'added' } } }];
+  await app.apply({ container: { env } });
+  await app.runs('2');
+  await isGood(app.space, 'web');
+  app.mark();
+  await eventually(() => app.space.client.undo('cm/web', { to: 1 }));
+  expect((await app.reaches('MissingSource')).message).toContain('key added of configmap/web');
+  await app.apply({ replicas: 3 });
+  await serves(app, [...'222']);
+  expect(app.removed).toEqual([]);
 });
 
 it('an update whose checksum brought a bad edit ends on the good content', async () => {

@@ -9,6 +9,7 @@ import { isLive, isReplaceable } from '../../../model/kube/pod.js';
 import { isSourceId, splitSource, type SourceId } from '../../../model/kube/reference.js';
 import { protectedNamespaces } from '../../../model/policy/policy.js';
 import { asksFor } from '../../../model/policy/selection.js';
+import { isVersionedNamespace } from '../../../model/policy/versioning.js';
 import { isForChange } from '../../../model/restart/record/pending-request.js';
 import { historyName, pinnedPods, withoutPods, type History } from '../../../model/source/history.js';
 import { sameContent } from '../../../model/source/source.js';
@@ -194,7 +195,8 @@ export class SourceController {
       else recorder.lost.delete(key);
       this.tidyLater(key);
       queue.add(key);
-      const partners = history.revisionLog ? cache.of(HISTORIES).list(history.namespace) : [];
+      const namespace = cache.of(NAMESPACES).get('', history.namespace);
+      const partners = namespace && isVersionedNamespace(namespace) ? cache.of(HISTORIES).list(history.namespace) : [];
       for (const { source, versions } of partners)
         if (versions?.withdrawal?.together.includes(history.source)) queue.add(`${history.namespace}/${source}`);
     });

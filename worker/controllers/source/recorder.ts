@@ -15,7 +15,6 @@ import {
 } from '../../../model/source/history.js';
 import { describeReplaced, withReplacement } from '../../../model/source/immutable.js';
 import { recordChange, type Change, type ObservedEdit } from '../../../model/source/pinning.js';
-import { withSnapshotPins } from '../../../model/source/snapshot-pins.js';
 import { changedKeys, sameContent, type Content, type Source } from '../../../model/source/source.js';
 import {
   followsKeys,
@@ -119,7 +118,7 @@ export class Recorder {
     const change = summarizeEdit(history, this.changeOf(history, source, raw, seen ?? unseen), () =>
       namedKeys(id, consumers),
     );
-    const next = withoutWithdrawal(recordChange(withSnapshotPins(history, consumers), change, consumers));
+    const next = withoutWithdrawal(recordChange(await this.versions.update(history, pods), change, consumers));
     await this.save(await this.revisions.append(history, next, source, pods), pods);
     const keys = changedKeys(history.content ?? new Map(), next.content ?? new Map()).slice(0, 20);
     this.context.log.info({ source: key, keys, stalePods: pinnedPods(next).length }, 'Recorded a change');

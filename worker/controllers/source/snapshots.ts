@@ -149,7 +149,7 @@ export class Snapshots {
     const pods = due.every(({ isOwned }) => isOwned) ? [] : await api.list(PODS, namespace);
     for (const snapshot of this.spentAmong(due, ref, stored, pods))
       await api
-        .delete(resource, snapshot, { preconditions: { uid: snapshot.uid } })
+        .delete(resource, snapshot, { preconditions: { uid: snapshot.uid, resourceVersion: snapshot.resourceVersion } })
         .catch(withoutValues)
         .catch((error: unknown) => this.noteRefusal(ref, error));
   }

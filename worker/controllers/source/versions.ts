@@ -2,14 +2,14 @@
 import { HISTORIES, NAMESPACES, PODS, RECORDS } from '../../../kube/resources.js';
 import { consumersAmong } from '../../../kube/restart/consumers.js';
 import { readPolicy } from '../../../kube/restart/observation.js';
-import { cachedSnapshot, digestOfSource } from '../../../kube/rollback/archive.js';
+import { digestOfSource, namedSnapshot } from '../../../kube/rollback/archive.js';
 import { groupBy } from '../../../model/collections.js';
 import { nameOf } from '../../../model/kube/object.js';
 import { isReplaceable, type Pod } from '../../../model/kube/pod.js';
 import { splitSource } from '../../../model/kube/reference.js';
 import { isVersioned, isVersionedNamespace } from '../../../model/policy/versioning.js';
 import { recordName } from '../../../model/restart/record/record.js';
-import { sealedLog } from '../../../model/rollback/seal.js';
+import { digestOfContent, sealedLog } from '../../../model/rollback/seal.js';
 import { historyName, type History } from '../../../model/source/history.js';
 import { currentOf } from '../../../model/source/revisions.js';
 import type { Content, Source } from '../../../model/source/source.js';
@@ -65,7 +65,7 @@ export class Versions {
     const source = this.sourceOf(history);
     if (digest === undefined || !versions || !source || !isRecorded(history, source.content)) return history;
     const [log, content] = [sealedLog(digester, history), this.contentOf(history, digest)];
-    if (!log || !content || currentOf(log).digest === digest)
+    if (!log || !content || digestOfContent(digester, history, content) !== digest || currentOf(log).digest === digest)
       return versions.undo ? { ...history, versions: { ...versions, undo: undefined } } : history;
 
     const pods = await api.list(PODS, namespace);
@@ -83,6 +83,6 @@ export class Versions {
   private contentOf(history: History, digest: string): Content | undefined {
     const source = this.sourceOf(history);
     const isOwn = source && digestOfSource(this.context, history, source) === digest;
-    return (isOwn ? source : cachedSnapshot(this.context, history, { digest }))?.content;
+    return (isOwn ? source : namedSnapshot(this.context, history, digest))?.content;
   }
 }
