@@ -187,8 +187,11 @@ spec:
                     blockedAfter: { type: string, description: How long a block must last. The default is 10m. }
             status:
               type: object
+              # Or kstatus would call an object current that no worker has seen.
+              default: { observedGeneration: -1 }
               x-kubernetes-preserve-unknown-fields: true
               properties:
+                observedGeneration: { type: integer }
                 conditions:
                   type: array
                   items:
@@ -584,7 +587,22 @@ spec:
                     at: { type: string, format: date-time }
             status:
               type: object
+              # Or kstatus would call an object current that no worker has seen.
+              default: { observedGeneration: -1 }
               properties:
+                observedGeneration: { type: integer }
+                conditions:
+                  description: Ready, Reconciling and Stalled. One of them is true.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type: { type: string }
+                      status: { type: string }
+                      reason: { type: string }
+                      message: { type: string }
+                      observedGeneration: { type: integer }
+                      lastTransitionTime: { type: string, format: date-time }
                 phase: { type: string }
                 reason: { type: string }
                 message: { type: string }

@@ -71,7 +71,7 @@ function recordOf(workload: Workload, stored: RestartRecord | undefined): Restar
   if (stored.workload.uid === workload.uid) return stored;
   // A record that someone made by hand, to ask for a first restart, names no UID.
   const pendingRequests = stored.workload.uid === undefined ? stored.pendingRequests : undefined;
-  return { ...blank, resourceVersion: stored.resourceVersion, pendingRequests };
+  return { ...blank, resourceVersion: stored.resourceVersion, reported: stored.reported, pendingRequests };
 }
 
 async function readSources(readers: Readers, workload: Workload, pods: Pod[]): Promise<ObservedSource[]> {

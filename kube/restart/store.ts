@@ -1,4 +1,5 @@
 /** Writes to Rollkeeper's own resources. Each goes only over the version that was read. */
+import { conditionsOf } from '../../model/restart/record/conditions.js';
 import { recordManifest, type RestartRecord } from '../../model/restart/record/record.js';
 import { historyManifest, type History } from '../../model/source/history.js';
 import type { Api } from '../api.js';
@@ -7,9 +8,12 @@ import { HISTORIES, RECORDS, type Resource } from '../resources.js';
 
 /** Writes only a record that says something new. If it does not, `before` itself comes back. */
 export async function saveRecord(api: Api, before: RestartRecord, after: RestartRecord): Promise<RestartRecord> {
-  if (contentOf(before) === contentOf(after)) return before;
+  return contentOf(before) === contentOf(after) ? before : writeRecord(api, before, after);
+}
+
+export function writeRecord(api: Api, before: RestartRecord, after: RestartRecord): Promise<RestartRecord> {
   const record = { ...after, resourceVersion: before.resourceVersion };
-  return save(api, RECORDS, record, recordManifest(record));
+  return save(api, RECORDS, record, recordManifest(record, conditionsOf(after, before, Date.now())));
 }
 
 export function saveHistory(api: Api, history: History): Promise<History> {

@@ -9,6 +9,7 @@ import { isMirror, isReplaceable, type Pod } from '../kube/pod.js';
 import { NOTIFIED_EVENTS } from '../status/notification.js';
 import type { State } from '../status/status.js';
 import { enumerate } from '../text.js';
+import { reportedSchema } from '../status/conditions.js';
 import { freezeSchema, type Freeze } from './freezes.js';
 import { unanchored, type Pattern } from './pattern.js';
 import { leastMode, rollbackModeSchema, type RollbackMode } from './rollback.js';
@@ -64,14 +65,12 @@ const soundFreezesSchema = z
   .object({ freezes: listOf(freezeSchema.optional().catch(undefined)) })
   .catch({ freezes: [] });
 
-const conditionSchema = z.object({ message: z.string().default(''), observedGeneration: z.number().default(0) });
-
 /** An AutoApplyConfig. One that is invalid still parses, with its problems named, so that it is never skipped. */
 export const configSchema = z
   .object({
     metadata: metadataSchema,
     spec: z.unknown().optional(),
-    status: z.object({ conditions: listOf(conditionSchema) }).catch({ conditions: [] }),
+    status: reportedSchema,
   })
   .transform(({ metadata, spec, status }) => {
     const parsed = z.object({ spec: specSchema }).safeParse({ spec: spec ?? {} });
@@ -83,8 +82,7 @@ export const configSchema = z
       spec: parsed.data?.spec,
       freezes: soundFreezesSchema.parse(spec).freezes.filter((freeze) => freeze !== undefined),
       problems: parsed.error ? describeIssues(parsed.error) : [],
-      /** The generation that its status speaks of. */
-      judged: status.conditions[0]?.observedGeneration,
+      reported: status,
     };
   });
 export type Config = z.output<typeof configSchema>;

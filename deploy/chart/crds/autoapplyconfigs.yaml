@@ -184,8 +184,11 @@ spec:
                     blockedAfter: { type: string, description: How long a block must last. The default is 10m. }
             status:
               type: object
+              # Or kstatus would call an object current that no worker has seen.
+              default: { observedGeneration: -1 }
               x-kubernetes-preserve-unknown-fields: true
               properties:
+                observedGeneration: { type: integer }
                 conditions:
                   type: array
                   items:

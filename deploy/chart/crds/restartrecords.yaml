@@ -182,7 +182,22 @@ spec:
                     at: { type: string, format: date-time }
             status:
               type: object
+              # Or kstatus would call an object current that no worker has seen.
+              default: { observedGeneration: -1 }
               properties:
+                observedGeneration: { type: integer }
+                conditions:
+                  description: Ready, Reconciling and Stalled. One of them is true.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type: { type: string }
+                      status: { type: string }
+                      reason: { type: string }
+                      message: { type: string }
+                      observedGeneration: { type: integer }
+                      lastTransitionTime: { type: string, format: date-time }
                 phase: { type: string }
                 reason: { type: string }
                 message: { type: string }

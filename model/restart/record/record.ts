@@ -1,8 +1,10 @@
+import { omit } from 'es-toolkit';
 import { z } from 'zod';
 import { objectName } from '../../fingerprint.js';
 import { API_VERSION, listOf, metadataSchema, timeSchema } from '../../kube/object.js';
 import { isSourceId, type SourceId } from '../../kube/reference.js';
 import { describeCausesBriefly } from '../../status/cause.js';
+import { reportedSchema, type StandardStatus } from '../../status/conditions.js';
 import { GATES } from '../../status/control.js';
 import { causeSchema, coverageSchema, pastRequestSchema } from '../../status/schemas.js';
 import { ALL_REASONS, isOver, PHASES } from '../../status/status.js';
@@ -127,13 +129,18 @@ export const recordSchema = z
   .object({
     metadata: metadataSchema.extend({ managedFields: z.unknown().optional() }),
     spec: specSchema,
-    status: statusSchema.optional().catch(undefined),
+    status: z
+      .unknown()
+      .optional()
+      .transform((raw) => ({ status: statusSchema.safeParse(raw).data, reported: reportedSchema.parse(raw) })),
   })
-  .transform(({ metadata, spec: { pendingRequests, ...spec }, status }) => ({
+  .transform(({ metadata, spec: { pendingRequests, ...spec }, status: { status, reported } }) => ({
     namespace: metadata.namespace,
     name: metadata.name,
     resourceVersion: metadata.resourceVersion,
     status,
+    // A record that was never stored has none.
+    ...(metadata.generation > 0 && { reported: { ...reported, generation: metadata.generation } }),
     ...spec,
     ...(pendingRequests?.length ? { pendingRequests: withDefaults(pendingRequests, metadata, status) } : {}),
     // A record that 0.1.0 wrote has no `updatedAt`, and tells of these two in its status alone.
@@ -177,7 +184,8 @@ export function withBackup(record: RestartRecord, last: RecordBackup | undefined
   return isLost ? { ...record, active: last.active, paused: last.paused } : record;
 }
 
-export function recordManifest({ namespace, name, resourceVersion, status, ...spec }: RestartRecord): object {
+export function recordManifest(record: RestartRecord, conditions?: StandardStatus): object {
+  const { namespace, name, resourceVersion, status, ...spec } = omit(record, ['reported']);
   const dated = (entry: { at: number }): object => ({ ...entry, at: new Date(entry.at).toISOString() });
   return {
     apiVersion: API_VERSION,
@@ -185,7 +193,7 @@ export function recordManifest({ namespace, name, resourceVersion, status, ...sp
     // The garbage collector removes the record with its workload.
     metadata: { namespace, name, resourceVersion, ownerReferences: spec.workload.uid ? [spec.workload] : [] },
     spec: { ...spec, rollouts: spec.rollouts.map(dated), damping: spec.damping && dated(spec.damping) },
-    status: status && { ...status, columns: columnsOf(status) },
+    status: status ? { ...status, columns: columnsOf(status), ...conditions } : conditions,
   };
 }
 

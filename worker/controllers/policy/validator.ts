@@ -6,7 +6,8 @@ import { API_VERSION, type Named, type Strings } from '../../../model/kube/objec
 import { readBake } from '../../../model/policy/bake.js';
 import { readCanary } from '../../../model/policy/canary.js';
 import { readRollback } from '../../../model/policy/rollback.js';
-import { formatTime, truncate } from '../../../model/text.js';
+import { standardStatus } from '../../../model/status/conditions.js';
+import { truncate } from '../../../model/text.js';
 import type { Workload } from '../../../model/workload/workload.js';
 import { report, workQueue, type ControllerContext } from '../context.js';
 import { isTopLevel, watchedWorkloads } from '../source/usage.js';
@@ -69,19 +70,16 @@ function annotationProblems(object: { annotations: Strings } | undefined): strin
 
 async function judgeConfig(context: ControllerContext, name: string): Promise<void> {
   const config = context.cache.of(CONFIGS).get('', name);
-  if (!config || config.judged === config.generation) return;
+  if (!config || config.reported.observedGeneration === config.generation) return;
   const isValid = config.problems.length === 0;
   const message = isValid ? 'In effect.' : truncate(`All restarts are held. ${config.problems.join('; ')}`, 4096);
   const reason = isValid ? 'Valid' : 'InvalidPolicy';
-  const condition = {
-    type: 'Valid',
-    status: isValid ? 'True' : 'False',
-    reason,
-    message,
-    observedGeneration: config.generation,
-    lastTransitionTime: formatTime(Date.now()),
-  };
-  await context.api.merge(CONFIGS, config, { status: { conditions: [condition] } }, 'status').catch(ignore(404));
+  const status = standardStatus(
+    ['Valid', 'Ready', 'Stalled'],
+    { holds: isValid ? ['Valid', 'Ready'] : ['Stalled'], reason, message },
+    { generation: config.generation, past: config.reported, now: Date.now() },
+  );
+  await context.api.merge(CONFIGS, config, { status }, 'status').catch(ignore(404));
   if (!isValid)
     report(context, { ...config, apiVersion: API_VERSION, kind: CONFIGS.kind }, { type: 'Warning', reason, message });
 }
