@@ -26,7 +26,7 @@ const layers = Object.entries(LAYERS).map(([name, allowed]) => ({
 }));
 /** The folders of model/, each of which may import only those before it. */
 const MODEL =
-  'kube status manifest checks policy workload source restart rollback versions change inspect refresh annotator apply'
+  'kube status manifest checks policy workload source restart rollback versions change inspect refresh annotator helm apply'
     .split(' ')
     .map((name) => `model/${name}`);
 const modelOrder = MODEL.slice(0, -1).map((target, index) => ({

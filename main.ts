@@ -19,6 +19,7 @@ await run(
     [['delete'], () => import('./client/commands/delete.js')],
     [['plan'], () => import('./client/commands/plan.js')],
     [['annotate'], () => import('./client/commands/annotate.js')],
+    [['post-render'], () => import('./client/commands/post-render.js')],
     [['hash'], () => import('./client/commands/hash.js')],
     [['explain'], () => import('./client/commands/explain.js')],
     [['diff', 'undo'], () => import('./client/commands/rollback.js')],

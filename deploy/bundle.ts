@@ -69,7 +69,7 @@ const WITH_SHARED_MODULES: Plugin = {
 
 /** The worker and the demo import the other files of that folder, and must not meet a second copy of their modules. */
 const BUNDLED =
-  'annotate apply delete explain freeze hash history plan refresh restart rollback setup signals status wait';
+  'annotate apply delete explain freeze hash history plan post-render refresh restart rollback setup signals status wait';
 
 // Finding and loading its many modules would take half of a command's time, and most of the annotator's.
 await build({

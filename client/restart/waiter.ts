@@ -35,6 +35,12 @@ export interface WaitResult {
   workloads: Finding[];
 }
 
+interface Deploy {
+  release?: Release;
+  /** It passes even if every consumer of an edit has opted out. Helm would otherwise roll such an edit back. */
+  allowsOptOut?: boolean;
+}
+
 export const DEFAULT_WAIT = 15 * MINUTE;
 const POLL = 500;
 const GONE: Assessment = { outcome: 'failed', message: 'It does not exist.' };
@@ -52,7 +58,7 @@ export class Waiter {
     private readonly readers: ClientReaders,
     private readonly targets: Subject[],
     private readonly options: WaitOptions,
-    private readonly deploy?: { release?: Release },
+    private readonly deploy?: Deploy,
   ) {
     this.undos = new UndoWatch(deploy?.release, options.allowDrift);
   }
@@ -97,7 +103,7 @@ export class Waiter {
       (one) => ('source' in one ? this.lookAtConsumers(readers, one) : this.lookAtWorkload(readers, one)),
       { concurrency: 4 },
     );
-    return worstOfEach(findings.flatMap(failIfNowhereRunning));
+    return worstOfEach(this.deploy?.allowsOptOut ? findings.flat() : findings.flatMap(failIfNowhereRunning));
   }
 
   /** Finds something only if the source does not hold what is waited for. */

@@ -37,6 +37,11 @@ export function setMinReady(api: Api, workload: Workload, { seconds }: MinReadyC
   }));
 }
 
+/** For the placeholder of a Helm release. */
+export function scaleToZero(api: Api, workload: Workload): Promise<void> {
+  return patchUnowned(api, workload, () => ({ spec: { replicas: 0 } }));
+}
+
 export function renameInTemplate(
   api: Api,
   workload: Workload,

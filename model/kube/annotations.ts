@@ -2,6 +2,9 @@ import { messageOf, PlainError } from '../errors.js';
 import { GROUP, type Strings } from './object.js';
 import { commaList } from '../text.js';
 
+/** Marks the placeholder of a Helm release, and lists what it waits for. */
+export const WAITS_FOR = `${GROUP}/waits-for`;
+
 /** Reads annotations one by one, and gathers what is wrong with them instead of stopping at the first. */
 export class AnnotationReader {
   readonly problems: string[] = [];

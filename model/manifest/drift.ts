@@ -1,12 +1,13 @@
 /** Where an object in the cluster differs from what its manifest sets. What the manifest leaves open is no drift. */
 import { omit } from 'es-toolkit';
 import { z } from 'zod';
+import { WAITS_FOR } from '../kube/annotations.js';
 import { listOf } from '../kube/object.js';
 import { parseQuantity } from '../kube/quantity.js';
 import { commaList } from '../text.js';
 import { goJson } from './json.js';
 import { isFields, type Fields } from './objects.js';
-import { child } from './patch.js';
+import { child, valueAt } from './patch.js';
 import type { Value } from './scalars.js';
 
 const scalingSchema = z
@@ -20,7 +21,8 @@ export function declaredSpec(manifest: Fields, live: Fields): Fields {
     ({ manager, subresource }) => subresource === 'scale' && manager !== 'kubectl',
   );
   const spec = isFields(manifest.spec) ? manifest.spec : {};
-  return isAutoscaled ? omit(spec, ['replicas']) : spec;
+  const isPlaceholder = valueAt(manifest, ['metadata', 'annotations', WAITS_FOR]) !== undefined;
+  return isAutoscaled || isPlaceholder ? omit(spec, ['replicas']) : spec;
 }
 
 export function driftedFields(wanted: Value | undefined, live: Value | undefined, path: string): string[] {

@@ -51,7 +51,18 @@ const OPTING_IN = [
   'windows',
   'after',
 ];
-const KNOWN = [...OPTING_IN, 'enabled', 'ignore', 'config-digest', 'raised-min-ready-seconds', 'force', 'prune', 'set'];
+const KNOWN = [
+  ...OPTING_IN,
+  'enabled',
+  'ignore',
+  'config-digest',
+  'raised-min-ready-seconds',
+  'force',
+  'prune',
+  'set',
+  'rendered',
+  'waits-for',
+];
 
 /** Annotations are taken from the workload and its pod template, and the workload's win. */
 export function readSettings(namespace: string, own: Strings, template: Strings): Settings {

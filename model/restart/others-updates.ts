@@ -2,6 +2,7 @@
 
 import { uniqBy } from 'es-toolkit';
 import { SECOND } from '../duration.js';
+import { GROUP } from '../kube/object.js';
 import type { Pod } from '../kube/pod.js';
 import type { SourceId } from '../kube/reference.js';
 import { lastEditOf } from '../source/history.js';
@@ -10,6 +11,7 @@ import {
   addedSources,
   followedSources,
   isAheadOfHistory,
+  isFollowed,
   type Classification,
   type ObservedSource,
 } from './classify.js';
@@ -40,7 +42,24 @@ export function updateSince(state: Classification, before: Workload, now: number
       source.history !== undefined &&
       now - lastEditOf(source.history) < TOGETHER);
   const edited = followedSources(state).filter(isJustEdited);
-  return updateFrom(state, before, [...staleSources(state), ...edited.map(({ id }) => id)], now);
+  const sources = [...staleSources(state), ...edited.map(({ id }) => id), ...rehashedSecrets(state, before)];
+  return updateFrom(state, before, sources, now);
+}
+
+/** Of a Secret that is not watched, only a new hash in the template tells that it was edited. A long key is cut. */
+function rehashedSecrets(state: Classification, before: Workload): SourceId[] {
+  const { workload, sources } = state;
+  const rehashed = Object.entries(workload.annotations.template)
+    .filter(([key, hash]) => before.annotations.template[key] !== hash)
+    .map(([key]) => key);
+  const isRehashed = (name: string): boolean =>
+    rehashed.some(
+      (key) => key === `${GROUP}/${name}` || (key.startsWith(`${GROUP}/${name.slice(0, 46)}-`) && name.length > 63),
+    );
+  return workload.reads
+    .map(({ source }) => source)
+    .filter((id) => !sources.some((one) => one.id === id) && isFollowed(state, id))
+    .filter((id) => isRehashed(`hash-${id.replace('/', '-')}`));
 }
 
 function staleSources({ causes }: Classification): SourceId[] {

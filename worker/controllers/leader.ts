@@ -3,6 +3,7 @@ import type { Webhook } from '../admission/webhook.js';
 import { DIGEST_KEY } from '../runtime/digest-key.js';
 import { ChangeController } from './change/controller.js';
 import { workQueue, type ControllerContext } from './context.js';
+import { passReleases } from './helm/controller.js';
 import { triggerRefreshes } from './nodes/refresh.js';
 import { drainTerminations } from './nodes/terminations.js';
 import { keepOwnObject } from './policy/own-objects.js';
@@ -10,6 +11,7 @@ import { validate } from './policy/validator.js';
 import { publishWorkerInfo } from './policy/worker-info.js';
 import { SourceController } from './source/controller.js';
 import { Usage } from './source/usage.js';
+import { renewConditions } from './workload/conditions.js';
 import { WorkloadController } from './workload/controller.js';
 import { pollCustomWorkloads } from './workload/custom-workloads.js';
 import { reportRestarts } from './workload/dry-run.js';
@@ -47,6 +49,8 @@ function driveRollouts(context: ControllerContext, usage: Usage, rollouts: Rollo
   const changes = new ChangeController(context, rollouts);
   const restarts = new WorkloadController(context, usage, rollouts, changes);
   reviveLostWorkflows(context, rollouts, { restarts, changes });
+  renewConditions(context);
+  passReleases(context);
 
   if (context.flags.nodeRefresh) triggerRefreshes(context, rollouts);
   drainTerminations(context);

@@ -1,1 +1,3 @@
+import './upgrades.js';
 import './own-chart.js';
+import './conditions.js';

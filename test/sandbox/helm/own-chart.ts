@@ -5,10 +5,11 @@ import { expect, test } from '@jest/globals';
 import { chartDefaults, renderChart } from '../../../deploy/helm.js';
 import { objectsIn } from '../../support/chart.js';
 import { folderOf } from '../../support/files.js';
+import { HELMS } from '../../support/post-rendered.js';
 import { eventually } from '../../support/process.js';
 import { object } from '../../support/sets.js';
 import { RELEASES } from '../../upgrade/release.js';
-import { HELMS, world } from './world.js';
+import { world } from './world.js';
 
 const it = test.concurrent;
 const CHART = 'deploy/chart';

@@ -6,8 +6,3 @@ export const world = useWorld({ hurried: false, flags: ['--versioned-config'] })
 beforeAll(() => {
   world.sandbox.kubelet.backOff = 2000;
 });
-
-export const HELMS = [
-  { version: 3, program: 'helm3', atomic: '--atomic' },
-  { version: 4, program: 'helm', atomic: '--rollback-on-failure' },
-];
