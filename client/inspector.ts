@@ -22,6 +22,7 @@ import { rolloutState } from '../model/restart/state.js';
 import type { RolloutState } from '../model/restart/step.js';
 import { baseline, changesOf } from '../model/source/history.js';
 import { recordChange } from '../model/source/pinning.js';
+import { describeWithdrawal } from '../model/source/versions.js';
 import type { Coverage } from '../model/status/control.js';
 import type { WorkloadRef } from '../model/workload/workload.js';
 import { surveyMigration, type Migration } from './migration.js';
@@ -112,6 +113,8 @@ export class Inspector {
       notes.push(
         ...loose.map(({ pod }) => `pod/${pod.name} reads ${id} and is excluded: ${whyExcluded(pod, policy) ?? ''}.`),
       );
+      const { withdrawal } = live.history?.versions ?? {};
+      if (withdrawal) notes.push(describeWithdrawal(id, withdrawal));
       if (pinned.length === 0) {
         notes.push(
           `${id} restarts nothing: ${consumers.length === 0 ? 'no pod reads it' : 'no key that a pod reads changes'}.`,

@@ -70,7 +70,7 @@ function tabulateRevisions(oldestFirst: SourceRevision[]): string {
   if (oldestFirst.length === 0) return '';
   const revisions = oldestFirst.toReversed();
   const rows = revisions.map(({ revision, time, writer = '', keys, verdict, current, lastGood, withdrawn }) => {
-    const marks = [current && 'current', lastGood && 'last good', withdrawn && 'in the source']
+    const marks = [current && 'current', lastGood && 'last good', withdrawn && 'the source still has it']
       .filter(Boolean)
       .join(', ');
     return [`${revision}`, time, writer, keys.join(', '), marks ? `${verdict} (${marks})` : verdict];

@@ -16,7 +16,7 @@ import { historyName, type History } from '../../model/source/history.js';
 import { currentOf, lastGoodOf, type Revision, type RevisionLog, type Verdict } from '../../model/source/revisions.js';
 import { command } from '../../model/status/status.js';
 import { formatTime } from '../../model/text.js';
-import { revisionOfPod } from '../../model/versions/versions.js';
+import { revisionOf, revisionOfPod } from '../../model/versions/versions.js';
 import type { Connections } from '../connections.js';
 import { splitTarget } from '../target.js';
 import { serveRevision } from './withdrawal.js';
@@ -76,6 +76,11 @@ export function sourceIn(target: string): SourceId | undefined {
   return isSourceId(id) && splitSource(id).kind !== 'secretproviderclass' ? id : undefined;
 }
 
+/** Content that came back has two numbers, and versioned pods show the first. */
+function numberOf(history: History, { number, digest }: Revision, asked: number | undefined): number {
+  return asked ?? (history.versions && revisionOf(history, digest)) ?? number;
+}
+
 /** The revisions of one source. It does everything with the caller's own rights. */
 export class SourceRevisions {
   private readonly api: Api;
@@ -124,7 +129,13 @@ export class SourceRevisions {
       to === undefined ? this.live(base) : this.snapshot(this.revision(log, to)),
     ]);
     const form = splitSource(source).kind !== 'secret' ? 'plain' : showSecrets ? 'secret' : 'masked';
-    return { source, from: base.number, to, keys: diffValues(before, after, form), pods: await this.podsOf(history) };
+    return {
+      source,
+      from: numberOf(history, base, from),
+      to,
+      keys: diffValues(before, after, form),
+      pods: await this.podsOf(history),
+    };
   }
 
   private async podsOf(history: History): Promise<SourceDiff['pods']> {
@@ -149,7 +160,12 @@ export class SourceRevisions {
     const keys = differingKeys(live, snapshot);
     const isInSource = (key: string): boolean => Object.hasOwn(live.data, key) || Object.hasOwn(live.binaryData, key);
     const release = keys.length > 0 ? releaseBehind(currentOf(log), held.metadata.annotations) : undefined;
-    const undo = { source, revision: revision.number, release, ...takenBack(log, revision, keys, isInSource) };
+    const undo = {
+      source,
+      revision: numberOf(history, revision, to),
+      release,
+      ...takenBack(log, revision, keys, isInSource),
+    };
     if (versions?.isOn) {
       if (keys.length > 0) await serveRevision(this.to, history, revision);
       return { ...undo, versioned: true };

@@ -41,7 +41,9 @@ export class UndoWatch {
     const first = Math.min(held, this.first.get(key) ?? held);
     this.first.set(key, first);
     const wanted = this.release?.contentOf({ namespace: history.namespace, source: id });
-    if (!wanted) this.earlier.set(key, undoneBy(log)?.note);
+    // A withdrawal ends with no new revision when the source is put right.
+    const isOver = history.versions?.isOn && !withdrawal;
+    if (!wanted) this.earlier.set(key, isOver ? undefined : undoneBy(log)?.note);
     const revision = wanted && lastUndone(log);
     const undone = revision && (await contentOfRevision(readers, history, revision));
     const message =

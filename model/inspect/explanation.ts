@@ -16,6 +16,7 @@ import { works } from '../restart/health/pod-health.js';
 import { isOpen } from '../restart/record/record.js';
 import { healthOf, type RolloutState } from '../restart/step.js';
 import { phaseOf, type Phase, type State } from '../status/status.js';
+import { enumerate } from '../text.js';
 import { revisionOfPod } from '../versions/versions.js';
 import { whyReloaded } from '../workload/following.js';
 import { isUnrecorded, lacksHistory, whyNotBegun, whyUnwatched } from './backlog.js';
@@ -65,7 +66,7 @@ export function explain(state: RolloutState): Explanation {
       state: stale.includes(pod) ? 'stale' : skipped.has(pod) ? 'spared' : doubtful.length > 0 ? 'unknown' : 'current',
       available: works(healthOf(state, pod)) && availableAt(pod, workload.minReady) <= state.now,
       revisions: revisionsOf(state, pod),
-      note: skipped.get(pod) ?? whyProtected(state, pod) ?? (isReleased(pod) ? 'kept beside an extra pod' : undefined),
+      note: skipped.get(pod) ?? whyProtected(state, pod) ?? remarkOnPod(state, pod),
     })),
     warnings: [
       ...doubtful.flatMap((source) => whyUnwatched(source) ?? []),
@@ -73,6 +74,15 @@ export function explain(state: RolloutState): Explanation {
       ...workload.settings.selection.mistakes,
     ],
   };
+}
+
+function remarkOnPod(state: RolloutState, pod: Pod): string | undefined {
+  if (isReleased(pod)) return 'kept beside an extra pod';
+  const exposed = followedSources(state).filter(
+    ({ id, history }) =>
+      history?.versions?.isOn && !pod.snapshots?.has(id) && pod.reads.some(({ source }) => source === id),
+  );
+  return exposed.length > 0 ? `reads ${enumerate(exposed.map(({ id }) => id))} itself, and no snapshot` : undefined;
 }
 
 function revisionsOf({ standard }: RolloutState, pod: Pod): Record<string, number> | undefined {

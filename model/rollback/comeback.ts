@@ -17,9 +17,9 @@ export function comebackOf(history: History | undefined): number | undefined {
 /** A withdrawal writes nothing, so to make it again is no fight. What failed only beside other sources is merely held. */
 export function isWithdrawnAtOnce({ versions, revisionLog, content }: History): boolean {
   if (!versions?.isOn || !revisionLog || !content) return false;
-  const { verdict, writer, failure } = currentOf(revisionLog);
+  const { verdict, failure } = currentOf(revisionLog);
   const isAlone = failure?.together.length === 0 && !failure.cleared;
-  return verdict === 'KnownBad' && writer !== UNDO_MANAGER && isAlone;
+  return verdict === 'KnownBad' && isAlone;
 }
 
 export function describeReaders(recorded: History, pods: readonly Pod[]): string {

@@ -117,7 +117,7 @@ function describeAttempt({ restoration, outcome }: Attempt): string {
   switch (outcome.result) {
     case 'restored':
       if (restoration.isVersioned)
-        return `Withdrew ${edit} (${nameKeys(all.keys)}). The source is unchanged, so until its next edit the cluster runs other content than it has: revision ${good.number}.${describeTakenBack(all)}`;
+        return `Withdrew ${edit} (${nameKeys(all.keys)}). Until its next edit, the cluster runs other content than the source has: revision ${good.number}.${describeTakenBack(all)}`;
       return keys
         ? `Undid part of ${edit}: restored ${nameKeys(keys)} from revision ${good.number}, and kept the other edits.${describeTakenBack(all)}`
         : `Undid ${edit}: restored revision ${good.number} (${nameKeys(all.keys)}).${describeTakenBack(all)}`;

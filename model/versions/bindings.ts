@@ -33,10 +33,13 @@ export function bindTemplates(history: History, before: readonly Binding[], read
   // A template keeps its content while it has no pod, until another has taken its place.
   const isReplaced = templates.length > 0 && bound.length === templates.length && !isOpen(record);
   const idle = before.filter(({ template }) => !isReplaced && templates.every(([other]) => other !== template));
-  if (!hasPassed(history, record) && !isUndoneToGood(history)) return [...idle, ...bound];
   // What has passed may be that the source is gone.
   const digest = history.content && history.revisionLog && currentOf(history.revisionLog).digest;
-  return digest ? [...idle, ...bound].map(({ template }) => ({ workload, template, digest })) : [];
+  const isPassed = hasPassed(history, record);
+  return [...idle, ...bound].flatMap((binding) => {
+    if (!isPassed && !isTakenBack(history, binding)) return binding;
+    return digest ? { workload, template: binding.template, digest } : [];
+  });
 }
 
 /** Whether the workload's last rollout ended well, on the content that the history has now. */
@@ -47,9 +50,11 @@ export function hasPassed(history: History, record: RestartRecord | undefined): 
   return (reason === 'Restarted' || reason === 'Rushed') && !isOpen(record) && history.changes > 0 && isOfContent;
 }
 
-/** Nobody is then to be given what was withdrawn, not even a workload that it had passed for. */
-function isUndoneToGood({ versions, revisionLog }: History): boolean {
-  return versions?.withdrawal !== undefined && revisionLog !== undefined && currentOf(revisionLog).verdict === 'Good';
+/** Nobody is to be given what was withdrawn for good content, not even a workload that it had passed for. */
+function isTakenBack({ versions, revisionLog }: History, { digest }: Binding): boolean {
+  if (!versions?.withdrawal || !revisionLog || currentOf(revisionLog).verdict !== 'Good') return false;
+  const { revision = Infinity } = versions.snapshots.find((one) => one.digest === digest) ?? {};
+  return digest === versions.withdrawal.digest || revision > versions.withdrawal.served.revision;
 }
 
 /** The latest good revision that a Ready pod holds. A template that is bound moves to it only once all its pods do. */

@@ -5,7 +5,7 @@ import { isWithdrawnAtOnce } from '../rollback/comeback.js';
 import { lastEditOf, type History } from '../source/history.js';
 import { recordChange } from '../source/pinning.js';
 import { repin, type Consumer } from '../source/rereading.js';
-import { currentOf, lastGoodOf, UNDO_MANAGER, type RevisionLog } from '../source/revisions.js';
+import { amend, currentOf, lastGoodOf, UNDO_MANAGER, type RevisionLog } from '../source/revisions.js';
 import type { Content, Source } from '../source/source.js';
 import { asRecorded } from '../source/summarized.js';
 import { fingerprintOfContent, type Withdrawal } from '../source/versions.js';
@@ -33,6 +33,13 @@ export function dueUndo(history: History, historyOf: (source: SourceId) => Histo
     (other.versions?.isOn ? !other.versions.withdrawal : other.writer !== UNDO_MANAGER) &&
     lastEditOf(other) + SECOND > (withdrawal?.at ?? 0);
   return withdrawal?.together.filter(isSourceId).map(historyOf).some(isEditedSince) ? withdrawal.digest : undefined;
+}
+
+/** To ask for content that has failed is to ask for another try. */
+export function withAnotherTry(log: RevisionLog, digest: string): RevisionLog {
+  return amend(log, (one) =>
+    one.digest === digest && one.failure ? { failure: { ...one.failure, cleared: true } } : {},
+  );
 }
 
 export interface Undo {

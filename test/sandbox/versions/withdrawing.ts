@@ -14,11 +14,11 @@ it('a crashing edit at the default settings is withdrawn, with no write to the s
   const written = (await source(app)).metadata.resourceVersion;
   const { message } = await space.change('web').reaches('RolledBack');
   expect(message).toMatch(
-    /^Withdrew revision 2 of configmap\/web.*the cluster runs other content than it has: revision 1\./,
+    /^Withdrew revision 2 of configmap\/web.*the cluster runs other content than the source has: revision 1\./,
   );
   await app.runs('1');
   expect([app.uids, app.lowest]).toEqual([uids, 4]);
-  expect((await app.status()).message).toContain('the cluster runs other content than it has');
+  expect((await app.status()).message).toContain('the cluster runs other content than the source has');
 
   // As a GitOps tool does at every sync.
   await app.edit('crash');
@@ -57,7 +57,10 @@ it('a revert restarts nothing, and the bad content is withdrawn untried when it 
   const { uids } = app;
   await app.edit('1');
   await eventually(async () => expect(await withdrawalOf(app.space, 'web')).toBeUndefined());
-  expect((await app.space.cli('wait', 'cm/web')).code).toBe(0);
+  expect(await app.space.client.wait('cm/web')).toMatchObject({
+    outcome: 'current',
+    message: expect.not.stringContaining('Withdrew'),
+  });
   await app.edit('crash');
   await eventually(async () => expect(await withdrawalOf(app.space, 'web')).toBe(4));
   expect(app.uids).toEqual(uids);
@@ -68,12 +71,11 @@ it('a revert restarts nothing, and the bad content is withdrawn untried when it 
   await serves(app, [...'1111']);
   expect(readersOf(app, 'crash')).toBe(1);
 
-  await app.space.client.undo('cm/web', { to: 4 });
-  expect((await app.reaches('KnownBad')).message).not.toContain('any new pod');
-  await app.space.client.restart('deployment/web');
+  const updated = app.uids;
+  await eventually(() => app.space.client.undo('cm/web', { to: 4 }));
   await eventually(async () => expect(await withdrawalOf(app.space, 'web')).toBe(6));
   await app.runs('1');
-  expect(readersOf(app, 'crash')).toBe(2);
+  expect([readersOf(app, 'crash'), app.uids]).toEqual([2, updated]);
 });
 
 it('an undo to content that lacks a key which the template needs takes no pod', async () => {
@@ -111,7 +113,9 @@ it('undo --to gives the pods that revision, and going back to what the source ha
   const undo = await space.cli('undo', 'cm/web', '--to', '1', '--wait');
   expect([undo.code, undo.stderr]).toEqual([0, expect.stringContaining('now get revision 1 (v)')]);
   expect([app.values(), revisionsOf(app)]).toEqual([[...'1111'], Array(4).fill('configmap/web=1')]);
-  expect((await space.cli('history', 'cm/web', '--revisions')).stdout).toMatch(/\n2 .*Good \(.*in the source\)/);
+  expect((await space.cli('history', 'cm/web', '--revisions')).stdout).toMatch(
+    /\n2 .*Good \(.*the source still has it\)/,
+  );
   expect((await space.cli('wait', 'cm/web')).stderr).toContain('revision 1, in place of revision 2');
 
   expect((await space.cli('undo', 'cm/web', '--to', '2', '--wait')).code).toBe(0);

@@ -9,13 +9,13 @@ import { isReplaceable, type Pod } from '../../../model/kube/pod.js';
 import { splitSource } from '../../../model/kube/reference.js';
 import { isVersioned, isVersionedNamespace } from '../../../model/policy/versioning.js';
 import { recordName } from '../../../model/restart/record/record.js';
-import { digestOfContent, sealedLog } from '../../../model/rollback/seal.js';
+import { digestOfContent, sealedLog, withLog } from '../../../model/rollback/seal.js';
 import { historyName, type History } from '../../../model/source/history.js';
 import { currentOf } from '../../../model/source/revisions.js';
 import type { Content, Source } from '../../../model/source/source.js';
 import { isRecorded } from '../../../model/source/summarized.js';
 import { withVersions } from '../../../model/versions/versions.js';
-import { dueUndo, recordUndo } from '../../../model/versions/withdrawal.js';
+import { dueUndo, recordUndo, withAnotherTry } from '../../../model/versions/withdrawal.js';
 import { servesWebhook } from '../../options.js';
 import type { ControllerContext } from '../context.js';
 import type { Revisions } from './revisions.js';
@@ -70,8 +70,9 @@ export class Versions {
 
     const pods = await api.list(PODS, namespace);
     const consumers = await consumersAmong(cache, pods.filter(isReplaceable), history.source);
-    const next = recordUndo(history, { source, log, digest, content, now: Date.now() }, consumers);
-    return this.update(await this.revisions.append(history, next, { ...source, content }, pods), pods);
+    const asked = versions.undo ? withLog(digester, history, withAnotherTry(log, digest)) : history;
+    const next = recordUndo(asked, { source, log, digest, content, now: Date.now() }, consumers);
+    return this.update(await this.revisions.append(asked, next, { ...source, content }, pods), pods);
   }
 
   private sourceOf({ namespace, source }: History): Source | undefined {
