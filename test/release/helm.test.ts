@@ -34,7 +34,13 @@ test.concurrent.each(HELMS.flatMap((helm) => CASES.map((one) => ({ ...helm, wher
   async (options) => {
     const release = await installRelease(world, options);
     const { code, stderr } = await release.upgrade(options.v, '--timeout=45s');
-    expect([code, stderr]).toEqual([1, expect.stringContaining('has been rolled back')]);
+    // A StatefulSet replaces no pod that is not Ready, and only a Secret's history would show that pod to be stale.
+    const isStuck = options.kind === 'StatefulSet' && options.source === 'Secret' && options.v === 'broken';
+    expect([code, stderr]).toEqual([
+      1,
+      expect.stringContaining(isStuck ? 'while rolling back' : 'has been rolled back'),
+    ]);
+    if (isStuck) await release.space.delete('v1', 'Pod', 'web-1');
     await release.isRolledBack();
   },
 );

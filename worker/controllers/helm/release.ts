@@ -4,7 +4,8 @@ import { z } from 'zod';
 import { summarize } from '../../../client/restart/findings.js';
 import { Waiter } from '../../../client/restart/waiter.js';
 import type { Reader } from '../../../kube/api.js';
-import { CONFIG_MAPS, DEPLOYMENTS, HISTORIES, RECORDS, resource } from '../../../kube/resources.js';
+import { CONFIG_MAPS, DEPLOYMENTS, RECORDS, resource } from '../../../kube/resources.js';
+import { readSource } from '../../../kube/restart/observation.js';
 import { readWorkload } from '../../../kube/restart/owners.js';
 import { digestOfValues, RENDERED, type Awaited } from '../../../model/helm/placeholder.js';
 import { isAfterDeploy, standingUndo } from '../../../model/helm/undo.js';
@@ -12,7 +13,6 @@ import type { Assessment } from '../../../model/inspect/assessment.js';
 import { listOf, nameOf, timeSchema } from '../../../model/kube/object.js';
 import { SOURCE_KINDS, splitSource, type SourceId } from '../../../model/kube/reference.js';
 import { recordName } from '../../../model/restart/record/record.js';
-import { historyName } from '../../../model/source/history.js';
 import type { Workload } from '../../../model/workload/workload.js';
 import type { ControllerContext } from '../context.js';
 
@@ -60,19 +60,19 @@ export async function judgeRelease(
 
 /** Tells of an undo that has left the pods healthy on other config than the release has. */
 async function findUndo(
-  { api }: ControllerContext,
+  context: ControllerContext,
   reader: Reader,
   { namespace, name }: Workload,
   workloads: Workload[],
   declared: Awaited['sources'],
 ): Promise<string | undefined> {
+  const { api } = context;
   const isRecent = async (undo: { at: number }): Promise<boolean> =>
     isAfterDeploy(undo, (await api.get(LAST_WRITE, namespace, name)) ?? 0);
   const digests = new Map(declared.map(({ source, digest }) => [source, digest]));
 
   const ofSource = async (source: SourceId): Promise<string | undefined> => {
-    const history = await reader.get(HISTORIES, namespace, historyName(source));
-    const undo = history && standingUndo(history);
+    const undo = standingUndo(await readSource({ ...context, reader }, namespace, source));
     if (!undo) return undefined;
     const digest = digests.get(source);
     const isOfRelease = digest
