@@ -17,7 +17,7 @@ export type { Plan } from './inspector.js';
 export { readManifests } from './manifests.js';
 export type { Migration } from './migration.js';
 export type { RefreshOptions } from './refresh/request.js';
-export type { Finding } from './restart/findings.js';
+export type { Finding } from '../model/inspect/findings.js';
 export type { HistoryEntry, HistoryFilter } from './restart/history.js';
 export type { RestartOptions } from './restart/restarter.js';
 export type { WaitOptions, WaitResult } from './restart/waiter.js';

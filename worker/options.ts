@@ -39,6 +39,7 @@ export interface WorkerFlags extends Timing, RefreshFlags, PrometheusFlags {
   versionedConfig: boolean;
   webhookBindAddress: BindAddress;
   webhookUrl?: string;
+  reportHealth: boolean;
   manifestApply: boolean;
   dryRun: boolean;
   watchTimeout: number;
@@ -96,6 +97,7 @@ export function workerOptions(): Option[] {
       '--webhook-url <url>',
       "where the API server reaches it, for a worker outside the cluster (default: the chart's Service)",
     ).argParser(parsed(parseWebhookUrl)),
+    toggle('--report-health', 'write on each ConfigMap in use whether it runs, for Argo CD and Flux'),
     toggle('--manifest-apply', 'apply the sets that `rollkeeper apply` stages'),
     toggle('--node-refresh', 'refresh EC2 Auto Scaling groups, on request or by annotation'),
     duration('--aws-poll-interval', 'how often AWS is asked about a refresh', 30 * SECOND),
@@ -147,6 +149,11 @@ export function workerOptions(): Option[] {
 /** A dry run changes no pod, so it neither serves the webhook nor registers it. */
 export function servesWebhook({ versionedConfig, dryRun }: WorkerFlags): boolean {
   return versionedConfig && !dryRun;
+}
+
+/** A dry run rolls nothing out, so its verdicts would stay Progressing. */
+export function reportsHealth({ reportHealth, dryRun }: WorkerFlags): boolean {
+  return reportHealth && !dryRun;
 }
 
 /** Of the MutatingWebhookConfiguration. Each installation in a cluster has its own. */

@@ -1,4 +1,4 @@
-import { HISTORIES, metadataOf } from '../../kube/resources.js';
+import { HISTORIES } from '../../kube/resources.js';
 import type { ClusterContext } from '../../kube/restart/context.js';
 import { archiveOf } from '../../kube/rollback/archive.js';
 import { bodiesOf } from '../../kube/rollback/bodies.js';
@@ -7,6 +7,7 @@ import { splitSource, type SourceId } from '../../model/kube/reference.js';
 import type { Suspect } from '../../model/rollback/blame.js';
 import { judgeChange } from '../../model/rollback/judgement.js';
 import { markOfUndo, releaseBehind, takenBack, type Restoration, type UndoPlan } from '../../model/rollback/undo.js';
+import { versionBesideReport } from '../../model/source/health-report.js';
 import { historyName } from '../../model/source/history.js';
 import { currentOf, keysToUndo, lastGoodOf } from '../../model/source/revisions.js';
 import { changedKeys } from '../../model/source/source.js';
@@ -34,7 +35,7 @@ async function planRestoration(context: ClusterContext, suspect: Suspect): Promi
   const good = log && lastGoodOf(log);
   // The verdict goes on the log first, so that the content is known as bad whatever becomes of this workflow.
   if (!good || currentOf(log).verdict === 'Pending') return undefined;
-  const live = await context.api.get(metadataOf(bodiesOf(source)), namespace, splitSource(source).name);
+  const live = (await context.api.get(bodiesOf(source), namespace, splitSource(source).name))?.metadata;
   const changed = changedKeys(archiveOf(context).contentOf(history, good) ?? new Map(), content);
   const undone = keysToUndo(log, suspect.keys);
   const isVersioned = history.versions?.isOn;
@@ -47,6 +48,7 @@ async function planRestoration(context: ClusterContext, suspect: Suspect): Promi
       source,
       uid: live.uid,
       resourceVersion: live.resourceVersion,
+      version: versionBesideReport(live),
       failed,
       good,
       isVersioned,

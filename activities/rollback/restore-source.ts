@@ -11,6 +11,7 @@ import { differingKeys } from '../../model/rollback/restore.js';
 import { digestOfValues, sealedLog } from '../../model/rollback/seal.js';
 import type { Body } from '../../model/rollback/snapshot.js';
 import type { Restoration, RestoreResult } from '../../model/rollback/undo.js';
+import { versionBesideReport } from '../../model/source/health-report.js';
 import { historyName } from '../../model/source/history.js';
 import { currentOf, isBad, UNDONE, type Revision } from '../../model/source/revisions.js';
 import { withUndoRequest } from '../../model/versions/withdrawal.js';
@@ -65,7 +66,10 @@ async function restoreOnce(context: ClusterContext, restoration: Restoration, tu
   const isCurrent = log && currentOf(log).number === failed.number && isBad(currentOf(log));
   if (!live || !isCurrent || !holds(live, failed)) return { result: 'overtaken' };
   const mayHaveWritten = turn !== 'dryRun' && Context.current().info.attempt > 1;
-  if (live.metadata.resourceVersion !== restoration.resourceVersion && (mayHaveWritten || turn !== 'sequel'))
+  const isAsPlanned =
+    live.metadata.resourceVersion === restoration.resourceVersion ||
+    versionBesideReport(live.metadata) === restoration.version;
+  if (!isAsPlanned && (mayHaveWritten || turn !== 'sequel'))
     return { result: mayHaveWritten ? 'inDoubt' : 'overtaken' };
 
   const snapshot = await api.get(bodiesOf(source), namespace, snapshotName(source, good.digest));

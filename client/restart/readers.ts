@@ -98,7 +98,11 @@ export function readingOnce(readers: ClientReaders): ClientReaders {
 }
 
 /** A workload may have no pod for a moment, so its template and its record are asked too. */
-export async function consumersOf({ reader }: ClientReaders, namespace: string, id: SourceId): Promise<WorkloadRef[]> {
+export async function consumersOf(
+  { reader }: Pick<Readers, 'reader'>,
+  namespace: string,
+  id: SourceId,
+): Promise<WorkloadRef[]> {
   const pods = (await reader.list(PODS, namespace)).filter(isReplaceable);
   const builtIn = await Promise.all(WORKLOADS.map((kind) => reader.list(kind, namespace)));
   const rollouts = await reader.list(ARGO_ROLLOUTS, namespace).catch(ignore(403, 404));

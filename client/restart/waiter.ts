@@ -2,20 +2,26 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pMap from 'p-map';
 import { KubeError } from '../../kube/errors.js';
 import { observe, readSource } from '../../kube/restart/observation.js';
-import { partition } from '../../model/collections.js';
 import { formatDuration, MINUTE } from '../../model/duration.js';
 import { isUntouchedBy, judgeWorkload, type Assessment } from '../../model/inspect/assessment.js';
 import { whyUnrecorded } from '../../model/inspect/backlog.js';
+import { excuseBystanders, withCause } from '../../model/inspect/consumers.js';
+import {
+  describeSuccess,
+  failIfNowhereRunning,
+  summarize,
+  worstOfEach,
+  type Finding,
+} from '../../model/inspect/findings.js';
 import type { SourceId } from '../../model/kube/reference.js';
 import { followedSources, type ObservedSource } from '../../model/restart/classify.js';
-import { isProven, wasDownBefore } from '../../model/restart/health/evidence.js';
+import { wasDownBefore } from '../../model/restart/health/evidence.js';
 import { rolloutState } from '../../model/restart/state.js';
 import type { RolloutState } from '../../model/restart/step.js';
 import { describeCauses } from '../../model/status/cause.js';
 import { workloadKey, type WorkloadRef } from '../../model/workload/workload.js';
 import { UndoWatch } from '../rollback/undo-watch.js';
-import type { Subject } from '../target.js';
-import { describeSuccess, failIfNowhereRunning, findingOf, summarize, worstOfEach, type Finding } from './findings.js';
+import { targetOf, type Subject } from '../target.js';
 import { consumersOf, readingOnce, whyOutOfSight, type ClientReaders } from './readers.js';
 import type { Release } from './release.js';
 
@@ -130,26 +136,11 @@ export class Waiter {
     const unrecorded = whyUnrecorded(source);
     if (unrecorded) return [findingOf(target, { outcome: 'pending', message: unrecorded.message })];
 
-    const [bystanders, concerned] = partition(judged, ({ state }) => this.isBystander(state, source));
-    const isVouchedFor =
-      isProven(states, id, source.history?.edits.keys() ?? []) ||
-      concerned.some(({ assessment }) => assessment.outcome === 'pending');
-    const excuse = ({ outcome, message }: Assessment): Assessment | undefined =>
-      isVouchedFor && outcome !== 'current'
-        ? {
-            outcome: 'current',
-            skipped: true,
-            excused: true,
-            message: `It is not waited for, since ${id} is not what troubles it. ${message}`,
-          }
-        : undefined;
-    return [
-      ...concerned.map(({ state, assessment }) => findingOf(state.workload, assessment)),
-      ...bystanders.map(({ state, assessment }) => findingOf(state.workload, excuse(assessment) ?? assessment)),
-    ];
+    return excuseBystanders(source, judged, (state) => this.isBystander(state, source)).map(({ state, assessment }) =>
+      findingOf(state.workload, assessment),
+    );
   }
 
-  /** Its trouble, if it has any, does not come from this source. It is let off once others show that the source works. */
   private isBystander(state: RolloutState, source: ObservedSource): boolean {
     if (this.deploy?.release?.has(state.workload)) return false;
     return wasDownBefore(state, source.id) || (this.deploy !== undefined && isUntouchedBy(state, source));
@@ -190,9 +181,8 @@ async function readState(readers: ClientReaders, ref: WorkloadRef): Promise<Roll
   return observed && rolloutState(observed, { now: Date.now(), timing: readers.timing });
 }
 
-function withCause(assessment: Assessment, { stored: { status }, revision }: RolloutState): Assessment {
-  const causes = assessment.outcome === 'failed' && status?.revision === revision ? status.causes : [];
-  return { ...assessment, message: `${describeCauses(causes)} ${assessment.message}`.trim() };
+function findingOf(subject: Subject, assessment: Assessment): Finding {
+  return { target: targetOf(subject), namespace: subject.namespace, ...assessment };
 }
 
 /** A pipeline sits out a restart of the API server. */

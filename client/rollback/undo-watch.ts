@@ -2,10 +2,9 @@ import type { Readers } from '../../kube/restart/readers.js';
 import type { Assessment } from '../../model/inspect/assessment.js';
 import { isUnrecorded } from '../../model/inspect/backlog.js';
 import type { ObservedSource } from '../../model/restart/classify.js';
-import { describeUndoOf, describeUndoSince, lastUndone } from '../../model/rollback/awaited.js';
+import { describeUndoOf, describeUndoSince, describeWithdrawn, lastUndone } from '../../model/rollback/awaited.js';
 import { undoneBy } from '../../model/rollback/undo.js';
 import { currentOf } from '../../model/source/revisions.js';
-import { describeWithdrawal } from '../../model/source/versions.js';
 import type { Release } from '../restart/release.js';
 import { contentOfRevision } from './snapshots.js';
 
@@ -28,11 +27,8 @@ export class UndoWatch {
 
   async judge(readers: Readers, snapshot: ObservedSource): Promise<Assessment | undefined> {
     const { id, source, history } = snapshot;
-    const { withdrawal } = history?.versions ?? {};
-    if (withdrawal && !this.allowsDrift && !isUnrecorded(snapshot)) {
-      const note = history?.revisionLog && undoneBy(history.revisionLog)?.note;
-      return { outcome: 'failed', message: note ?? describeWithdrawal(id, withdrawal) };
-    }
+    const withdrawn = history && describeWithdrawn(history);
+    if (withdrawn && !this.allowsDrift && !isUnrecorded(snapshot)) return { outcome: 'failed', message: withdrawn };
     const log = history?.revisionLog;
     if (!log || !source || source === 'unreadable') return undefined;
     const key = `${history.namespace}/${id}`;

@@ -35,6 +35,12 @@ versionedConfig:
   # autoapply.io/versioned-config=true. Grants the rights of rollback.enabled, and that to write its own registration.
   enabled: false
 
+reportHealth:
+  # Writes on each ConfigMap in use whether it runs, for Argo CD and Flux. Grants the right to patch ConfigMaps.
+  enabled: false
+  # Set this as you switch that off. It keeps the right, so that the worker can take its verdicts off again.
+  cleanUp: false
+
 userRoles:
   # Adds to the roles view, edit and admin, so that teams can follow and steer their rollouts with a kubeconfig alone.
   enabled: true

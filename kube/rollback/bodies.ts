@@ -3,8 +3,9 @@ import { PlainError } from '../../model/errors.js';
 import { splitSource, type SourceId } from '../../model/kube/reference.js';
 import { releasingPatch, restoringPatch } from '../../model/rollback/restore.js';
 import { bodySchema, type Body, type Values } from '../../model/rollback/snapshot.js';
+import { versionBesideReport } from '../../model/source/health-report.js';
 import { UNDO_MANAGER } from '../../model/source/revisions.js';
-import type { Api } from '../api.js';
+import { retryConflicts, type Api } from '../api.js';
 import { ignore, KubeError } from '../errors.js';
 import { CONFIG_MAPS, pathOf, resource, SECRETS, type Resource } from '../resources.js';
 
@@ -28,10 +29,15 @@ export async function restore(
   if (!dryRun) await releaseKeys(api, source, live, restored);
 }
 
-/** The values are restored whatever comes of this. A conflict means that the next writer has been there already. */
+/** The values are restored whatever comes of this. After the next writer has been there, the keys are that one's. */
 export async function releaseKeys(api: Api, source: SourceId, before: Body, after: Body): Promise<void> {
-  const body = releasingPatch(before, after);
-  if (body) await patch(api, source, after, body).catch(ignore(400, 403, 404, 409, 422));
+  const { namespace, name } = after.metadata;
+  await retryConflicts(async () => {
+    const live = await api.get(bodiesOf(source), namespace, name);
+    if (!live || versionBesideReport(live.metadata) !== versionBesideReport(after.metadata)) return;
+    const body = releasingPatch(before, live);
+    if (body) await patch(api, source, live, body);
+  }).catch(ignore(400, 403, 404, 409, 422));
 }
 
 async function patch(api: Api, source: SourceId, { metadata }: Body, body: object, dryRun = false): Promise<Body> {

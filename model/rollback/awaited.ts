@@ -2,7 +2,15 @@
 import type { History } from '../source/history.js';
 import { UNDO_MANAGER, type Revision, type RevisionLog } from '../source/revisions.js';
 import { changedKeys, type Content } from '../source/source.js';
+import { describeWithdrawal } from '../source/versions.js';
 import { enumerate, formatTime } from '../text.js';
+import { undoneBy } from './undo.js';
+
+/** Tells that pods are given other content than the source holds, if they are. */
+export function describeWithdrawn({ source, versions, revisionLog }: History): string | undefined {
+  if (!versions?.withdrawal) return undefined;
+  return (revisionLog && undoneBy(revisionLog)?.note) ?? describeWithdrawal(source, versions.withdrawal);
+}
 
 /** Tells of the latest undo of this revision or a later one, by Rollkeeper or by hand. */
 export function describeUndoSince(source: string, { revisions }: RevisionLog, first: number): string | undefined {

@@ -3,12 +3,13 @@ import { z } from 'zod';
 import { API_VERSION, GROUP, metadataSchema, stringsSchema, type Strings } from '../kube/object.js';
 import type { SourceId } from '../kube/reference.js';
 import { snapshotName } from '../kube/snapshots.js';
+import { managedFieldsSchema } from '../source/health-report.js';
 
 export const SNAPSHOT_OF = `${GROUP}/snapshot-of`;
 
 /** A ConfigMap or Secret with its values as the API server spells them. It is never kept or passed on. */
 export const bodySchema = z.object({
-  metadata: metadataSchema.extend({ managedFields: z.array(z.unknown()).default([]) }),
+  metadata: metadataSchema.extend({ managedFields: managedFieldsSchema }),
   immutable: z.boolean().default(false),
   data: stringsSchema.default({}),
   binaryData: stringsSchema.default({}),

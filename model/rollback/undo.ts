@@ -18,6 +18,8 @@ export interface Restoration {
   /** Of the source, when the undo was decided. */
   uid: string;
   resourceVersion: string;
+  /** The same, whatever verdicts `--report-health` writes meanwhile. A plan of 0.2.0 does not say. */
+  version?: string;
   failed: Revision;
   good: Revision;
   /** The Helm release that made the edit. */

@@ -1,10 +1,10 @@
 import { createHmac } from 'node:crypto';
 import { z } from 'zod';
-import { isRecord } from '../collections.js';
 import { deployOrderOf } from '../kube/deploy-order.js';
-import { listOf, metadataSchema, ourAnnotations, stringsSchema, timeSchema, type Strings } from '../kube/object.js';
+import { metadataSchema, ourAnnotations, stringsSchema, type Strings } from '../kube/object.js';
 import { operatorOfSource } from '../kube/operator.js';
 import type { Read, SourceId, SourceKind } from '../kube/reference.js';
+import { isHealthEntry, managedFieldsSchema, reportOn, withoutReport, type HealthReport } from './health-report.js';
 
 /**
  * Each key of a source with the digest of its value. A digest starts with `t` when an environment variable
@@ -33,12 +33,12 @@ export interface Source {
   /** The same, of those who have written its values. */
   valuesWrittenAt?: number;
   createdAt?: number;
+  /** Our verdict. No other field shows a trace of it, so that nothing takes it for news. */
+  report?: HealthReport;
 }
 
 const rawSchema = z.object({
-  metadata: metadataSchema.extend({
-    managedFields: listOf(z.object({ time: timeSchema.optional(), fieldsV1: z.unknown().optional() })),
-  }),
+  metadata: metadataSchema.extend({ managedFields: managedFieldsSchema }),
   immutable: z.boolean().nullish(),
   data: stringsSchema.nullish(),
   binaryData: stringsSchema.nullish(),
@@ -56,15 +56,18 @@ export class Digester {
   parse(kind: SourceKind, raw: unknown): Source {
     const object = rawSchema.parse(raw);
     const { namespace, name, uid, resourceVersion, annotations, managedFields, creationTimestamp } = object.metadata;
-    const times = managedFields.flatMap(({ time }) => time ?? []);
-    const valueTimes = managedFields.flatMap(({ time, fieldsV1 }) => (ownsValues(fieldsV1) && time) || []);
+    const writes = managedFields.flatMap((entry) =>
+      entry.time && !isHealthEntry(entry) ? { at: Date.parse(entry.time), fields: entry.fieldsV1 } : [],
+    );
+    const times = writes.map(({ at }) => at);
+    const valueTimes = writes.filter(({ fields }) => ownsValues(fields)).map(({ at }) => at);
     return {
       namespace,
       name,
       id: `${kind}/${name}`,
       uid,
       resourceVersion,
-      annotations: ourAnnotations(annotations),
+      annotations: withoutReport(ourAnnotations(annotations)),
       operator: operatorOfSource(object.metadata.ownerReferences),
       isOwned: object.metadata.ownerReferences.length > 0,
       immutable: object.immutable ?? false,
@@ -74,6 +77,7 @@ export class Digester {
       writtenAt: times.length > 0 ? Math.max(...times) : undefined,
       valuesWrittenAt: valueTimes.length > 0 ? Math.max(...valueTimes) : undefined,
       createdAt: creationTimestamp ?? undefined,
+      report: reportOn(object.metadata),
     };
   }
 
@@ -102,8 +106,8 @@ export class Digester {
   }
 }
 
-function ownsValues(fields: unknown): boolean {
-  return isRecord(fields) && ['f:data', 'f:binaryData', 'f:stringData'].some((field) => field in fields);
+function ownsValues(fields: object = {}): boolean {
+  return ['f:data', 'f:binaryData', 'f:stringData'].some((field) => field in fields);
 }
 
 type Value = [key: string, form: 't' | 'b', value: Buffer | string];

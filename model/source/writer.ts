@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { listOf, timeSchema } from '../kube/object.js';
+import { isHealthEntry } from './health-report.js';
 import { UNDO_MANAGER } from './revisions.js';
 
 const ownedSchema = z.record(z.string(), z.unknown()).default({});
@@ -15,7 +16,10 @@ const sourceSchema = z.object({ metadata: z.object({ managedFields: listOf(entry
  * last to have written anything, if that was after `lastKnownWrite`.
  */
 export function writerOf(source: unknown, keys: readonly string[], lastKnownWrite: number): string | undefined {
-  const entries = sourceSchema.parse(source).metadata.managedFields.toSorted((a, b) => b.time - a.time);
+  const entries = sourceSchema
+    .parse(source)
+    .metadata.managedFields.filter((entry) => !isHealthEntry(entry))
+    .sort((a, b) => b.time - a.time);
   const owner = entries.find(({ fieldsV1 }) =>
     Object.values(fieldsV1).some((owned) => keys.some((key) => `f:${key}` in owned)),
   );

@@ -3,6 +3,7 @@ import type { Webhook } from '../admission/webhook.js';
 import { DIGEST_KEY } from '../runtime/digest-key.js';
 import { ChangeController } from './change/controller.js';
 import { workQueue, type ControllerContext } from './context.js';
+import { HealthReporter } from './health/reporter.js';
 import { passReleases } from './helm/controller.js';
 import { triggerRefreshes } from './nodes/refresh.js';
 import { drainTerminations } from './nodes/terminations.js';
@@ -33,6 +34,7 @@ export function lead(
   const usage = new Usage(context.cache);
   const sources = new SourceController(context, usage, confirmKey);
   pollCustomWorkloads(context, usage);
+  if (context.sources.configmap) new HealthReporter(context, usage, context.sources.configmap);
 
   validate(context);
   keepOwnObject(context, 'secret', DIGEST_KEY, workQueue(context, 'digest-key', 1, confirmKey));

@@ -24,7 +24,7 @@ import { groupBy } from '../../model/collections.js';
 import { PlainError } from '../../model/errors.js';
 import { enumerate } from '../../model/text.js';
 import { CERTIFICATE_SECRET } from '../admission/certificate-secret.js';
-import { registrationName, servesWebhook, type WorkerFlags } from '../options.js';
+import { registrationName, reportsHealth, servesWebhook, type WorkerFlags } from '../options.js';
 
 const READ = ['get', 'list', 'watch'];
 
@@ -84,7 +84,8 @@ function webhookNeeds(flags: WorkerFlags): Need[] {
 /** Names every missing right at start-up, and not the first of them in the middle of a rollout. */
 export async function checkRights(api: Api, flags: WorkerFlags): Promise<void> {
   const scopes = flags.namespaces.length > 0 ? flags.namespaces : [''];
-  const checks = [...needs(flags), ...webhookNeeds(flags)].flatMap(
+  const reporting: Need[] = reportsHealth(flags) ? [{ at: CONFIG_MAPS, verbs: ['patch'] }] : [];
+  const checks = [...needs(flags), ...webhookNeeds(flags), ...reporting].flatMap(
     ({ at, verbs, name, namespaces = at.namespaced ? scopes : [''] }) =>
       namespaces.flatMap((namespace) => verbs.map((verb) => ({ at, verb, namespace, name }))),
   );
@@ -95,7 +96,11 @@ export async function checkRights(api: Api, flags: WorkerFlags): Promise<void> {
   if (denied.length === 0) return;
   const groups = groupBy(denied, ({ at, namespace }) => at.plural + (namespace && ` in ${namespace}`));
   const list = [...groups].map(([what, group]) => `${group.map(({ verb }) => verb).join('/')} ${what}`);
-  const roles = servesWebhook(flags) ? 'of the chart with versionedConfig.enabled' : 'in deploy/install.yaml';
+  const values = [
+    ...(servesWebhook(flags) ? ['versionedConfig.enabled'] : []),
+    ...(reportsHealth(flags) ? ['reportHealth.enabled'] : []),
+  ];
+  const roles = values.length > 0 ? `of the chart with ${enumerate(values)}` : 'in deploy/install.yaml';
   throw new PlainError(`The worker is forbidden to ${enumerate(list, 8)}. Grant it the roles ${roles}.`);
 }
 

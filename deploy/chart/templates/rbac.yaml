@@ -105,6 +105,12 @@ rules:
     resources: [configmaps{{ if .Values.rollback.secrets }}, secrets{{ end }}]
     verbs: [create, patch, delete]
   {{- end }}
+  {{- if or (.Values.reportHealth).enabled (.Values.reportHealth).cleanUp }}
+  # To write a verdict on a ConfigMap, and to take it off.
+  - apiGroups: ['']
+    resources: [configmaps]
+    verbs: [patch]
+  {{- end }}
   {{- if .Values.watchCsiSecrets }}
   - apiGroups: [secrets-store.csi.x-k8s.io]
     resources: [secretproviderclasses, secretproviderclasspodstatuses]

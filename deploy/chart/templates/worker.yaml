@@ -104,6 +104,9 @@ spec:
             {{- if $versioned }}
             - --versioned-config
             {{- end }}
+            {{- if (.Values.reportHealth).enabled }}
+            - --report-health
+            {{- end }}
             {{- if .Values.nodeRefresh.enabled }}
             - --node-refresh
             {{- end }}

@@ -44,7 +44,9 @@ export function deployUnderWay(state: RolloutState): Obstacle | undefined {
   // A step may be deleted as soon as it has ended, so the last wait is all that tells of it.
   const { reason, until: told } = stored.status ?? {};
   const afterWait = reason !== 'DeployUnderWay' ? 0 : told ? Date.parse(told) : now + BETWEEN_STEPS;
-  const lastStep = Math.max(...ahead.map(writtenAt), ...steps.map(({ endedAt = 0 }) => endedAt));
+  // A sync that waits for a verdict goes on only once a worker has seen the edit.
+  const judgedAt = ahead.some(({ report }) => report) ? checkpoint.revisionSeenAt : 0;
+  const lastStep = Math.max(judgedAt, ...ahead.map(writtenAt), ...steps.map(({ endedAt = 0 }) => endedAt));
   const until = Math.max(lastStep + BETWEEN_STEPS, afterWait);
   return now < until ? { message: tell('may yet write'), until: new Date(until).toISOString() } : undefined;
 }

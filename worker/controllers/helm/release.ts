@@ -1,7 +1,7 @@
 /** Judges the release that a placeholder stands for. It remembers nothing, so a new leader comes to the same result. */
 import pMap from 'p-map';
 import { z } from 'zod';
-import { summarize } from '../../../client/restart/findings.js';
+import { summarize } from '../../../model/inspect/findings.js';
 import { Waiter } from '../../../client/restart/waiter.js';
 import type { Reader } from '../../../kube/api.js';
 import { CONFIG_MAPS, DEPLOYMENTS, RECORDS, resource } from '../../../kube/resources.js';

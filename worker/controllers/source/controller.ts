@@ -176,7 +176,9 @@ export class SourceController {
         if (isEdit && (before ?? readers.length > 0)) recorder.pendingEdits.note(key, before, after, readers);
         const isNews =
           isEdit || before?.operator !== after?.operator || !isEqual(before?.annotations, after?.annotations);
-        queue.add(key, isNews ? 0 : NOTE_VERSION_AFTER);
+        // Until the history has its version, `wait` and `undo` take our own verdict for an edit.
+        const isVerdict = after?.report?.health !== undefined && !isEqual(before?.report, after.report);
+        queue.add(key, isNews || isVerdict ? 0 : NOTE_VERSION_AFTER);
       });
     }
     cache.of(PODS).observe((pod, { before, after }) => {

@@ -1,8 +1,7 @@
 /** What the assessments of one look come to, together. */
 import { sortBy, uniqBy } from 'es-toolkit';
-import type { Assessment } from '../../model/inspect/assessment.js';
-import { count } from '../../model/text.js';
-import { targetOf, type Subject } from '../target.js';
+import { count } from '../text.js';
+import type { Assessment } from './assessment.js';
 
 export interface Finding extends Assessment {
   target: string;
@@ -10,10 +9,6 @@ export interface Finding extends Assessment {
 }
 
 const WORST_FIRST: Assessment['outcome'][] = ['failed', 'pending', 'current'];
-
-export function findingOf(subject: Subject, assessment: Assessment): Finding {
-  return { target: targetOf(subject), namespace: subject.namespace, ...assessment };
-}
 
 /** A workload is reached through each source that it reads, and by its own name. */
 export function worstOfEach(findings: Finding[]): Finding[] {
