@@ -13,6 +13,7 @@ export function valuesFor(flags) {
     watchCsiSecrets: flags.includes('--watch-csi-secrets'),
     ...(flags.includes('--snapshot-secrets') && { rollback: { enabled: true, secrets: true } }),
     versionedConfig: { enabled: flags.includes('--versioned-config') },
+    reportHealth: { enabled: flags.includes('--report-health') },
     nodeRefresh: { enabled: flags.includes('--node-refresh') },
     manifestApply: { enabled: flags.includes('--manifest-apply'), clusterRole: 'cluster-admin' },
   };

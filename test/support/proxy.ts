@@ -68,7 +68,7 @@ export class Proxy {
     const body = await buffer(request).catch(() => undefined);
     if (!body) return;
     if (!isWatch) this.requests.push(`${method} ${path}`);
-    const mishap = this.meddle({ method, path, body, isWatch });
+    const mishap = await this.meddle({ method, path, body, isWatch });
     if (typeof mishap === 'number')
       return void response
         .writeHead(mishap, { 'retry-after': '1' })

@@ -1,0 +1,2 @@
+import './argo-cd.js';
+import './flux.js';

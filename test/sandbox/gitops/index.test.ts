@@ -1,0 +1,2 @@
+import './verdicts.js';
+import './downtime.js';
