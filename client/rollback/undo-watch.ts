@@ -38,7 +38,7 @@ export class UndoWatch {
     this.first.set(key, first);
     const wanted = this.release?.contentOf({ namespace: history.namespace, source: id });
     // A withdrawal ends with no new revision when the source is put right.
-    const isOver = history.versions?.isOn && !withdrawal;
+    const isOver = history.versions?.isOn && !withdrawn;
     if (!wanted) this.earlier.set(key, isOver ? undefined : undoneBy(log)?.note);
     const revision = wanted && lastUndone(log);
     const undone = revision && (await contentOfRevision(readers, history, revision));
