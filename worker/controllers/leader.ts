@@ -44,7 +44,7 @@ export function lead(
   else reportRestarts(context, usage);
 
   let caughtUp = false;
-  return { isReady: () => (caughtUp ||= sources.idle && isPublished()) };
+  return { isReady: () => (caughtUp ||= sources.isCaughtUp && isPublished()) };
 }
 
 function driveRollouts(context: ControllerContext, usage: Usage, rollouts: Rollouts): void {

@@ -28,9 +28,9 @@ export class WorkQueue {
     private readonly options: QueueOptions,
   ) {}
 
-  /** No key is due, running or waiting for a retry, but for those that are stuck. */
-  get idle(): boolean {
-    return [...this.due, ...this.running, ...this.failures.keys()].every((key) => this.isStuck(key));
+  /** The keys that are due, running or waiting for a retry, but for those that are stuck. */
+  get busy(): string[] {
+    return [...this.due, ...this.running, ...this.failures.keys()].filter((key) => !this.isStuck(key));
   }
 
   /** Of several delays for one key, the shortest counts. */

@@ -111,7 +111,7 @@ it('undo --to gives the pods that revision, and going back to what the source ha
   const written = (await source(app)).metadata.resourceVersion;
 
   const undo = await space.cli('undo', 'cm/web', '--to', '1', '--wait');
-  expect([undo.code, undo.stderr]).toEqual([0, expect.stringContaining('now get revision 1 (v)')]);
+  expect(undo).toMatchObject({ code: 0, stderr: expect.stringContaining('now get revision 1 (v)') });
   expect([app.values(), revisionsOf(app)]).toEqual([[...'1111'], Array(4).fill('configmap/web=1')]);
   expect((await space.cli('history', 'cm/web', '--revisions')).stdout).toMatch(
     /\n2 .*Good \(.*the source still has it\)/,

@@ -70,8 +70,12 @@ export class SourceController {
   }
 
   /** Every source in use has its history, and every edit seen is recorded, but for those that cannot be. */
-  get idle(): boolean {
-    return this.queue.idle;
+  get isCaughtUp(): boolean {
+    // Revisions are judged on a poll, so on a busy worker the queue itself may never be empty.
+    return this.queue.busy.every((key) => {
+      const ref = sourceRef(this.context, key);
+      return !ref || this.recorder.isCurrent(ref);
+    });
   }
 
   private async reconcile(key: string): Promise<void> {
