@@ -11,13 +11,8 @@ import { isReplaceable, isScheduled } from '../model/kube/pod.js';
 import type { SourceId } from '../model/kube/reference.js';
 import type { Manifest } from '../model/manifest/objects.js';
 import { whyExcluded } from '../model/policy/policy.js';
-import {
-  classifyPods,
-  whyProtected,
-  whySkipped,
-  type Observation,
-  type ObservedSource,
-} from '../model/restart/classify.js';
+import { classifyPods } from '../model/restart/classify.js';
+import { whyProtected, whySkipped, type Observation, type ObservedSource } from '../model/restart/observation.js';
 import { rolloutState } from '../model/restart/state.js';
 import type { RolloutState } from '../model/restart/step.js';
 import { baseline, changesOf } from '../model/source/history.js';

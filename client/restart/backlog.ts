@@ -2,7 +2,8 @@
 import pMap from 'p-map';
 import { observe, readSource } from '../../kube/restart/observation.js';
 import { whyNotBegun, whyUnrecorded, whyUnwatched } from '../../model/inspect/backlog.js';
-import { followedSources, type ObservedSource } from '../../model/restart/classify.js';
+import { followedSources } from '../../model/restart/classify.js';
+import type { ObservedSource } from '../../model/restart/observation.js';
 import { rolloutState } from '../../model/restart/state.js';
 import { pinnedPods } from '../../model/source/history.js';
 import type { State } from '../../model/status/status.js';

@@ -14,7 +14,8 @@ import {
   type Finding,
 } from '../../model/inspect/findings.js';
 import type { SourceId } from '../../model/kube/reference.js';
-import { followedSources, type ObservedSource } from '../../model/restart/classify.js';
+import { followedSources } from '../../model/restart/classify.js';
+import type { ObservedSource } from '../../model/restart/observation.js';
 import { wasDownBefore } from '../../model/restart/health/evidence.js';
 import { rolloutState } from '../../model/restart/state.js';
 import type { RolloutState } from '../../model/restart/step.js';

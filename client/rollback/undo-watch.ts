@@ -1,7 +1,7 @@
 import type { Readers } from '../../kube/restart/readers.js';
 import type { Assessment } from '../../model/inspect/assessment.js';
 import { isUnrecorded } from '../../model/inspect/backlog.js';
-import type { ObservedSource } from '../../model/restart/classify.js';
+import type { ObservedSource } from '../../model/restart/observation.js';
 import { describeUndoOf, describeUndoSince, describeWithdrawn, lastUndone } from '../../model/rollback/awaited.js';
 import { undoneBy } from '../../model/rollback/undo.js';
 import { currentOf } from '../../model/source/revisions.js';

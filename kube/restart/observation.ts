@@ -4,7 +4,7 @@ import { isLive, isReleased, isTerminating, type Pod } from '../../model/kube/po
 import { splitSource, type SourceId } from '../../model/kube/reference.js';
 import { mergePolicy, type Policy } from '../../model/policy/policy.js';
 import { asksFor } from '../../model/policy/selection.js';
-import type { Observation, ObservedSource, Surroundings } from '../../model/restart/classify.js';
+import type { Observation, ObservedSource, Surroundings } from '../../model/restart/observation.js';
 import { sourcesAhead } from '../../model/restart/gates/deploys.js';
 import { blankRecord, recordName, type RestartRecord } from '../../model/restart/record/record.js';
 import { allowsSurge } from '../../model/restart/strategies/surge.js';

@@ -1,6 +1,7 @@
 import { WORKLOADS } from '../../kube/resources.js';
 import { nameOf } from '../../model/kube/object.js';
-import { classifyPods, isAheadOfHistory, type Observation, type Order } from '../../model/restart/classify.js';
+import { classifyPods } from '../../model/restart/classify.js';
+import { isAheadOfHistory, type Observation, type Order } from '../../model/restart/observation.js';
 import { isOpen } from '../../model/restart/record/record.js';
 import { hasPendingTemplate, type Workload, type WorkloadRef } from '../../model/workload/workload.js';
 import type { Readers } from './readers.js';

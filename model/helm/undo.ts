@@ -1,6 +1,6 @@
 /** After an undo the pods are healthy, and the release has not landed. */
 import { SECOND } from '../duration.js';
-import type { ObservedSource } from '../restart/classify.js';
+import type { ObservedSource } from '../restart/observation.js';
 import { undoneBy } from '../rollback/undo.js';
 import { currentOf, UNDO_MANAGER } from '../source/revisions.js';
 

@@ -1,6 +1,7 @@
 /** Edits that no rollout has taken up yet, as told by someone who has no digest key. */
 import { splitSource, WATCH_FLAGS } from '../kube/reference.js';
-import { followedSources, type Classification, type ObservedSource } from '../restart/classify.js';
+import { followedSources, type Classification } from '../restart/classify.js';
+import type { ObservedSource } from '../restart/observation.js';
 import { needsRollout } from '../restart/facts.js';
 import { isOpen } from '../restart/record/record.js';
 import type { RolloutState } from '../restart/step.js';

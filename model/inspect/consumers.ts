@@ -1,6 +1,6 @@
 /** What the workloads that read a source say of it together, to `wait` and to the health that the worker reports. */
 import { partition } from '../collections.js';
-import type { ObservedSource } from '../restart/classify.js';
+import type { ObservedSource } from '../restart/observation.js';
 import { isProven } from '../restart/health/evidence.js';
 import type { RolloutState } from '../restart/step.js';
 import { describeCauses } from '../status/cause.js';

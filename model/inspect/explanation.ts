@@ -3,14 +3,8 @@ import { nameOf } from '../kube/object.js';
 import { availableAt, isReleased, type Pod } from '../kube/pod.js';
 import { splitSource, WATCH_FLAGS, type Read } from '../kube/reference.js';
 import { readsOfSource } from '../policy/selection.js';
-import {
-  allReads,
-  followedSources,
-  readingOf,
-  whyProtected,
-  whySkipped,
-  type ObservedSource,
-} from '../restart/classify.js';
+import { allReads, followedSources } from '../restart/classify.js';
+import { readingOf, whyProtected, whySkipped, type ObservedSource } from '../restart/observation.js';
 import { decide } from '../restart/decide.js';
 import { works } from '../restart/health/pod-health.js';
 import { isOpen } from '../restart/record/record.js';

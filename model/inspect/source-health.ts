@@ -1,7 +1,7 @@
 /** What a GitOps tool is told of a ConfigMap. It is what `wait` would say of it, bar the cases in which a sync would hang. */
 import { MINUTE } from '../duration.js';
 import { nameOf } from '../kube/object.js';
-import type { ObservedSource } from '../restart/classify.js';
+import type { ObservedSource } from '../restart/observation.js';
 import { deployUnderWay } from '../restart/gates/deploys.js';
 import { missingConfig } from '../restart/gates/holds.js';
 import { wasDownBefore } from '../restart/health/evidence.js';

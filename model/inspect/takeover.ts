@@ -2,15 +2,15 @@ import { nameOf } from '../kube/object.js';
 import { isLive } from '../kube/pod.js';
 import { splitSource, WATCH_FLAGS, type SourceKind } from '../kube/reference.js';
 import { readsOfSource } from '../policy/selection.js';
+import { allReads } from '../restart/classify.js';
 import {
-  allReads,
   readingOf,
   whyIgnored,
   whyProtected,
   whySkipped,
   type Observation,
   type ObservedSource,
-} from '../restart/classify.js';
+} from '../restart/observation.js';
 import { whyReloaded } from '../workload/following.js';
 import type { AnnotatedWorkload } from './annotated.js';
 

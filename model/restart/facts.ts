@@ -7,7 +7,8 @@ import { describePod, isLive, isReleased, isTerminating, type Pod } from '../kub
 import { isBad, lastGoodOf } from '../source/revisions.js';
 import { canaryStatusOf } from '../source/trial.js';
 import { hasPendingTemplate } from '../workload/workload.js';
-import { isAheadOfHistory, isServing, type Classification, type ObservedSource } from './classify.js';
+import { isServing, type Classification } from './classify.js';
+import { isAheadOfHistory, type ObservedSource } from './observation.js';
 import { runningSteps } from './gates/deploys.js';
 import { missingConfig } from './gates/holds.js';
 import { works } from './health/pod-health.js';

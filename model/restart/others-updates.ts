@@ -7,14 +7,8 @@ import type { Pod } from '../kube/pod.js';
 import type { SourceId } from '../kube/reference.js';
 import { lastEditOf } from '../source/history.js';
 import { hasPendingTemplate, replicaSetOf, updatesItself, type Workload } from '../workload/workload.js';
-import {
-  addedSources,
-  followedSources,
-  isAheadOfHistory,
-  isFollowed,
-  type Classification,
-  type ObservedSource,
-} from './classify.js';
+import { addedSources, followedSources, isFollowed, type Classification } from './classify.js';
+import { isAheadOfHistory, type ObservedSource } from './observation.js';
 import type { Update } from './record/update.js';
 
 /** A deploy tool writes a source and the template that goes with it within this time. */

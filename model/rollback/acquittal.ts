@@ -1,7 +1,7 @@
 /** A failure may have had another cause, such as an outage. What the pods do afterwards shows that. */
 import type { Pod } from '../kube/pod.js';
 import type { SourceId } from '../kube/reference.js';
-import { isAheadOfHistory } from '../restart/classify.js';
+import { isAheadOfHistory } from '../restart/observation.js';
 import { isProven } from '../restart/health/evidence.js';
 import { isSettled } from '../restart/health/replacements.js';
 import { isCrashing } from '../restart/health/soak.js';

@@ -2,7 +2,8 @@
 import { sortedUnique } from '../collections.js';
 import { nameOf } from '../kube/object.js';
 import { readsOfSource } from '../policy/selection.js';
-import { allReads, isServing, whySkipped, type ObservedSource } from '../restart/classify.js';
+import { allReads, isServing } from '../restart/classify.js';
+import { whySkipped, type ObservedSource } from '../restart/observation.js';
 import { decide } from '../restart/decide.js';
 import { describeFailedCheck } from '../restart/health/checks.js';
 import { doubtOfCheck } from '../restart/health/readings.js';

@@ -1,7 +1,8 @@
 /** How the consumers of a source were before a change, and whether they have run it well. */
 import { nameOf } from '../kube/object.js';
 import type { Pod } from '../kube/pod.js';
-import { followedSources, isServing, whySkipped, type Classification } from '../restart/classify.js';
+import { followedSources, isServing, type Classification } from '../restart/classify.js';
+import { whySkipped } from '../restart/observation.js';
 import { isProven, unprovenKeys, wasDownBefore } from '../restart/health/evidence.js';
 import { works } from '../restart/health/pod-health.js';
 import { isOpen } from '../restart/record/record.js';

@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import type { Pod } from '../kube/pod.js';
 import { podSpecSchema, readsOf, type Read, type SourceId } from '../kube/reference.js';
-import { excuser, whyProtected, type ObservedSource, type Subject } from '../restart/classify.js';
+import { excuser, whyProtected, type ObservedSource, type Subject } from '../restart/observation.js';
 
 export interface Reference {
   source: SourceId;

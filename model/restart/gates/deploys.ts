@@ -7,7 +7,7 @@ import { UNDO_MANAGER } from '../../source/revisions.js';
 import type { Source } from '../../source/source.js';
 import { command } from '../../status/status.js';
 import { enumerate } from '../../text.js';
-import type { Observation } from '../classify.js';
+import type { Observation } from '../observation.js';
 import type { Obstacle, RolloutState } from '../step.js';
 
 /** A deploy tool goes on to its next step within seconds. One that has not by now has ended. */

@@ -8,7 +8,8 @@ import { lacking } from '../../source/source.js';
 import { enumerate } from '../../text.js';
 import { adapterFor } from '../../workload/adapters/index.js';
 import { hasPendingTemplate } from '../../workload/workload.js';
-import { allReads, isAheadOfHistory } from '../classify.js';
+import { allReads } from '../classify.js';
+import { isAheadOfHistory } from '../observation.js';
 import type { Obstacle, RolloutState } from '../step.js';
 
 /** However steadily edits arrive, a rollout begins within this many debounce periods of the first. */

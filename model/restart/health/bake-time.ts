@@ -1,7 +1,8 @@
 /** How long a workload is watched after its last pod. Its own annotation wins, then a source's, then the namespace's. */
 import type { Strings } from '../../kube/object.js';
 import { readBake } from '../../policy/bake.js';
-import { changedSources, isGoingBack, type Classification, type ObservedSource } from '../classify.js';
+import { changedSources, isGoingBack, type Classification } from '../classify.js';
+import type { ObservedSource } from '../observation.js';
 import { isSkipped } from '../gates/skips.js';
 import { isOpen } from '../record/record.js';
 

@@ -1,7 +1,7 @@
 /** How many pods may be down at once. The workload's annotation has the last word, and its own spec the next. */
 import { podsIn, type Amount } from '../../kube/amount.js';
 import type { Strategy } from '../../policy/settings.js';
-import type { Observation } from '../classify.js';
+import type { Observation } from '../observation.js';
 import type { RolloutState } from '../step.js';
 
 const HALF: Amount = { amount: 50, percent: true };

@@ -11,7 +11,7 @@ import { isUnrecorded, whyUnrecorded } from '../../../model/inspect/backlog.js';
 import { healthOfConsumers, healthOfUndone, type RecordedSource } from '../../../model/inspect/source-health.js';
 import { splitSource, type SourceId } from '../../../model/kube/reference.js';
 import { protectedNamespaces } from '../../../model/policy/policy.js';
-import { isAheadOfHistory, type ObservedSource } from '../../../model/restart/classify.js';
+import { isAheadOfHistory, type ObservedSource } from '../../../model/restart/observation.js';
 import { rolloutState } from '../../../model/restart/state.js';
 import type { RolloutState } from '../../../model/restart/step.js';
 import { healthOf, REPORT_HEALTH, type Health } from '../../../model/source/health-report.js';
