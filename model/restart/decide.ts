@@ -37,10 +37,12 @@ function paused({ workload }: RolloutState): NextStep {
 }
 
 function choose(state: RolloutState): NextStep {
-  const { record, stale, policy, yolo } = state;
+  const { workload, record, stale, policy, yolo } = state;
   if (record.cancelled === state.revision) return cancelled(state);
   if (stale.length === 0) return lostHistory(state) ?? conclude(state);
 
+  if (workload.desired === 0)
+    return wait('NativeRollout', `${nameOf(workload)} is to have no pods, so none would be replaced.`);
   const held = stopAtGate(state);
   if (held) return keepDamping(state, held);
   if (yolo || policy.yolo) return rush(state);

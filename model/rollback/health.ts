@@ -5,6 +5,7 @@ import { followedSources, isServing, type Classification } from '../restart/clas
 import { whySkipped } from '../restart/observation.js';
 import { isProven, unprovenKeys, wasDownBefore } from '../restart/health/evidence.js';
 import { works } from '../restart/health/pod-health.js';
+import { TOGETHER } from '../restart/others-updates.js';
 import { isOpen } from '../restart/record/record.js';
 import { healthOf, isDown, type RolloutState } from '../restart/step.js';
 import { staleKeys, type History } from '../source/history.js';
@@ -27,9 +28,15 @@ export function podsDownBefore(
     if (state.record.active && isRollingOut(state, source))
       return log.downBefore.filter((one) => one.workload === workload);
     const isSick = (pod: Pod): boolean => !works(healthOf(state, pod));
-    const pods = state.live.filter((pod) => pod.createdAt <= editedAt && isSick(pod)).map(({ uid }) => uid);
+    const pods = state.live.filter((pod) => !cameWithEdit(state, pod, editedAt) && isSick(pod)).map(({ uid }) => uid);
     return pods.length > 0 ? [{ workload, pods }] : [];
   });
+}
+
+/** An edit may be recorded only after the update that came with it has made its first pods. Times are whole seconds. */
+function cameWithEdit({ outdated }: RolloutState, pod: Pod, editedAt: number): boolean {
+  const isOfUpdate = outdated.length > 0 && !outdated.includes(pod);
+  return pod.createdAt >= editedAt - (isOfUpdate ? TOGETHER : 0);
 }
 
 /** How many of the workload's pods were down before the change. One that has come up since was only starting. */

@@ -26,9 +26,10 @@ function endOfHalt(was: RecordStatus, is: RecordStatus): Partial<RecordStatus> {
   return isUndone ? { phase: 'Failed', reason: 'RolledBack' } : { phase: 'Halted' };
 }
 
-/** A halt is remembered through a pause or a hold, until pods move again. */
+/** A halt is remembered until pods move again or are seen healthy. That the failing pod has gone shows neither. */
 function haltOf({ status, halt }: RestartRecord): RestartRecord['halt'] {
-  if (status?.phase !== 'Halted') return status?.phase === 'Rolling' ? undefined : halt;
+  if (!status) return halt;
+  if (status.phase !== 'Halted') return ['Replacing', 'Checking', 'Baking'].includes(status.reason) ? undefined : halt;
   return { reason: status.reason, message: truncate(status.message, LONGEST_MESSAGE) };
 }
 
