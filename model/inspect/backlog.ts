@@ -47,6 +47,7 @@ export function whyNotBegun(state: RolloutState): State | undefined {
   if (unknown) return { reason: 'Recording', message: describeUnknown(unknown) };
   const unrecorded = followed.map(whyUnrecorded).find(Boolean);
   if (unrecorded || state.stale.length === 0 || !needsRollout(state)) return unrecorded;
-  const message = 'A rollout is due and has not begun. If that lasts, no worker is running, or it runs with --dry-run.';
+  const message =
+    'A rollout is due and has not begun. If that lasts a minute, no worker is running, or it runs with --dry-run.';
   return { reason: 'Starting', message };
 }
