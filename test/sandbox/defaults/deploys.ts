@@ -103,10 +103,11 @@ it.each([
   await app.edit('crash');
   const comebacks = () => toldOf(space, 'halted').filter(({ reason }) => reason === 'KnownBad');
   await eventually(() => expect(comebacks()).toHaveLength(1));
+  // The extra pod may still be there, on what the undo restored.
   expect(comebacks()[0]).toMatchObject({
     target: 'configmap/web',
     message: expect.stringMatching(
-      /has put content back into configmap\/web .* It reaches the mounted files of 4 pods \(web-/,
+      /has put content back into configmap\/web .* It reaches the mounted files of [45] pods \(web-/,
     ),
   });
   await app.reaches('KnownBad');
