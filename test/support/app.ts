@@ -108,7 +108,10 @@ export class App extends Rollout {
 
   /** Waits until every pod serves on this value and the rollout has ended well. */
   async runs(value, replicas = this.options.replicas ?? 4) {
-    await eventually(() => expect(this.values()).toEqual(Array(replicas).fill(value)));
+    await eventually(() => expect(this.values()).toEqual(Array(replicas).fill(value))).catch(async () => {
+      const { reason, message } = await this.status();
+      throw new Error(`The pods run [${this.values()}], not ${replicas} times ${value}. ${reason}: ${message}`);
+    });
     await this.settled(replicas);
     await eventually(async () => expect(await this.status()).toMatchObject({ phase: 'Completed' }));
   }

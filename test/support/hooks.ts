@@ -1,6 +1,5 @@
 import { afterAll, afterEach, beforeAll } from '@jest/globals';
 import { CONFIGS } from '../../kube/resources.js';
-import { SHORT_LIVED } from './process.js';
 import { IN_HALVES, World } from './world.js';
 
 /** An AutoApplyConfig governs the whole cluster, so the tests of such a file run one at a time. */
@@ -14,7 +13,7 @@ export function clearPoliciesAfterEach(world) {
 
 export function useWorld(options = {}) {
   const world = new World();
-  beforeAll(() => world.start({ nodeFlags: SHORT_LIVED, ...options }));
+  beforeAll(() => world.start({ nodeFlags: ['--single-threaded-gc'], ...options }));
   afterAll(() => world.stop());
   return world;
 }
