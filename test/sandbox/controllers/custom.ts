@@ -1,6 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { configMap } from '../../../deploy/sandbox/objects.js';
 import { deployCustom } from '../../support/operator.js';
+import { sleep } from '../../support/process.js';
 import { world } from './world.js';
 
 const it = test.concurrent;
@@ -24,8 +25,10 @@ it('a workload that may not be read is held, with the right that is missing, eve
 
 it('a custom kind restarts for its extra sources, even just after it was annotated', async () => {
   const space = await world.space();
-  await space.apply(configMap('extra', { v: '1' }));
   const app = await deployCustom(space, 'Herd', { replicas: 2 });
+  await space.apply(configMap('extra', { v: '1' }));
+  // What nobody uses is forgotten after five seconds, which then end between the edit and the look at the workload.
+  await sleep(4600);
   const annotations = { 'autoapply.io/extra-sources': 'configmap/extra' };
   await space.patch('example.com/v1', 'Herd', 'web', { metadata: { annotations } });
   await space.apply(configMap('extra', { v: '2' }));

@@ -103,6 +103,7 @@ export class SourceController {
     if (isTidyDue && !usage.isUsed(namespace, id) && !history?.pins.length) {
       if (history)
         await context.api.delete(HISTORIES, history, { preconditions: { resourceVersion: history.resourceVersion } });
+      else if (usage.isInDoubt(namespace)) this.tidyLater(key);
       else recorder.forget(key);
     } else if (await this.record(ref, history)) {
       this.tidyLater(key);

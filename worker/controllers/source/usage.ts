@@ -13,6 +13,8 @@ export class Usage {
   private readonly askers = new Map<string, Workload>();
   private readonly workloads = new Map<string, Workload>();
   private readonly byTemplate = new Map<string, Set<string>>();
+  /** By workload that is polled, the namespace of an edit that has come since it was last asked for. */
+  readonly unread = new Map<string, { namespace: string }>();
   private readonly listeners: ((workload: Workload) => void)[] = [];
 
   constructor(private readonly cache: Cache) {
@@ -64,6 +66,11 @@ export class Usage {
   isUsed(namespace: string, source: SourceId): boolean {
     const key = `${namespace}/${source}`;
     return this.bySource.has(key) || this.byTemplate.has(key) || this.isAskedFor(namespace, source);
+  }
+
+  /** A workload that has yet to be read again may turn out to use a source here. */
+  isInDoubt(namespace: string): boolean {
+    return [...this.unread.values()].some((edit) => edit.namespace === namespace);
   }
 
   private isAskedFor(namespace: string, source: SourceId): boolean {

@@ -9,7 +9,7 @@ import { workQueue, type ControllerContext } from '../context.js';
 import { Usage, watchedWorkloads } from '../source/usage.js';
 
 const READ_AGAIN = MINUTE;
-/** One read does for a burst of edits, and comes well before the source controller forgets them. */
+/** One read does for a burst of edits. */
 const GATHER = 500;
 
 /** The worker may only `get` a custom kind, so it polls for the sources that its template and its annotations name. */
@@ -19,8 +19,10 @@ export function pollCustomWorkloads(context: ControllerContext, usage: Usage): v
   const queue = workQueue(context, 'custom-workloads', 2, async (key) => {
     const ref = known.get(key);
     if (!ref) return;
+    const edit = usage.unread.get(key);
     const workload = await readWorkload(cache, ref);
     usage.note(ref, workload);
+    if (!workload || usage.unread.get(key) === edit) usage.unread.delete(key);
     if (workload) queue.add(key, READ_AGAIN);
     else known.delete(key);
   });
@@ -42,7 +44,11 @@ export function pollCustomWorkloads(context: ControllerContext, usage: Usage): v
   for (const resource of Object.values(sources)) {
     cache.of(resource).subscribe(({ namespace, id }, { before, after }) => {
       if (sameContent(before?.content, after?.content) || usage.isUsed(namespace, id)) return;
-      for (const [key, ref] of known) if (ref.namespace === namespace) queue.add(key, GATHER);
+      for (const [key, ref] of known) {
+        if (ref.namespace !== namespace) continue;
+        usage.unread.set(key, { namespace });
+        queue.add(key, GATHER);
+      }
     });
   }
 }
