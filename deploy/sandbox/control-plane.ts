@@ -45,7 +45,7 @@ export class ControlPlane {
     });
     await this.startApiServer();
 
-    await this.launch('kube-scheduler', this.clientFlags);
+    await this.startScheduler();
     const manager = await this.startManager();
     const api = Api.open({ kubeconfig });
     await manager.ready(() =>
@@ -82,7 +82,7 @@ export class ControlPlane {
     for (const component of ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'] as const)
       await this.daemons.get(component)?.stop('SIGKILL');
     await this.startApiServer();
-    await this.launch('kube-scheduler', this.clientFlags);
+    await this.startScheduler();
     await this.startManager();
   }
 
@@ -95,11 +95,18 @@ export class ControlPlane {
     return { kubeconfig: this.kubeconfig, 'leader-elect': 'false', 'secure-port': '0', ...rate };
   }
 
+  private startScheduler(): Promise<Daemon> {
+    // A pod whose wake-up the scheduler has missed would wait for five minutes, which is longer than a test does.
+    return this.launch('kube-scheduler', { ...this.clientFlags, 'pod-max-in-unschedulable-pods-duration': '10s' });
+  }
+
   private startManager(): Promise<Daemon> {
     return this.launch('kube-controller-manager', {
       ...this.clientFlags,
       // The stand-in nodes send no heartbeat.
       'node-monitor-grace-period': '8760h',
+      // As for the scheduler: a quota whose count has gone stale is otherwise put right after five minutes.
+      'resource-quota-sync-period': '15s',
       'root-ca-file': this.certificate,
       'service-account-private-key-file': join(this.folder, 'accounts.key'),
       'flex-volume-plugin-dir': join(this.folder, 'volume-plugins'),
