@@ -1,8 +1,8 @@
 import Sequencer from '@jest/test-sequencer';
 
 /** The longest suites. Started last, they would leave the other cores idle. */
-const LONGEST = ['restarts', 'requests', 'teams', 'apply', 'control', 'workers', 'health', 'canary'];
-const FIRST = [...LONGEST.map((name) => `sandbox/${name}`), 'sandbox', 'unit'];
+const LONGEST = ['defaults', 'requests', 'teams', 'restarts', 'apply', 'workers', 'evidence', 'control', 'versions'];
+const FIRST = [...LONGEST.map((name) => `sandbox/${name}`), 'release', 'sandbox', 'unit'];
 
 export default class extends Sequencer {
   sort(tests) {
