@@ -69,7 +69,7 @@ export class Rollkeeper {
     return previewRestart(this.to, await this.targets.subject(target), options);
   }
 
-  /** Refreshes the nodes of `asg/NAME`, `tag/KEY=VALUE` or one of Giant Swarm's AWS resources. */
+  /** Refreshes the nodes of `asg/NAME`, `tag/KEY=VALUE`, `nodegroup/CLUSTER/NAME`, `nodepool/NAME` or a Giant Swarm resource. */
   async refreshNodes(target: string, options: RefreshOptions = {}): Promise<Rollout> {
     const request = refreshRequest(await this.targets.target(target), options);
     const rollouts = await this.to.rollouts();

@@ -1,7 +1,7 @@
 import { UsageError } from '../model/errors.js';
 import { nameOf } from '../model/kube/object.js';
 import { SOURCE_KINDS, type SourceId } from '../model/kube/reference.js';
-import { isRefreshable, type RefreshRequest } from '../model/refresh/request.js';
+import { isRefreshable, NODE_TARGETS, type RefreshRequest } from '../model/refresh/request.js';
 import type { WorkloadRef } from '../model/workload/workload.js';
 import { APPLY, CHANGE, REFRESH, RESTART } from '../workflows/contract.js';
 
@@ -36,11 +36,11 @@ export function splitId(id: string): Target & { type: string } {
 }
 
 export function hasNamespace(kind: string): boolean {
-  return !['asg', 'tag', APPLY].includes(kind);
+  return ![...NODE_TARGETS, APPLY].includes(kind);
 }
 
 export function isRefreshTarget(target: Target): target is RefreshRequest['target'] {
-  return isRefreshable(target.kind) || target.kind === 'asg' || target.kind === 'tag';
+  return isRefreshable(target.kind) || NODE_TARGETS.some((kind) => kind === target.kind);
 }
 
 /** The type of workflow that rolls this target out. */

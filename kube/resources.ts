@@ -3,7 +3,7 @@ import { PlainError } from '../model/errors.js';
 import { budgetSchema } from '../model/kube/budget.js';
 import { claimSchema } from '../model/kube/claim.js';
 import { jobSchema } from '../model/kube/deploy-order.js';
-import { nodeSchema } from '../model/kube/node.js';
+import { attachmentSchema, nodeSchema } from '../model/kube/node.js';
 import { API_VERSION, metadataSchema, namespaceSchema } from '../model/kube/object.js';
 import { podSchema } from '../model/kube/pod.js';
 import type { SourceKind } from '../model/kube/reference.js';
@@ -52,6 +52,10 @@ export const NODES = resource(endpoint('v1', 'Node', 'nodes', false), nodeSchema
 export const NAMESPACES = resource(endpoint('v1', 'Namespace', 'namespaces', false), namespaceSchema);
 export const BUDGETS = resource(endpoint('policy/v1', 'PodDisruptionBudget', 'poddisruptionbudgets'), budgetSchema);
 export const CLAIMS = resource(endpoint('v1', 'PersistentVolumeClaim', 'persistentvolumeclaims'), claimSchema);
+export const VOLUME_ATTACHMENTS = resource(
+  endpoint('storage.k8s.io/v1', 'VolumeAttachment', 'volumeattachments', false),
+  attachmentSchema,
+);
 export const JOB_STEPS = resource(endpoint('batch/v1', 'Job', 'jobs'), jobSchema);
 export const DEPLOYMENTS = workloads(endpoint('apps/v1', 'Deployment', 'deployments'));
 const STATEFUL_SETS = workloads(endpoint('apps/v1', 'StatefulSet', 'statefulsets'));

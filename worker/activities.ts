@@ -17,6 +17,6 @@ export function allActivities(context: ControllerContext, temporalUi: string): o
     ...notifyActivities({ ...context, temporalUi }),
     ...restartActivities(context),
     ...rollbackActivities(context),
-    ...refreshActivities({ ...context, aws: awsClients(context.api, context.flags) }),
+    ...refreshActivities({ ...context, ...awsClients(context.api, context.flags) }),
   };
 }

@@ -99,13 +99,10 @@ export function workerOptions(): Option[] {
     ).argParser(parsed(parseWebhookUrl)),
     toggle('--report-health', 'write on each ConfigMap in use whether it runs, for Argo CD and Flux'),
     toggle('--manifest-apply', 'apply the sets that `rollkeeper apply` stages'),
-    toggle('--node-refresh', 'refresh EC2 Auto Scaling groups, on request or by annotation'),
+    toggle('--node-refresh', 'refresh Auto Scaling groups, EKS node groups and Karpenter NodePools'),
     duration('--aws-poll-interval', 'how often AWS is asked about a refresh', 30 * SECOND),
     duration('--refresh-cooldown', 'the least time between two refreshes of a group', 30 * MINUTE, parseDuration),
-    envOption(
-      '--drain-hook <name>',
-      'drain nodes behind this termination lifecycle hook, unless a request names another',
-    ),
+    envOption('--drain-hook <name>', 'drain nodes behind this termination lifecycle hook, in the groups that have it'),
     duration('--drain-timeout', 'how long a node may take to drain before it is let go', 15 * MINUTE),
     envOption(
       '--drain-tag <key=value>',

@@ -33,7 +33,7 @@ export class AwsError extends PlainError {
   get isTransient(): boolean {
     return (
       !this.wasRefused ||
-      /^(Throttling|RequestLimitExceeded|RequestExpired|ExpiredToken|ResourceContention|InstanceRefreshInProgress)/.test(
+      /^(Throttling|RequestLimitExceeded|RequestExpired|ExpiredToken|ResourceContention|InstanceRefreshInProgress|ResourceInUse|TooManyRequests)/.test(
         this.code,
       )
     );

@@ -1,12 +1,12 @@
 import { z } from 'zod';
 import type { Api } from '../../kube/api.js';
-import type { Cache } from '../../kube/cache.js';
 import { resource, SECRETS } from '../../kube/resources.js';
 import { PlainError } from '../../model/errors.js';
 import type { Strings } from '../../model/kube/object.js';
 import type { Account } from '../../model/refresh/plan.js';
-import type { Meter } from '../meter.js';
-import type { AutoScaling } from './aws.js';
+import type { Dependencies } from '../restart/dependencies.js';
+import type { AutoScaling } from './asg/client.js';
+import type { Eks } from './nodegroup/client.js';
 
 /** The worker's flags. */
 export interface RefreshFlags {
@@ -19,30 +19,40 @@ export interface RefreshFlags {
   joinTimeout: number;
 }
 
-/** What the refresh activities are built from. */
-export interface RefreshDependencies {
-  api: Api;
-  cache: Cache;
-  systemNamespace: string;
-  meter: Meter;
-  flags: RefreshFlags;
+export interface AwsClients {
   aws: (account: Account) => Promise<AutoScaling>;
+  eks: (account: Account) => Promise<Eks>;
+}
+
+/** What the refresh activities are built from. */
+export interface RefreshDependencies extends Dependencies, AwsClients {
+  flags: Dependencies['flags'] & RefreshFlags;
 }
 
 const ROLE_KEY = 'aws.awsoperator.arn';
 const ROLES = resource(SECRETS, z.object({ data: z.object({ [ROLE_KEY]: z.string().optional() }).prefault({}) }));
 
-/** One client for each region and role. The SDK is loaded at the first use, as it is large and warns on load. */
-export function awsClients(api: Api, { nodeRefresh }: RefreshFlags): RefreshDependencies['aws'] {
-  const clients = new Map<string, AutoScaling>();
-  return async ({ region, credentialSecret }) => {
-    if (!nodeRefresh) throw new PlainError('the worker runs without --node-refresh');
-    const role = credentialSecret && (await readRole(api, credentialSecret));
-    const { AutoScaling } = await import('./aws.js');
-    const key = JSON.stringify([region, role]);
-    const client = clients.get(key) ?? new AutoScaling(region, role);
-    clients.set(key, client);
-    return client;
+export function requireNodeRefresh({ nodeRefresh }: RefreshFlags): void {
+  if (!nodeRefresh) throw new PlainError('the worker runs without --node-refresh');
+}
+
+/** One client for each region and role. Each SDK is loaded at its first use, as it is large and warns on load. */
+export function awsClients(api: Api, flags: RefreshFlags): AwsClients {
+  function shared<T>(load: () => Promise<new (region?: string, role?: string) => T>): (account: Account) => Promise<T> {
+    const clients = new Map<string, T>();
+    return async ({ region, credentialSecret }) => {
+      requireNodeRefresh(flags);
+      const role = credentialSecret && (await readRole(api, credentialSecret));
+      const Client = await load();
+      const key = JSON.stringify([region, role]);
+      const client = clients.get(key) ?? new Client(region, role);
+      clients.set(key, client);
+      return client;
+    };
+  }
+  return {
+    aws: shared(async () => (await import('./asg/client.js')).AutoScaling),
+    eks: shared(async () => (await import('./nodegroup/client.js')).Eks),
   };
 }
 

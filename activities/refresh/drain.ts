@@ -1,147 +1,157 @@
-import { beginDrain, cachedNodes, type DrainTerms } from '../../kube/refresh/nodes.js';
-import { NODES } from '../../kube/resources.js';
-import { partition } from '../../model/collections.js';
-import { formatDuration } from '../../model/duration.js';
+/** The drain of one node, a pass at a time. */
+import pLimit from 'p-limit';
+import pMap from 'p-map';
+import { beginDrain, findAttachedVolumes, type DrainTerms } from '../../kube/refresh/nodes.js';
+import { ownerOf } from '../../kube/restart/owners.js';
+import { groupBy, partition } from '../../model/collections.js';
 import { PlainError } from '../../model/errors.js';
 import type { Node } from '../../model/kube/node.js';
-import { isLive, type Pod } from '../../model/kube/pod.js';
-import { holdsUp, isOwn, RELEASED, type Drains } from '../../model/refresh/drain.js';
-import { isWaiting, type Group } from '../../model/refresh/group.js';
-import { byInstance, whyMasterGoesLater } from '../../model/refresh/joining.js';
-import type { Account } from '../../model/refresh/plan.js';
-import { count, describeTime } from '../../model/text.js';
+import { nameOf } from '../../model/kube/object.js';
+import { isFinished, isLive, isReplaceable, type Pod } from '../../model/kube/pod.js';
+import {
+  asksToStay,
+  describePleas,
+  holdsUp,
+  isOwn,
+  takeTurns,
+  type Allowance,
+  type NodePod,
+} from '../../model/refresh/drain.js';
+import type { Moved } from '../../model/refresh/plan.js';
+import { aboveFloor, inEvictionOrder } from '../../model/restart/strategies/batch.js';
+import { floorOf } from '../../model/restart/strategies/limits.js';
+import { count, enumerate } from '../../model/text.js';
+import { workloadKey, type WorkloadRef } from '../../model/workload/workload.js';
 import { deletePods, evictPods } from '../eviction.js';
 import type { RefreshDependencies } from './dependencies.js';
+import { readWorkloadState } from './workloads.js';
 
 export interface DrainOrders extends Omit<DrainTerms, 'since'> {
-  account: Account;
-  hook: string;
-  /** The group is this cluster's. In any other, an instance that is no Node of ours is for someone else to drain. */
-  isOurs: boolean;
-  /** Begin no further drain, and keep the instances waiting. */
-  hold: boolean;
+  /** The node goes at the end of the timeout, whatever is still on it. */
+  isDoomed: boolean;
   yolo: boolean;
   pastBudgets?: boolean;
 }
 
-export interface Drained {
-  drains: Drains;
-  /** A sentence on each node that still has pods. */
-  pending: string[];
-  /** A sentence on each node that was given up at its deadline. */
-  warnings: string[];
-}
+type Rights = Pick<DrainOrders, 'yolo' | 'pastBudgets'>;
 
-/** A node, after all pods but our own have been asked to leave. */
-interface Drain {
-  id: string;
+/** A node, after a pass. */
+export interface Drain {
   node: Node;
   since: number;
   timeout: number;
-  /** What is still in the way, besides our own pods. */
+  /** Absent when the cluster did not answer. */
+  moved?: Moved[];
+  /** What keeps pods there, besides our own. */
   obstacle?: string;
+  /** They go last, by `removePods`, since nothing happens while they move. */
   own: Pod[];
+  /** Those that are still attached, once no pod is left to go. */
+  volumes: string[];
+  warnings: string[];
 }
 
-/** One pass over the instances that wait behind the hook. */
-export async function drainGroup(
+/** Two drains that looked at a workload at once would each take all that it can spare. */
+const inTurn = pLimit(1);
+
+/** Trouble with the cluster is an obstacle, and no error: it must not stop the heartbeats that keep a node. */
+export async function drainNode(
   deps: RefreshDependencies,
-  orders: DrainOrders,
-  group: Group,
-  before: Drains,
-): Promise<Drained> {
-  const aws = await deps.aws(orders.account);
-  const result: Drained = { drains: {}, pending: [], warnings: [] };
-  const keep = (id: string): Promise<void> => aws.lifecycle('heartbeat', group.name, orders.hook, id);
-  const release = async (id: string): Promise<void> => {
-    await aws.lifecycle('complete', group.name, orders.hook, id);
-    result.drains[id] = RELEASED;
-  };
-
-  const nodes = cachedNodes(deps.cache);
-  const drains: Drain[] = [];
-  for (const { id } of group.instances.filter(isWaiting)) {
-    const [node, since] = [nodes.get(id), before[id]];
-    if (since !== undefined) result.drains[id] = since;
-    if (since === RELEASED || (!node && since === undefined && !orders.isOurs)) continue;
-    const begun = [...Object.keys(before), ...drains.map((drain) => drain.id)];
-    const later = since === undefined && node?.ready && !orders.yolo && whyMasterGoesLater(id, group, begun);
-    if (!node) await ((await isSurelyNoNode(deps, id)) ? release(id) : keep(id));
-    else if (orders.hold && since === undefined) await keep(id);
-    else if (later) await keep(id).then(() => result.pending.push(later));
-    else drains.push({ id, node, ...(await drainNode(deps, orders, node, since ?? Date.now())) });
-  }
-
-  const now = Date.now();
-  const [going, staying] = partition(drains, (drain) => !whatIsLeft(drain) || now >= drain.since + drain.timeout);
-  for (const drain of staying) {
-    await keep(drain.id);
-    result.drains[drain.id] = drain.since;
-    const deadline = describeTime(drain.since + drain.timeout);
-    result.pending.push(`Draining ${drain.node.name} until ${deadline} at the latest: ${whatIsLeft(drain) ?? ''}.`);
-  }
-  // Nothing is evicted and no heartbeat is sent while our own pods move, so they wait for every node's others.
-  const leaving = staying.some(({ obstacle }) => obstacle) ? going : drains;
-  await remove(
-    deps,
-    orders,
-    leaving.flatMap(({ own }) => own),
-  ).catch(describeFailure);
-  for (const drain of going) {
-    await release(drain.id);
-    const left = whatIsLeft(drain);
-    if (left) result.warnings.push(`${drain.node.name} was not empty after ${formatDuration(drain.timeout)}: ${left}.`);
-  }
-  return result;
-}
-
-function whatIsLeft({ obstacle, own }: Drain): string | undefined {
-  return obstacle ?? (own.length > 0 ? `${count(own.length, 'pod')} of Rollkeeper's own left` : undefined);
-}
-
-/** The cache may not have heard of a Node yet, and a release cannot be taken back. */
-async function isSurelyNoNode({ api }: RefreshDependencies, id: string): Promise<boolean> {
-  const nodes = await api.list(NODES, '').catch(describeFailure);
-  return typeof nodes !== 'string' && !byInstance(nodes).has(id);
-}
-
-async function drainNode(
-  deps: RefreshDependencies,
-  orders: DrainOrders,
   node: Node,
+  orders: DrainOrders,
   since: number,
-): Promise<Omit<Drain, 'id' | 'node'>> {
-  const begun = await beginDrain(deps.api, node, { ...orders, since }).catch(describeFailure);
-  if (typeof begun === 'string') return { since, timeout: orders.timeout, obstacle: begun, own: [] };
-  const { record, pods } = begun;
-  const left = pods.filter((pod) => holdsUp(pod, record, Date.now()));
-  const [own, others] = partition(left, (pod) => isOwn(pod, deps.systemNamespace));
-  const drain = { since: record.since, timeout: record.timeout, own };
-  if (others.length === 0) return drain;
-  const refusal = await remove(deps, orders, others).catch(describeFailure);
-  return { ...drain, obstacle: `${count(left.length, 'pod')} left${refusal ? `. ${refusal}` : ''}` };
+): Promise<Drain> {
+  const drain: Drain = { node, since, timeout: orders.timeout, own: [], volumes: [], warnings: [] };
+  try {
+    const { record, pods } = await beginDrain(deps, node, { ...orders, since });
+    const [left, staying] = partition(pods, (pod) => holdsUp(pod, record, Date.now()));
+    const [own, others] = partition(left, (pod) => isOwn(pod, deps.systemNamespace));
+    Object.assign(drain, { since: record.since, timeout: record.timeout, moved: record.moved, own });
+    if (others.length > 0) {
+      const allowance = { since: record.since, timeout: orders.isDoomed ? record.timeout : undefined };
+      const { causes, warnings } = await evictInTurn(deps, orders, others, allowance);
+      return { ...drain, warnings, obstacle: [`${count(left.length, 'pod')} left`, ...causes].join('. ') };
+    }
+    if (own.length > 0 || orders.yolo) return drain;
+    const running = staying.filter((pod) => !isFinished(pod));
+    return { ...drain, volumes: await findAttachedVolumes(deps.api, node, running) };
+  } catch (error) {
+    return { ...drain, obstacle: describeFailure(error) };
+  }
 }
 
-/** Returns why a pod may not go, if one may not. */
-async function remove(
-  { api, meter }: RefreshDependencies,
-  { yolo, pastBudgets }: DrainOrders,
+export function whatIsLeft({ obstacle, own, volumes }: Drain): string | undefined {
+  if (obstacle !== undefined) return obstacle;
+  if (own.length > 0) return `${count(own.length, 'pod')} of Rollkeeper's own left`;
+  return volumes.length > 0 ? `${count(volumes.length, 'volume')} still attached (${enumerate(volumes)})` : undefined;
+}
+
+async function evictInTurn(
+  deps: RefreshDependencies,
+  orders: DrainOrders,
+  pods: NodePod[],
+  allowance: Allowance,
+): Promise<{ causes: string[]; warnings: string[] }> {
+  if (orders.yolo) return removePods(deps, orders, pods).then(() => ({ causes: [], warnings: [] }));
+  const now = Date.now();
+  const { lastCall, due, staying } = takeTurns(pods, allowance, now);
+  const [managed, loose] = partition(due, isReplaceable);
+  const { removed, refusal } = await removePods(deps, orders, [...lastCall, ...loose]);
+  const pleas = staying.length > 0 ? `Waiting for ${describePleas(staying)}` : undefined;
+  const causes = [pleas, refusal, ...(await evictAboveFloors(deps, orders, managed))];
+  const cutShort = lastCall.filter((pod) => asksToStay(pod, now) && removed.includes(pod));
+  return {
+    causes: causes.filter((cause) => cause !== undefined).slice(0, 3),
+    warnings: cutShort.length > 0 ? [`The drain's time ran out, so it evicted ${describePleas(cutShort)}.`] : [],
+  };
+}
+
+/** Evicts as many of these pods as restarts of their workloads could. Returns why the others may not go. */
+export async function evictAboveFloors(deps: RefreshDependencies, orders: Rights, pods: Pod[]): Promise<string[]> {
+  const owned = await pMap(pods, async (pod) => ({ pod, ref: await ownerOf(deps.cache, pod) }));
+  const causes = [];
+  for (const same of groupBy(owned, ({ ref }) => ref && workloadKey(ref)).values()) {
+    const [ref, its] = [same[0]?.ref, same.map(({ pod }) => pod)];
+    if (ref) causes.push(await inTurn(() => evictAboveFloor(deps, orders, ref, its)));
+  }
+  return causes.filter((cause) => cause !== undefined);
+}
+
+async function evictAboveFloor(
+  deps: RefreshDependencies,
+  orders: Rights,
+  ref: WorkloadRef,
   pods: Pod[],
 ): Promise<string | undefined> {
+  const state = await readWorkloadState(deps, deps.live, ref);
+  if (!state) return (await removePods(deps, orders, pods)).refusal;
+  const [counted, uncounted] = partition(pods, (pod) => state.pods.some(({ uid }) => uid === pod.uid));
+  const waiting = state.live.filter((pod) => counted.some(({ uid }) => uid === pod.uid));
+  const spare = aboveFloor(state, inEvictionOrder(waiting));
+  const { refusal } = await removePods(deps, orders, [...spare, ...uncounted]);
+  if (refusal !== undefined || spare.length === waiting.length) return refusal;
+  return `${nameOf(ref)} in ${ref.namespace} must keep ${floorOf(state)} of ${state.checkpoint.desired} pods healthy`;
+}
+
+/** `refusal` says why a pod may not go, if one may not. */
+export async function removePods(
+  { api, meter }: RefreshDependencies,
+  { yolo, pastBudgets }: Rights,
+  pods: readonly Pod[],
+): Promise<{ removed: Pod[]; refusal?: string }> {
   const live = pods.filter(isLive);
   if (yolo) {
     await deletePods(api, live);
     meter.evicted('deleted', live.length);
-    return undefined;
+    return { removed: live };
   }
   const { evicted, refusals } = await evictPods(api, live, { stopAtRefusal: false, pastBudgets });
   meter.evicted('evicted', evicted.length);
   meter.evicted('refused', refusals.length);
-  return refusals[0]?.detail.replace(/\.$/, '');
+  return { removed: evicted, refusal: refusals[0]?.detail.replace(/\.$/, '') };
 }
 
-/** Trouble with the cluster must not stop the heartbeats, or AWS would terminate the node undrained. */
-function describeFailure(error: unknown): string {
+export function describeFailure(error: unknown): string {
   if (error instanceof PlainError) return error.message;
   throw error;
 }

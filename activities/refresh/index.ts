@@ -1,11 +1,13 @@
 import { Context, log } from '@temporalio/activity';
 import { ignore } from '../../kube/errors.js';
-import type { Notice } from '../../kube/events.js';
+import { emitEvent, type Notice } from '../../kube/events.js';
+import { NODE_POOLS, noteAttempt } from '../../kube/refresh/karpenter.js';
 import { emitRefreshEvent, noticeOf, refreshables, removeAnnotations } from '../../kube/refresh/refreshables.js';
 import { readPolicy } from '../../kube/restart/observation.js';
 import { nameOf } from '../../model/kube/object.js';
 import { whyInvalid } from '../../model/policy/policy.js';
 import { whyClosed } from '../../model/policy/windows.js';
+import { attemptOn } from '../../model/refresh/nodepool.js';
 import type { GroupTask, RefreshPlan, Running } from '../../model/refresh/plan.js';
 import {
   ACCEPTED_ANNOTATION,
@@ -14,16 +16,16 @@ import {
   REQUEST_ANNOTATIONS,
   type RefreshRequest,
 } from '../../model/refresh/request.js';
-import type { State } from '../../model/status/status.js';
+import { phaseOf, type State } from '../../model/status/status.js';
 import { confirmAttempt, heartbeating } from '../heartbeat.js';
 import type { RefreshDependencies } from './dependencies.js';
 import { failedToFollow, failedToStart } from './errors.js';
-import { followGroup, type Followed, type Orders } from './follow.js';
-import { planRefresh } from './plan.js';
-import { clearGroup, startGroup, type Attempt, type Clearance } from './start.js';
+import { followGroup, planRefresh, providerOf, startGroup } from './procedure.js';
+import type { Attempt, Clearance, Followed, Orders } from './provider.js';
 
 export { awsClients, type RefreshFlags } from './dependencies.js';
-export { tendGroup, type Tended } from './terminations.js';
+export { tendGroup, type Tended } from './asg/terminations.js';
+export { cleanUp } from './procedure.js';
 
 export interface RefreshActivities {
   planRefresh(request: RefreshRequest): Promise<RefreshPlan | { state: State }>;
@@ -47,9 +49,17 @@ export function refreshActivities(deps: RefreshDependencies): RefreshActivities 
       workload: nameOf(target),
       reason: notice.reason,
     });
+    const pool = target.kind === 'nodepool' && (await api.get(NODE_POOLS, '', target.name).catch(ignore(403)));
+    if (pool) await emitEvent(api, { ...NODE_POOLS, ...pool }, notice).catch(ignore(403));
     if (!isRefreshable(target.kind)) return;
     const object = await api.get(refreshables(target.kind), target.namespace, target.name).catch(ignore(403));
     if (object) await emitRefreshEvent(api, target.kind, object, notice).catch(ignore(403));
+  }
+
+  /** Keeps drift from starting again what has just failed, or was cancelled. */
+  async function markPool(name: string, startedAt: number): Promise<void> {
+    const pool = await api.get(NODE_POOLS, '', name).catch(ignore(403));
+    if (pool?.refreshesOnDrift) await noteAttempt(api, name, attemptOn(pool, startedAt));
   }
 
   return {
@@ -61,7 +71,7 @@ export function refreshActivities(deps: RefreshDependencies): RefreshActivities 
         (policy.yolo ? undefined : whyClosed(policy.windows, Date.now(), `Go ahead now with: ${skip}`));
       return state && { state };
     },
-    clearGroup: (task) => heartbeating(() => clearGroup(deps, task).catch(failedToStart)),
+    clearGroup: (task) => heartbeating(() => providerOf(task.group.provider).clear(deps, task).catch(failedToStart)),
     startGroup(task, clearance, inDoubt) {
       // The attempt before a retry may have died with its Start under way.
       const isRetry = Context.current().info.attempt > 1;
@@ -71,6 +81,7 @@ export function refreshActivities(deps: RefreshDependencies): RefreshActivities 
       heartbeating(() => followGroup(deps, task, running, orders).catch(failedToFollow)),
 
     async acceptRefresh({ target }) {
+      if (target.kind === 'nodepool') await markPool(target.name, Date.now());
       if (!isRefreshable(target.kind)) return;
       const annotations = { [ACCEPTED_ANNOTATION]: Context.current().info.workflowExecution?.workflowId };
       await api.merge(refreshables(target.kind), target, { metadata: { annotations } }).catch(ignore(404));
@@ -95,6 +106,10 @@ export function refreshActivities(deps: RefreshDependencies): RefreshActivities 
         // After a retry, annotations without our mark belong to a new request.
         const object = await api.get(refreshables(kind), target.namespace, target.name);
         if (object?.wishes.accepted) await removeAnnotations(api, kind, object, REQUEST_ANNOTATIONS);
+      }
+      if (target.kind === 'nodepool') {
+        if (phaseOf(ending.reason) === 'Completed') await noteAttempt(api, target.name, null);
+        else if (!annotated) await markPool(target.name, Date.now() - duration);
       }
       await report(request, { ...noticeOf(told), id });
       meter.ended('refresh', told.reason, duration);

@@ -23,7 +23,7 @@ export async function readCheck(deps: Dependencies, ref: RestartRef, id: string)
   const { newPods } = state.analysis;
   // Kubernetes rounds its times down.
   const age = Date.now() - Math.max(...newPods.map(upSince)) - SECOND;
-  const reading = await read(deps, state, check, { pods: newPods, age });
+  const reading = await takeReading(deps, state, check, { pods: newPods, age });
   if (reading.outcome === 'outside') reading.baseline = await readBaseline(deps, state, check);
   await retryConflicts(async () => {
     const latest = await readRollout(deps, ref, 'live');
@@ -40,12 +40,12 @@ async function readBaseline(deps: Dependencies, state: RolloutState, check: Chec
   const disruptedAt = Math.min(checkpoint.batch?.at ?? Infinity, ...analysis.newPods.map(({ createdAt }) => createdAt));
   const { outcome, text } =
     oldPods.length > 0
-      ? await read(deps, state, check, { pods: oldPods })
-      : await read(deps, state, check, { pods: analysis.newPods, time: disruptedAt });
+      ? await takeReading(deps, state, check, { pods: oldPods })
+      : await takeReading(deps, state, check, { pods: analysis.newPods, time: disruptedAt });
   return { of: oldPods.length > 0 ? 'oldPods' : 'before', outcome, text };
 }
 
-async function read(
+export async function takeReading(
   { flags }: Dependencies,
   state: RolloutState,
   check: Check,

@@ -192,8 +192,12 @@ export class Rollouts {
     return (await sent.then(() => true, unlessNotFound)) ?? false;
   }
 
-  async isRunning(id: string): Promise<boolean> {
-    return (await this.describe(id))?.status.name === 'RUNNING';
+  /** With `firstRun`, a later workflow of the same id does not count. */
+  async isRunning(id: string, firstRun?: string): Promise<boolean> {
+    const info = await this.call(() => this.temporal.workflow.getHandle(id).describe()).catch(unlessNotFound);
+    // An older server leaves it out.
+    const actual = info?.raw.workflowExecutionInfo?.firstRunId;
+    return info?.status.name === 'RUNNING' && (!firstRun || !actual || actual === firstRun);
   }
 
   async listRunning(types: string[]): Promise<Info[]> {

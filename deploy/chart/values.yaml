@@ -51,9 +51,9 @@ userRoles:
   publicPolicy: false
 
 nodeRefresh:
-  # Grants the right to cordon nodes, and to read and annotate Giant Swarm's AWS resources.
+  # Grants the rights to cordon nodes, to delete Karpenter's NodeClaims, and to annotate NodePools and Giant Swarm's resources.
   enabled: false
-  # The termination lifecycle hook behind which nodes are drained, unless a request names another.
+  # A termination lifecycle hook to drain behind. A group that lacks it gets one for the time of a refresh.
   drainHook: ''
   # KEY=VALUE. In the groups with this tag, nodes are drained behind that hook at any time, scale-ins too.
   drainTag: ''

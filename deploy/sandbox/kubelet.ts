@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { V1ConfigMap, V1Pod } from '@kubernetes/client-node';
 import type { Api } from '../../kube/api.js';
-import { hasCode } from '../../kube/errors.js';
+import { hasCode, ignore } from '../../kube/errors.js';
 import { emitEvent } from '../../kube/events.js';
 import { Informer } from '../../kube/informer.js';
 import { CONFIG_MAPS, NODES, pathOf, PODS, type Resource } from '../../kube/resources.js';
@@ -14,6 +14,9 @@ import { PodWorker, type Server, type Timing } from './kubelet/pod-worker.js';
 
 /** On a pod: how long it takes to get ready. A Job's pod ends when others would get ready. */
 export const READY_AFTER = 'sandbox.rollkeeper.io/ready-after';
+
+/** On a Node: its image. On `ami-crashing-web` the pods labelled `app: web` crash, and on `ami-unready-web` are not Ready. */
+export const IMAGE = 'sandbox.rollkeeper.io/image';
 
 /** What a kubelet and a cloud put on every node, and other people's manifests select by. */
 const NODE_LABELS = {
@@ -70,7 +73,8 @@ export class Kubelet implements Timing {
   readyAfter = 200;
   backOff = 10 * SECOND;
   syncFrequency = MINUTE;
-  private readonly nodes = new Set<string>();
+  /** By name, the images of the nodes that it runs. */
+  readonly nodes = new Map<string, string | undefined>();
   private readonly workers = new Map<string, PodWorker>();
   /** By node and path, the immutable sources that have been fetched, with the UIDs of the pods that refer to them. */
   private readonly immutable = new Map<string, { source: V1ConfigMap; pods: Set<string> }>();
@@ -101,16 +105,21 @@ export class Kubelet implements Timing {
   /** `spec` and `labels` go into the Node as they are. */
   async addNode(
     name: string,
-    { spec = {}, labels = {} }: { spec?: { providerID?: string; taints?: object[] }; labels?: object } = {},
+    {
+      spec = {},
+      labels = {},
+    }: { spec?: { providerID?: string; taints?: object[] }; labels?: Record<string, string | undefined> } = {},
   ): Promise<void> {
-    this.nodes.add(name);
+    this.nodes.set(name, labels[IMAGE]);
     const room = { cpu: '1000', memory: '1000Gi', pods: '10000' };
     const status = { capacity: room, allocatable: room, conditions: [{ type: 'Ready', status: 'True' }] };
-    await this.api.create(NODES, '', {
-      metadata: { name, labels: { ...NODE_LABELS, 'kubernetes.io/hostname': name, ...labels } },
-      spec,
-      status,
-    });
+    await this.api
+      .create(NODES, '', {
+        metadata: { name, labels: { ...NODE_LABELS, 'kubernetes.io/hostname': name, ...labels } },
+        spec,
+        status,
+      })
+      .catch(ignore(409));
     // Admission taints a new node as not ready.
     await this.api.merge(NODES, { namespace: '', name }, { spec: { taints: spec.taints ?? null } });
   }
@@ -176,6 +185,8 @@ export class Kubelet implements Timing {
       if (config) this.configs.set(uid, config);
       this.health.set(uid, isReady ? 'ready' : 'unready');
     });
+    const [, health, app] = /^ami-(crashing|unready)-(.+)$/.exec(this.nodes.get(pod.node ?? '') ?? '') ?? [];
+    if (health && app === pod.labels.app) for (const container of worker.containers) container.force(health as Health);
     this.workers.set(uid, worker);
     return worker;
   }

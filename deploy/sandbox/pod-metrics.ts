@@ -8,7 +8,8 @@ export const SCRAPED = 'prometheus.io/scrape';
 
 /**
  * Lists the pods for Prometheus, and serves each one's metrics under `/UID`, since the stand-in kubelet gives a pod
- * no address. An app that started on the value `errors` is Ready and fails half of its requests. One on `idle` has none.
+ * no address. An app that started on the value `errors`, or on the image `ami-errors`, is Ready and fails half of its
+ * requests. One on `idle` has none.
  */
 export class PodMetrics {
   private readonly server: Server = createServer(({ url = '' }, response) => {
@@ -47,8 +48,10 @@ export class PodMetrics {
   private metrics(uid: string): string {
     const config = this.kubelet.configs.get(uid);
     // Prometheus takes seconds to drop a target, and a pod that has gone answers no scrape.
-    if (!config || !this.kubelet.pods.list().some((pod) => pod.uid === uid)) return '';
+    const pod = this.kubelet.pods.list().find((one) => one.uid === uid);
+    if (!config || !pod) return '';
     const values = Object.values(config);
-    return `app_error_ratio ${values.includes('errors') ? 0.5 : values.includes('idle') ? NaN : 0.01}\n`;
+    const fails = values.includes('errors') || this.kubelet.nodes.get(pod.node ?? '') === 'ami-errors';
+    return `app_error_ratio ${fails ? 0.5 : values.includes('idle') ? NaN : 0.01}\n`;
   }
 }

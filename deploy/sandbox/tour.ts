@@ -45,7 +45,7 @@ export class Tour {
     };
 
     say('\n1. A Deployment of four pods reads a ConfigMap. [x] is a ready pod that started on x; (x) is not ready.');
-    addNodePool(this.sandbox, 'workers', { size: 2, hook: 'drain' });
+    addNodePool(this.sandbox, 'workers', { size: 2 });
     await this.edit('web', 'v1');
     await this.apply(workload('Deployment', 'web', { readyAfter: '1500ms', pod: onPool('workers') }));
     await web.until(async () => allRun('v1') && (await this.sandbox.api.list(HISTORIES, this.namespace)).length > 0);
@@ -67,8 +67,8 @@ export class Tour {
     say('\n   Put the old value back: the extra pod goes, and no other.');
     await edit('v3', 'Completed');
 
-    say('\n5. Refresh the two nodes that the pods run on. Each is drained within the budget before it goes.');
-    await this.rollkeeper.refreshNodes('asg/workers', { drainHook: 'drain' });
+    say('\n5. Refresh the two nodes that the pods run on. Each is drained, and goes once its pods work elsewhere.');
+    await this.rollkeeper.refreshNodes('asg/workers');
     await this.narrator('asg/workers', 'web').until((rollout) => rollout?.phase === 'Completed' && allRun('v3'));
   }
 

@@ -12,11 +12,15 @@ const KINDS: Record<string, string[]> = {
   awsmachinedeployment: [],
   asg: ['autoscalinggroup'],
   tag: [],
+  nodegroup: [],
+  nodepool: [],
   apply: ['set'],
 };
 
 /** Takes short and plural names in any case, as kubectl does, and gives the kind in lower case. */
 export function knownKind(spelling: string): string | undefined {
-  const word = spelling.toLowerCase().replace(/(\.v1)?\.apps$|(\.v1alpha3)?\.infrastructure\.giantswarm\.io$/, '');
+  const word = spelling
+    .toLowerCase()
+    .replace(/(\.v1)?\.apps$|(\.v1alpha3)?\.infrastructure\.giantswarm\.io$|(\.v1)?\.karpenter\.sh$/, '');
   return Object.entries(KINDS).find(([kind, short]) => [kind, `${kind}s`, ...short].includes(word))?.[0];
 }

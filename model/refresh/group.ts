@@ -7,6 +7,7 @@ export interface Instance {
   id: string;
   state: string;
   isProtected: boolean;
+  image?: string;
   /** What it counts for in the group's desired capacity. */
   weight: number;
 }
@@ -24,9 +25,17 @@ export interface Group {
   minHealthy?: number;
 }
 
+/** The termination lifecycle hook that a refresh adds where none is named. */
+export const OWN_HOOK = 'rollkeeper-drain';
+
 /** Behind a termination lifecycle hook. */
 export function isWaiting({ state }: Instance): boolean {
   return state === 'Terminating:Wait';
+}
+
+/** A hook was abandoned, and the group's policy keeps the instance until a person terminates it. */
+export function isRetained({ state }: Instance): boolean {
+  return state === 'Terminating:Retained';
 }
 
 /** The tag that marks a control-plane group, and the one that names its cluster: Giant Swarm's, then kOps's. */
@@ -60,33 +69,27 @@ export function instanceOf({ providerId }: { providerId: string }): string {
 export interface Circumstances {
   /** Whether any of the group's instances is a Node of this cluster. */
   hasNodes: boolean;
-  /** The hook that was asked for, and the termination hooks that the group has. */
-  wanted?: string;
-  hooks: string[];
+  /** The hook behind which they will be drained. */
+  hook?: string;
   /** The warm-up that was asked for. */
   warmup?: number;
 }
 
 /** What would stall a refresh of this group, or make it cut pods off. */
-export function warningsAbout(
-  group: Group,
-  { hasNodes, wanted, hooks, warmup = group.warmup }: Circumstances,
-): string[] {
+export function warningsAbout(group: Group, { hasNodes, hook, warmup = group.warmup }: Circumstances): string[] {
   const { name, instances, suspended } = group;
   const stuck = instances.filter(({ isProtected, state }) => isProtected || state === 'Standby').map(({ id }) => id);
-  const lack =
-    wanted !== undefined
-      ? `has no termination lifecycle hook ${wanted}`
-      : hooks.length > 0
-        ? `has a termination lifecycle hook (${enumerate(hooks)}), but none was named with --drain-hook`
-        : 'has no termination lifecycle hook';
+  const retained = instances.filter(isRetained).map(({ id }) => id);
+  const isPaced = hasNodes && hook !== undefined;
   return [
-    hasNodes && !hooks.includes(wanted ?? '') && `${name} ${lack}, so Rollkeeper will not drain its nodes.`,
+    hasNodes && !isPaced && `${name} will not be drained: AWS terminates its nodes under their pods.`,
+    retained.length > 0 && `AWS retains ${enumerate(retained)} in ${name}, and no refresh replaces such an instance.`,
     stuck.length > 0 &&
       `${name} has ${count(stuck.length, 'protected or standby instance')} (${enumerate(stuck)}). ` +
         'AWS waits an hour for those, and then fails the refresh.',
     suspended.length > 0 && `${name} has suspended processes (${enumerate(suspended)}), which can stall a refresh.`,
     warmup === 0 &&
+      !isPaced &&
       `The warm-up of ${name} is 0, so AWS counts a new instance as ready before it can have become a Node. ` +
         'Set --warmup, or a default instance warm-up on the group, to the time that a node takes to join.',
   ].filter((warning) => warning !== false);

@@ -1,10 +1,10 @@
 /** Whether instances have become Ready Nodes. AWS does not know: it goes on at `InService` plus the warm-up. */
 import { partition } from '../collections.js';
 import { formatDuration } from '../duration.js';
-import type { Node } from '../kube/node.js';
+import { withImage, type Node } from '../kube/node.js';
 import { command, type State } from '../status/status.js';
 import { count, describeTime, enumerate } from '../text.js';
-import { clusterOfMaster, instanceOf, isWaiting, ownerTags, type Group, type Instance } from './group.js';
+import { clusterOfMaster, instanceOf, isRetained, isWaiting, ownerTags, type Group, type Instance } from './group.js';
 
 /** This cluster's Nodes, by instance id. */
 export type Nodes = ReadonlyMap<string, Node>;
@@ -31,6 +31,13 @@ const UNLAUNCHED = 'unlaunched';
 
 export function byInstance(nodes: readonly Node[]): Nodes {
   return new Map(nodes.map((node) => [instanceOf(node), node]));
+}
+
+export function nodesOf(instances: readonly Instance[], nodes: Nodes): Node[] {
+  return instances.flatMap(({ id, image }) => {
+    const node = nodes.get(id);
+    return node ? withImage(node, image) : [];
+  });
 }
 
 export function hasNodes({ instances }: Group, nodes: Nodes): boolean {
@@ -68,9 +75,10 @@ export function findAbsentees(group: Group, nodes: Nodes, { old, missed }: Joini
   // A new master may need the etcd volume or the address of the old one, and is not missed until that has gone.
   if (clusterOfMaster(group) && lackOnlyOneWaiting(present, waiting, group.desired)) return [];
 
-  const absent = missing.map(({ id }) => {
+  const absent = missing.map(({ id, image }) => {
     const node = nodes.get(id);
-    return { id, problem: node ? `the Node ${node.name} is not Ready` : `${id} has not become a Node` };
+    const problem = node ? `the Node ${node.name} is not Ready` : `${id} has not become a Node`;
+    return { id, problem: image ? `${problem} (its image is ${image})` : problem };
   });
   if (capacityOf([...staying, ...waiting]) < group.desired)
     absent.push({ id: UNLAUNCHED, problem: 'AWS has not launched all instances' });
@@ -151,7 +159,7 @@ export function whyQuorumNeedsWaiting(group: Group, nodes: Nodes): string | unde
 /** Masters go one at a time. `begun` are the instances whose drain has begun. */
 export function whyMasterGoesLater(id: string, group: Group, begun: readonly string[]): string | undefined {
   const isGoing = (one: Instance): boolean =>
-    isWaiting(one) ? begun.includes(one.id) : one.state.startsWith('Terminating');
+    isWaiting(one) ? begun.includes(one.id) : one.state.startsWith('Terminating') && !isRetained(one);
   const ahead = clusterOfMaster(group) && group.instances.find((one) => one.id !== id && isGoing(one));
   return ahead ? `The master ${id} stays until ${ahead.id} has gone.` : undefined;
 }

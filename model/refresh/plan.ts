@@ -1,6 +1,7 @@
+import type { Tally } from '../checks/readings.js';
 import { SECOND } from '../duration.js';
 import type { Strings } from '../kube/object.js';
-import type { Drains } from './drain.js';
+import type { WorkloadRef } from '../workload/workload.js';
 import type { Joining } from './joining.js';
 import type { Preferences } from './rules.js';
 
@@ -13,15 +14,28 @@ export interface Account {
   credentialSecret?: { namespace: string; name: string };
 }
 
+/** What is sent to EKS for a managed node group. */
+export interface NodegroupUpdate {
+  version?: string;
+  releaseVersion?: string;
+  launchTemplate?: { id: string; version: string };
+}
+
+/** What is replaced in one go: an Auto Scaling group, a managed node group or one NodeClaim. */
 export interface PlannedGroup {
   name: string;
+  /** Absent for an Auto Scaling group. */
+  provider?: 'nodegroup' | 'nodepool';
+  /** A node group's EKS cluster, or a NodeClaim's NodePool. */
+  partOf?: string;
   /** For a control-plane group, the tag that finds the other masters. */
   masterOf?: Strings;
   instances: number;
-  /** The hook behind which its nodes are drained, if it has the one that was asked for. */
+  /** The hook behind which its nodes are drained, if they are. */
   drainHook?: string;
   /** What is sent for this group. A plan of 0.1.0 has only its common ones. */
   preferences?: Preferences;
+  update?: NodegroupUpdate;
   /** What it would have to wait for at the time of planning. */
   cooldownUntil?: string;
   busyWith?: string;
@@ -40,10 +54,20 @@ export interface RefreshPlan {
   warnings: string[];
 }
 
+/** A refresh's workflow, and its first run. */
+export interface Holder {
+  id: string;
+  run: string;
+}
+
 /** What one group's steps need of the plan. */
 export interface GroupTask extends Pick<RefreshPlan, 'account' | 'drainTimeout' | 'joinTimeout'> {
   group: PlannedGroup;
   preferences: Preferences;
+  /** A start that 0.2.0 began has none. */
+  holder?: Holder;
+  /** For a provider that must be told so at the start. */
+  pastBudgets?: boolean;
 }
 
 export function taskFor(
@@ -53,10 +77,50 @@ export function taskFor(
   return { account, preferences: group.preferences ?? preferences, drainTimeout, joinTimeout, group };
 }
 
+/** What no two requests may work on at once: a group, the node groups of an EKS cluster, or a NodePool. */
+export function scopeOf({ provider, partOf = '', name }: Pick<PlannedGroup, 'provider' | 'partOf' | 'name'>): string {
+  return provider ? `${provider}:${partOf}` : `asg:${name}`;
+}
+
+/** By instance, when its drain began, or RELEASED. */
+export type Drains = Record<string, number>;
+export const RELEASED = 0;
+
+/** Of one workload, how many serving pods had to leave an old node, and from when. */
+export interface Moved {
+  workload: WorkloadRef;
+  pods: number;
+  since: number;
+}
+
+/** What one look at the pods of new nodes hands to the next. */
+export interface NodeTrial {
+  /** By the old node that they left, the pods that have yet to pass. */
+  moved: Record<string, Moved[]>;
+  /** When the last of those had gone from there. */
+  drainedAt?: number;
+  /** By workload, the readings of its checks. */
+  tallies: Record<string, Tally[]>;
+  /** The new nodes that have passed, and the old ones whose pods have. */
+  passed: string[];
+  /** A moved pod has passed on a new node. Until then, old nodes go one at a time. */
+  isProven?: boolean;
+  /** The DaemonSets that did not run on the old nodes either. */
+  excused: string[];
+  failure?: string;
+  /** The UIDs of the pods that failed, and the new nodes that are cordoned for it. */
+  blamed?: { pods: string[]; nodes: string[]; at: number };
+}
+
 /** A refresh that we started. */
 export interface Running {
   id: string;
+  /** Of a NodeClaim. */
+  startedAt?: number;
   drains: Drains;
-  /** Only for a group of this cluster's nodes. */
+  /** These two only for a group of this cluster's nodes. */
   joining?: Joining;
+  trial?: NodeTrial;
+  /** After a failure, the instances that are kept behind the hook until a person gives them up. */
+  spared?: string[];
 }

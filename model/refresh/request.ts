@@ -44,11 +44,17 @@ export const refreshSettingsSchema = z
     /** In seconds, as AWS takes it. */
     warmup: z.int32().min(0).optional(),
     skipMatching: z.boolean().optional(),
-    /** The termination lifecycle hook behind which nodes are drained. */
+    /** With `false`, AWS terminates nodes under their pods. */
+    drain: z.boolean().optional(),
+    /** A termination lifecycle hook to drain behind. A group that lacks it gets one of ours. */
     drainHook: z.string().min(1).optional(),
     drainTimeout: z.number().positive().optional(),
     /** How long a replacement may take to become a Ready Node. */
     joinTimeout: z.number().positive().optional(),
+    /** These three are for a managed node group. */
+    kubernetesVersion: z.string().min(1).optional(),
+    releaseVersion: z.string().min(1).optional(),
+    launchTemplateVersion: z.string().min(1).optional(),
   })
   .refine(
     ({ minHealthy = DEFAULT_MIN_HEALTHY, maxHealthy = 100 }) => maxHealthy - minHealthy <= 100,
@@ -56,12 +62,15 @@ export const refreshSettingsSchema = z
   );
 export type RefreshSettings = z.output<typeof refreshSettingsSchema>;
 
+/** The kinds of target that have no namespace. */
+export const NODE_TARGETS = ['asg', 'tag', 'nodegroup', 'nodepool'] as const;
+
 export interface RefreshRequest {
-  /** For `asg`, the name is a group's. For `tag`, it is `KEY=VALUE,KEY=VALUE`. Neither has a namespace. */
-  target: { kind: RefreshableKind | 'asg' | 'tag'; namespace: string; name: string };
+  /** The name of a `tag` is `KEY=VALUE,KEY=VALUE`, and that of a `nodegroup` is `CLUSTER/NAME`. */
+  target: { kind: RefreshableKind | (typeof NODE_TARGETS)[number]; namespace: string; name: string };
   settings: RefreshSettings;
   region?: string;
-  /** An annotation asked for it, and is to be removed at the end. */
+  /** An annotation asked for it. */
   annotated?: boolean;
 }
 
@@ -110,6 +119,7 @@ export function readWishes(annotations: Strings): Wishes {
       return Number(text);
     }),
     warmup: reader.readAgreed(WARMUP, parseWholeNumber),
+    drain: reader.read(`${GROUP}/no-drain`, (text) => !parseBoolean(text)),
     drainHook: reader.read(`${GROUP}/drain-hook`, (text) => (text === '' ? undefined : text)),
     drainTimeout: reader.read(`${GROUP}/drain-timeout`, parsePositiveDuration),
     joinTimeout: reader.read(`${GROUP}/join-timeout`, parsePositiveDuration),

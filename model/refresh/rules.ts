@@ -94,30 +94,43 @@ export interface Findings {
   cancelled: boolean;
   /** A sentence on each node that still has pods. */
   draining: string[];
-  /** An instance is kept behind its hook until the replacements have joined. */
+  /** An instance is kept behind its hook until the replacements have joined or passed. */
   isHolding: boolean;
-  /** A sentence on the replacements that have yet to join, or on those that did not. */
+  /** A sentence on the replacements that have yet to join. */
   awaited?: string;
+  /** The wait for the pods of those that have. */
+  unproven?: State;
   failure?: string;
   /** A sentence on the masters that are kept behind the hook for etcd's sake. */
   quorum?: string;
+  /** The instances that are kept there after a failure. */
+  spared?: string[];
 }
 
-/** How our own refresh stands. It has succeeded once AWS says so and the replacements have joined. */
+/** How our own refresh stands. It has succeeded once AWS says so, and the replacements have joined and passed. */
 export function standingOf(refresh: Refresh, findings: Findings): State {
-  const { cancelled, draining, isHolding, awaited, failure, quorum } = findings;
-  if (draining.length > 0) return { reason: 'Draining', message: enumerate(draining, 3, ' ') };
-  if (quorum !== undefined && awaited === undefined) {
-    const advice = 'Repair or replace the masters that are missing.';
-    return { reason: 'DeadNode', message: [failure, quorum, advice].filter(Boolean).join(' ') };
+  const { cancelled, draining, isHolding, awaited, unproven, failure, quorum, spared = [] } = findings;
+  const lead = failure === undefined ? '' : `${failure} `;
+  if (draining.length > 0) return { reason: 'Draining', message: lead + enumerate(draining, 3, ' ') };
+  if (quorum !== undefined && awaited === undefined)
+    return { reason: 'DeadNode', message: `${lead}${quorum} Repair or replace the masters that are missing.` };
+  if (spared.length > 0) {
+    const kept = `AWS has also taken ${enumerate(spared)}, which stay behind the hook with their pods for as long as AWS allows.`;
+    return {
+      reason: 'NodesFailed',
+      message: `${lead}${kept} Make room for those pods, and cancel to have them drained.`,
+    };
   }
   const state = stateOf(refresh, cancelled);
   if (failure !== undefined) {
-    if (isActive(refresh)) return { reason: 'Cancelling', message: `${failure} Cancelling the refresh.` };
+    if (isActive(refresh)) return { reason: 'Cancelling', message: `${lead}Cancelling the refresh.` };
     const advice = "AWS puts no instance back: check the group's image and user data.";
-    return { reason: 'NotReady', message: `${failure} The refresh ended as ${refresh.status}. ${advice}` };
+    return { reason: 'NotReady', message: `${lead}The refresh ended as ${refresh.status}. ${advice}` };
   }
-  if (awaited === undefined) return state;
+  if (awaited === undefined) {
+    const mayGoOn = isHolding || isActive(refresh) || state.reason === 'Refreshed';
+    return unproven && mayGoOn ? unproven : state;
+  }
   if (isHolding) return { reason: 'AwaitingReplacements', message: `${awaited} The next drain waits for them.` };
   if (state.reason !== 'Refreshed')
     return isActive(refresh) ? { ...state, message: `${state.message} ${awaited}` } : state;

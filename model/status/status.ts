@@ -60,6 +60,7 @@ const REASONS = {
     'RestoreRefused',
     'CanaryFailed',
     'RestartLoop',
+    'NodesFailed',
   ],
   Completed: ['Restarted', 'Rushed', 'UpToDate', 'Excluded', 'Refreshed', 'Applied'],
   Cancelled: ['CancelRequested', 'WorkloadDeleted', 'Unproven', 'CancelledOutside'],

@@ -5,7 +5,7 @@ import { Proxy } from '../support/proxy.js';
 import { unreplayable } from '../support/replay.js';
 import { Dice } from './dice.js';
 import { Editor } from './editor.js';
-import { applyOnce, refreshOnce } from './errands.js';
+import { applyOnce, changeImageOnce, refreshOnce } from './errands.js';
 import { Faults, FAULTS } from './faults.js';
 import { Observer } from './observer.js';
 import { OnCall } from './on-call.js';
@@ -22,7 +22,7 @@ const CALM_WITHIN = 150_000;
 
 /** Users, faults and an observer around the workloads of one namespace, and beside it editors with rollback or versioned config. */
 export class Chaos {
-  done = { rounds: 0, deeds: 0, refreshes: 0, applies: 0, stories: 0 };
+  done = { rounds: 0, deeds: 0, refreshes: 0, images: 0, applies: 0, stories: 0 };
 
   static async start(world, { seed, workloads, editors, isVersioned = false }) {
     const [space, proxy] = [await world.space(), await Proxy.start(world.sandbox)];
@@ -31,6 +31,7 @@ export class Chaos {
     const chaos = Object.assign(new Chaos(), {
       world,
       space,
+      nodeSpace: await world.space(),
       proxy,
       users,
       faults,
@@ -59,6 +60,10 @@ export class Chaos {
 
   refresh() {
     return refreshOnce(this, ++this.done.refreshes);
+  }
+
+  changeImage() {
+    return changeImageOnce(this, ++this.done.images);
   }
 
   apply() {
@@ -95,6 +100,7 @@ export class Chaos {
       keepAt(deed, 1200),
       keepAt(() => this.onCall.steer(), 2000),
       keepAt(() => this.refresh(), 3000),
+      keepAt(() => this.changeImage(), 3000),
       keepAt(() => this.apply(), 3000),
     ];
     for (const editor of this.editors)

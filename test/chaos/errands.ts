@@ -1,6 +1,9 @@
 /** Node refreshes and applies, one after another, for as long as the faults go on. */
 import { expect } from 'expect';
-import { configMap } from '../../deploy/sandbox/objects.js';
+import { addNodePool, onPool } from '../../deploy/sandbox/aws/node-pool.js';
+import { configMap, oneToANode, workload } from '../../deploy/sandbox/objects.js';
+import { ignore } from '../../kube/errors.js';
+import { App } from '../support/app.js';
 import { eventually, sleep } from '../support/process.js';
 import { ManifestSet } from '../support/sets.js';
 
@@ -53,6 +56,35 @@ export async function refreshOnce({ space, observer, faults }, number) {
     observer.report('work resumes', `${filter}: ${message}`);
   else if (!(first.endedAt <= second.startedAt && second.endedAt <= pool.startedAt))
     observer.report('one group at a time', `the refreshes of ${filter} overlapped`);
+}
+
+/** Refreshes a pool of three nodes, each with a pod. Two of three images make those pods crash. */
+export async function changeImageOnce({ world, nodeSpace: space, observer, faults }, number) {
+  const name = `${space.name}-${number}`;
+  const pool = addNodePool(world.sandbox, name, { size: 3 });
+  const options = {
+    replicas: 3,
+    pod: { ...onPool(name), ...oneToANode(name) },
+    container: { envFrom: [] },
+    annotations: { 'autoapply.io/health-timeout': '10m' },
+  };
+  const web = new App(space, 'Deployment', name, options);
+  await eventually(() => space.apply(workload('Deployment', name, options)));
+  await web.settled();
+  web.mark();
+  const isBad = number % 3 !== 0;
+  pool.image = isBad ? `ami-crashing-${name}` : 'ami-new';
+  const rollout = space.rollout(`refresh:default::asg:${name}`);
+  await askOnce(rollout, () => space.client.refreshNodes(`asg/${name}`));
+  const { reason, message } = await ending(rollout, faults);
+
+  const lost = pool.instances.filter(({ image }) => image === pool.image).length;
+  const detail = `${name} has ${lost} nodes on ${pool.image}, and had ${web.lowest} pods at the least: ${message}`;
+  if (web.lowest < 2 || (isBad && lost > 1)) observer.report('a bad image costs one node', detail);
+  else if (reason !== (isBad ? 'NotReady' : 'Refreshed')) observer.report('work resumes', detail);
+  if (pool.hooks.size > 0) observer.report('nothing left behind', `the hook of ${name}`);
+  await eventually(() => space.delete('apps/v1', 'Deployment', name).catch(ignore(404)));
+  for (const instance of pool.instances) pool.terminate(instance);
 }
 
 /** Replaces three immutable ConfigMaps, which the first call creates. */

@@ -13,7 +13,8 @@ export const SABOTAGE = {
   ],
   'no needless restart': ['model/source/source.js', 'read.keys && !read.keys.includes(key)', 'false'],
   'no stale pod': ['model/source/pinning.js', 'pod.node === undefined', "pod.name.endsWith('-0')"],
-  'no double refresh': ['activities/refresh/start.js', 'ours = inDoubt', 'ours = false'],
+  'no double refresh': ['activities/refresh/asg/start.js', 'ours = inDoubt', 'ours = false'],
+  'a bad image costs one node': ['activities/refresh/asg/start.js', 'trial: drainHook === undefined', 'trial: true'],
   'no lost object': [
     'activities/apply/replace.js',
     'refusal } = await converge(run, target, manifest)',

@@ -38,10 +38,11 @@ test('the observer reports each promise when the product is broken on purpose', 
     await Promise.all([users.setBudget(deployment, 0), edited.setBudget(edited.apps[1], 0), sleep(4000)]);
     faults.loseAwsReply();
     const leak = chaos.stubborn.leak();
+    const image = chaos.changeImage();
     const undo = chaos.editors[0].badEditAmidOthers(1, 'crash');
     await Promise.all([chaos.refresh(), chaos.apply().then(() => chaos.apply()), sleep(4000)]);
-    await Promise.all([users.editUnread(deployment.source), users.edit(statefulSet.source), undo, leak]);
-    await eventually(() => expect([...broken()]).toHaveLength(9));
+    await Promise.all([users.editUnread(deployment.source), users.edit(statefulSet.source), undo, leak, image]);
+    await eventually(() => expect([...broken()]).toHaveLength(10));
     await eventually(async () => expect((await chaos.space.client.status('sts/app-1')).phase).toBe('Completed'));
     await observer.awaitCalm(0);
   } finally {

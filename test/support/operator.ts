@@ -3,16 +3,20 @@ import { PODS } from '../../kube/resources.js';
 import { App } from './app.js';
 import { eventually, sleep } from './process.js';
 
-export async function defineKind(sandbox, apiVersion, kind) {
+export async function defineKind(
+  sandbox,
+  apiVersion,
+  kind,
+  { scope = 'Namespaced', plural = `${kind.toLowerCase()}s` } = {},
+) {
   const [group, name] = apiVersion.split('/');
-  const plural = `${kind.toLowerCase()}s`;
   const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
   const versions = [{ name, served: true, storage: true, schema, subresources: { status: {} } }];
   await sandbox.apply('', {
     apiVersion: 'apiextensions.k8s.io/v1',
     kind: 'CustomResourceDefinition',
     metadata: { name: `${plural}.${group}` },
-    spec: { group, scope: 'Namespaced', names: { kind, plural }, versions },
+    spec: { group, scope, names: { kind, plural }, versions },
   });
   await eventually(() => sandbox.api.transport.json({ method: 'GET', path: `/apis/${apiVersion}/${plural}` }));
 }

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { describe, expect, jest, test } from '@jest/globals';
 import { Context } from '@temporalio/activity';
 import { notifyActivities } from '../../activities/notify.js';
-import { AutoScaling } from '../../activities/refresh/aws.js';
+import { AutoScaling } from '../../activities/refresh/asg/client.js';
 import { queryPrometheus } from '../../activities/restart/prometheus.js';
 import { Aws } from '../../deploy/sandbox/aws/server.js';
 import { download } from '../../worker/dev-server/download.js';

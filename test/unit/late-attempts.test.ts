@@ -1,9 +1,9 @@
 /** A frozen worker wakes with an attempt that Temporal has long since given to another. */
 import { afterAll, afterEach, beforeAll, expect, jest, test } from '@jest/globals';
-import { AutoScaling } from '../../activities/refresh/aws.js';
+import { AutoScaling } from '../../activities/refresh/asg/client.js';
 import { failedToFollow } from '../../activities/refresh/errors.js';
-import { followGroup } from '../../activities/refresh/follow.js';
-import { clearGroup, startGroup } from '../../activities/refresh/start.js';
+import { followGroup } from '../../activities/refresh/asg/follow.js';
+import { clearGroup, startGroup } from '../../activities/refresh/asg/start.js';
 import { Aws } from '../../deploy/sandbox/aws/server.js';
 
 const aws = new Aws();

@@ -4,7 +4,6 @@ import fc from 'fast-check';
 import { refreshRequest } from '../../client/refresh/request.js';
 import { renderChart } from '../../deploy/helm.js';
 import { nodeSchema } from '../../model/kube/node.js';
-import { holdsUp, isOwn, parseDrainRecord } from '../../model/refresh/drain.js';
 import { warningsAbout } from '../../model/refresh/group.js';
 import {
   byInstance,
@@ -48,6 +47,7 @@ describe('a request', () => {
     [{ [`${REFRESH}-min-healthy-percentage`]: '50', [`${REFRESH}-min-healhty-percentage`]: '60' }, 'disagree'],
     [{ 'alpha.aws.giantswarm.io/instance-refresh': 'false' }, 'disagree'],
     [{ 'autoapply.io/join-timeout': 'soon' }, 'join-timeout'],
+    [{ 'autoapply.io/no-drain': 'please' }, 'no-drain'],
   ])('with the annotations %j has a problem', (extra, words) => {
     expect(readWishes({ [REFRESH]: 'true', ...extra }).problems).toEqual([expect.stringContaining(words)]);
   });
@@ -55,6 +55,11 @@ describe('a request', () => {
   test.each([
     ['asg', { minHealthy: 20, maxHealthy: 150 }, 'at most 100 above'],
     ['deployment', {}, 'has no nodes'],
+    ['asg', { releaseVersion: '1.33.0-20260101' }, '--release-version is not for asg targets'],
+    ['asg', { drain: false, drainHook: 'drain' }, 'cannot be set beside --drain-hook'],
+    ['nodepool', { minHealthy: 50 }, '--min-healthy is not for nodepool targets'],
+    ['nodepool', { drain: false }, '--no-drain is for Auto Scaling groups'],
+    ['nodegroup', {}, 'is not nodegroup/CLUSTER/NAME'],
   ])('for a %s with %j is refused', (kind, options, words) => {
     expect(() => refreshRequest({ kind, namespace: '', name: 'x' }, options)).toThrow(words);
   });
@@ -82,7 +87,7 @@ describe('a request', () => {
     [0, 300, 1],
     [60, 0, 0],
   ])("with the warm-up %s, where the group's is %s, gets %s warnings", (warmup, own, warnings) => {
-    expect(warningsAbout(aGroup({}, { warmup: own }), { hasNodes: false, hooks: [], warmup })).toHaveLength(warnings);
+    expect(warningsAbout(aGroup({}, { warmup: own }), { hasNodes: false, warmup })).toHaveLength(warnings);
   });
 });
 
@@ -104,6 +109,10 @@ describe('a refresh', () => {
     ['Cancelled', { failure: 'Late.' }, 'NotReady'],
     ['Successful', { failure: 'Late.' }, 'NotReady'],
     ['Cancelled', { failure: 'Late.', quorum: 'Kept.' }, 'DeadNode'],
+    ['Cancelling', { failure: 'Failed.', spared: ['i-1'] }, 'NodesFailed'],
+    ['Successful', { unproven: { reason: 'Checking' } }, 'Checking'],
+    ['Cancelled', { unproven: { reason: 'Checking' }, isHolding: true }, 'Checking'],
+    ['Cancelled', { unproven: { reason: 'Checking' } }, 'CancelledOutside'],
     ['InProgress', { awaited: 'One.', isHolding: true, quorum: 'Kept.' }, 'AwaitingReplacements'],
   ])('that is %s, with %j, stands as %s', (status, findings, reason) => {
     const refresh = { id: '1', group: 'pool', status, percent: 100 };
@@ -197,6 +206,7 @@ describe('a master', () => {
   test.each([
     [{ a: WAITING, b: WAITING }, [], undefined],
     [{ a: WAITING, b: WAITING }, ['a'], 'The master b stays until a has gone.'],
+    [{ a: 'Terminating:Retained', b: WAITING }, [], undefined],
     [{ a: 'Terminating:Proceed', b: WAITING }, [], 'The master b stays until a has gone.'],
   ])('goes after the one before it: %j, with the drains %j', (states, begun, expected) => {
     expect(whyMasterGoesLater('b', aGroup(states, MASTER), begun)).toBe(expected);
@@ -257,36 +267,4 @@ describe('draining at any time', () => {
       await expect(program.parseAsync(args, { from: 'user' })).rejects.toThrow('--drain-tag needs');
     },
   );
-});
-
-describe('a drain', () => {
-  const pod = {
-    uid: 'there',
-    namespace: 'system',
-    phase: 'Running',
-    labels: { 'app.kubernetes.io/name': 'rollkeeper' },
-  };
-
-  test.each([
-    [{}, true],
-    [{ deleteBy: 90_000 }, true],
-    [{ deleteBy: 0 }, false],
-    [{ uid: 'came back' }, false],
-    [{ phase: 'Succeeded' }, false],
-    [{ owner: { kind: 'Node' } }, false],
-  ])('is held up by a pod with %j: %s', (more, holds) => {
-    expect(holdsUp({ ...pod, ...more }, { pods: ['there'] }, 100_000)).toBe(holds);
-  });
-
-  test("takes only pods in the worker's namespace for its own", () => {
-    expect([isOwn(pod, 'system'), isOwn(pod, 'other'), isOwn({ ...pod, labels: {} }, 'system')]).toEqual([
-      true,
-      false,
-      false,
-    ]);
-  });
-
-  test.each([undefined, '{', 'null', '{"since":"now"}'])('begins anew over the record %j', (text) => {
-    expect(parseDrainRecord(text)).toBeUndefined();
-  });
 });

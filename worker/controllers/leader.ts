@@ -5,6 +5,8 @@ import { ChangeController } from './change/controller.js';
 import { workQueue, type ControllerContext } from './context.js';
 import { HealthReporter } from './health/reporter.js';
 import { passReleases } from './helm/controller.js';
+import { cleanUpAbandoned } from './nodes/abandoned.js';
+import { refreshOnDrift } from './nodes/drift.js';
 import { triggerRefreshes } from './nodes/refresh.js';
 import { drainTerminations } from './nodes/terminations.js';
 import { keepOwnObject } from './policy/own-objects.js';
@@ -26,7 +28,6 @@ export interface Leadership {
 /** Starts the loops that only one replica should run. With no `rollouts`, it is a dry run. */
 export function lead(
   context: ControllerContext,
-
   confirmKey: () => Promise<void>,
   rollouts?: Rollouts,
   webhook?: Webhook,
@@ -54,6 +55,9 @@ function driveRollouts(context: ControllerContext, usage: Usage, rollouts: Rollo
   renewConditions(context);
   passReleases(context);
 
-  if (context.flags.nodeRefresh) triggerRefreshes(context, rollouts);
+  if (!context.flags.nodeRefresh) return;
+  triggerRefreshes(context, rollouts);
+  refreshOnDrift(context, rollouts);
+  cleanUpAbandoned(context, rollouts);
   drainTerminations(context);
 }

@@ -1,6 +1,7 @@
 import pMap from 'p-map';
 import { canI } from '../../kube/access.js';
 import type { Api } from '../../kube/api.js';
+import { REGISTER } from '../../kube/refresh/register.js';
 import {
   BUDGETS,
   CONFIG_MAPS,
@@ -16,6 +17,7 @@ import {
   PROVIDER_CLASSES,
   RECORDS,
   SECRETS,
+  VOLUME_ATTACHMENTS,
   WEBHOOK_CONFIGURATIONS,
   WORKLOADS,
   type Endpoint,
@@ -59,13 +61,18 @@ function needs({
     { at: PODS, verbs: ['patch', 'delete'] },
     { at: DEPLOYMENTS, verbs: ['patch'] },
   ];
+  const refreshing = [
+    { at: NODES, verbs: ['patch'] },
+    { at: VOLUME_ATTACHMENTS, verbs: ['list'] },
+    { at: CONFIG_MAPS, verbs: ['get', 'patch'], namespaces: [systemNamespace], name: REGISTER },
+  ];
   return [
     ...watched.map((at) => ({ at, verbs: READ })),
     { at: HISTORIES, verbs: [...READ, 'create', 'update', 'delete'] },
     { at: RECORDS, verbs: [...READ, 'create', 'update'] },
     { at: EVENTS, verbs: ['create'] },
     ...(dryRun ? [] : restarting),
-    ...(nodeRefresh ? [{ at: NODES, verbs: ['patch'] }] : []),
+    ...(nodeRefresh ? refreshing : []),
     ...(leaderElect ? [{ at: LEASES, verbs: ['get', 'create', 'update'], namespaces: [systemNamespace] }] : []),
   ];
 }
@@ -99,6 +106,7 @@ export async function checkRights(api: Api, flags: WorkerFlags): Promise<void> {
   const values = [
     ...(servesWebhook(flags) ? ['versionedConfig.enabled'] : []),
     ...(reportsHealth(flags) ? ['reportHealth.enabled'] : []),
+    ...(flags.nodeRefresh ? ['nodeRefresh.enabled'] : []),
   ];
   const roles = values.length > 0 ? `of the chart with ${enumerate(values)}` : 'in deploy/install.yaml';
   throw new PlainError(`The worker is forbidden to ${enumerate(list, 8)}. Grant it the roles ${roles}.`);

@@ -2,7 +2,14 @@ import { WorkflowExecutionAlreadyStartedError } from '@temporalio/common';
 import { continueAsNew, executeChild, ParentClosePolicy, patched, workflowInfo } from '@temporalio/workflow';
 import type { RefreshActivities } from '../../activities/refresh/index.js';
 import { backoff } from '../../model/backoff.js';
-import { DRAIN_POLL, taskFor, type GroupTask, type PlannedGroup, type RefreshPlan } from '../../model/refresh/plan.js';
+import {
+  DRAIN_POLL,
+  scopeOf,
+  taskFor,
+  type GroupTask,
+  type PlannedGroup,
+  type RefreshPlan,
+} from '../../model/refresh/plan.js';
 import type { RefreshRequest } from '../../model/refresh/request.js';
 import { command, isOver, phaseOf, type Reason, type State, type Status } from '../../model/status/status.js';
 import { count, enumerate } from '../../model/text.js';
@@ -11,7 +18,7 @@ import { START_REFRESH, type RefreshCourse, type RefreshInput } from '../contrac
 import { Controls } from '../controls.js';
 import { BRIEF, HEARTBEATING } from '../options.js';
 import { labelledActivities, summaryOf } from '../timeline.js';
-import { groupLabel, waitLabel } from './labels.js';
+import { describeStart, groupLabel, waitLabel } from './labels.js';
 import { RETRY_AWS, startRefresh } from './start-refresh.js';
 
 const step = labelledActivities<RefreshActivities>(HEARTBEATING);
@@ -22,22 +29,28 @@ export function previewRefresh(request: RefreshRequest): Promise<RefreshPlan | {
   return step('Find the groups').planRefresh(request);
 }
 
-/** Refreshes the instances of some Auto Scaling groups: one group at a time, masters first. */
+/** Replaces the nodes of some groups: one group at a time, masters first. To this, each NodeClaim is a group of one. */
 export function refresh(input: RefreshInput): Promise<Status> {
   const { request } = input;
   const { kind, name, namespace } = request.target;
   const controls = new Controls({ target: `${kind}/${name}`, namespace }, input);
   const course: RefreshCourse = input.course ?? { startedAt: Date.now(), done: 0 };
-  const { firstExecutionRunId } = workflowInfo();
+  const { workflowId, firstExecutionRunId } = workflowInfo();
+  const holder = { id: workflowId, run: firstExecutionRunId };
 
   async function nextStep(): Promise<State | undefined> {
     const { plan, running, done } = course;
     const group = plan?.groups[done];
-    const task = group && taskFor(plan, group);
+    const task = group && { ...taskFor(plan, group), holder, pastBudgets: controls.passes('budget') };
     if (task && running) return follow(task, running);
+    if (plan?.groups.length === 0) return { reason: 'UpToDate', message: `No node of ${name} is due to be replaced.` };
     if (plan && !task)
       return { reason: 'Refreshed', message: `Refreshed ${enumerate(plan.groups.map((one) => one.name))}.` };
-    if (controls.cancelled) return { reason: 'CancelRequested', message: `Cancelled after ${count(done, 'group')}.` };
+    if (controls.cancelled)
+      return {
+        reason: 'CancelRequested',
+        message: `Cancelled after ${count(done, kind === 'nodepool' ? 'node' : 'group')}.`,
+      };
     if (!task) return findGroups();
     if (!controls.paused) return start(task);
     const resume = command('resume', controls.status.target, namespace);
@@ -64,10 +77,7 @@ export function refresh(input: RefreshInput): Promise<Status> {
       return started.state;
     }
     course.running = { ...started, drains: {} };
-    const state = {
-      reason: 'Refreshing',
-      message: `Started the refresh ${started.id} of ${task.group.name}.`,
-    } as const;
+    const state = { reason: 'Refreshing', message: describeStart(task.group, started.id) } as const;
     controls.show(state);
     await report(groupLabel(course, 'report the start of'), state);
     return undefined;
@@ -144,7 +154,8 @@ function isDeferral(reason: Reason): boolean {
 function pollDelay({ plan, done, running }: RefreshCourse, failures: number): number {
   const first = plan?.pollInterval ?? RETRY_AWS.first;
   const interval = backoff(failures, { first, longest: Math.max(RETRY_AWS.longest, first) });
-  return running && plan?.groups[done]?.drainHook ? Math.min(interval, DRAIN_POLL) : interval;
+  const { drainHook, provider } = plan?.groups[done] ?? {};
+  return running && (drainHook !== undefined || provider === 'nodepool') ? Math.min(interval, DRAIN_POLL) : interval;
 }
 
 async function startUnderLock(cluster: string, task: GroupTask, label: string): ReturnType<typeof startRefresh> {
@@ -162,10 +173,9 @@ async function startUnderLock(cluster: string, task: GroupTask, label: string): 
   }
 }
 
-function lockId(cluster: string, { name, masterOf }: PlannedGroup): string {
-  const id = [START_REFRESH, cluster, ...(masterOf ? ['masters', ...Object.values(masterOf)] : ['asg', name])].join(
-    ':',
-  );
+function lockId(cluster: string, group: PlannedGroup): string {
+  const scope = group.masterOf ? ['masters', ...Object.values(group.masterOf)] : [scopeOf(group)];
+  const id = [START_REFRESH, cluster, ...scope].join(':');
   // Temporal on SQLite takes longer ids, so a history of 0.1.0 can hold one.
   return fitId(id) === id || !patched('fit-lock-id') ? id : fitId(id);
 }

@@ -41,6 +41,16 @@ rules:
   - apiGroups: ['']
     resources: [nodes]
     verbs: [patch]
+  # To keep a node until its disks are detached.
+  - apiGroups: [storage.k8s.io]
+    resources: [volumeattachments]
+    verbs: [list]
+  - apiGroups: [karpenter.sh]
+    resources: [nodepools]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [karpenter.sh]
+    resources: [nodeclaims]
+    verbs: [get, list, watch, delete]
   {{- end }}
 {{ include "rollkeeper.binding" (dict "root" $ "kind" "ClusterRole" "name" (print $name "-cluster")) }}
 ---
@@ -140,6 +150,12 @@ rules:
     resources: [configmaps]
     resourceNames: [rollkeeper-info]
     verbs: [get, update]
+  {{- if .Values.nodeRefresh.enabled }}
+  - apiGroups: ['']
+    resources: [configmaps]
+    resourceNames: [rollkeeper-refreshes]
+    verbs: [get, patch]
+  {{- end }}
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, create, update]

@@ -15,6 +15,7 @@ export class Fault extends Error {
 
 /** Far below AWS's 50, so that whoever does not page misses something. */
 const PAGE = 2;
+const TERMINATING = 'autoscaling:EC2_INSTANCE_TERMINATING';
 
 function page<T>(form: Form, items: T[]): [items: T[], NextToken: string | undefined] {
   const from = Number(form.NextToken ?? 0);
@@ -36,7 +37,7 @@ function groupOf(form: Form, groups: Map<string, Group>): Group {
 
 function waitingInstance(form: Form, group: Group): Instance {
   const instance = group.instances.find(({ id, state }) => id === form.InstanceId && state === 'Terminating:Wait');
-  if (instance && group.options.hook === form.LifecycleHookName) return instance;
+  if (instance?.heardAt?.has(form.LifecycleHookName ?? '')) return instance;
   throw new Fault('ValidationError', `No active Lifecycle Action found with instance ID ${form.InstanceId ?? ''}`);
 }
 
@@ -58,6 +59,7 @@ function describeGroup({ name, instances, desired, options }: Group): object {
     Instances: instances.map((one) => ({
       InstanceId: one.id,
       LifecycleState: one.state,
+      ImageId: one.image,
       ProtectedFromScaleIn: one.isProtected ?? false,
     })),
     SuspendedProcesses: suspended.map((ProcessName) => ({ ProcessName })),
@@ -102,9 +104,28 @@ export const ACTIONS: Record<string, (form: Form, groups: Map<string, Group>) =>
   },
 
   DescribeLifecycleHooks(form, groups) {
-    const { hook } = groupOf(form, groups).options;
-    const LifecycleTransition = 'autoscaling:EC2_INSTANCE_TERMINATING';
-    return { LifecycleHooks: hook ? [{ LifecycleHookName: hook, LifecycleTransition }] : [] };
+    const hooks = [...groupOf(form, groups).hooks];
+    const describe = ([LifecycleHookName, HeartbeatTimeout]: [string, number]): object => ({
+      LifecycleHookName,
+      LifecycleTransition: TERMINATING,
+      HeartbeatTimeout,
+    });
+    return { LifecycleHooks: hooks.map(describe) };
+  },
+
+  PutLifecycleHook(form, groups) {
+    const timeout = Number(form.HeartbeatTimeout ?? 3600);
+    if (form.LifecycleTransition !== TERMINATING || !(timeout >= 30 && timeout <= 7200))
+      throw new Fault('ValidationError', 'The stand-in takes termination hooks with a timeout of 30 to 7200.');
+    groupOf(form, groups).hooks.set(form.LifecycleHookName ?? '', timeout);
+    return {};
+  },
+
+  DeleteLifecycleHook(form, groups) {
+    const [group, hook = ''] = [groupOf(form, groups), form.LifecycleHookName];
+    if (!group.hooks.delete(hook)) throw new Fault('ValidationError', `No Lifecycle Hook found with name ${hook}`);
+    for (const instance of group.instances) group.complete(instance, hook);
+    return {};
   },
 
   StartInstanceRefresh(form, groups) {
@@ -124,13 +145,13 @@ export const ACTIONS: Record<string, (form: Form, groups: Map<string, Group>) =>
   RecordLifecycleActionHeartbeat(form, groups) {
     const instance = waitingInstance(form, groupOf(form, groups));
     instance.heartbeats++;
-    instance.heardAt = Date.now();
+    instance.heardAt?.set(form.LifecycleHookName ?? '', Date.now());
     return {};
   },
 
   CompleteLifecycleAction(form, groups) {
     const group = groupOf(form, groups);
-    group.terminate(waitingInstance(form, group));
+    group.complete(waitingInstance(form, group), form.LifecycleHookName ?? '');
     return {};
   },
 };

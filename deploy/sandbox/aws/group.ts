@@ -5,9 +5,10 @@ export interface Instance {
   id: string;
   state: string;
   isProtected?: boolean;
+  image?: string;
   heartbeats: number;
-  /** When it began to wait behind the hook, or had its last heartbeat. */
-  heardAt?: number;
+  /** By the hooks that it waits behind, when it began to, or had its last heartbeat. */
+  heardAt?: Map<string, number>;
 }
 
 export interface Refresh {
@@ -28,6 +29,8 @@ export interface Refresh {
 export interface GroupOptions {
   tags?: Record<string, string>;
   size?: number;
+  /** How many instances a refresh takes at a time. */
+  batch?: number;
   hook?: string;
   /** In seconds, as are the next two. An instance that gets no heartbeat for this long is terminated. */
   hookTimeout?: number;
@@ -37,16 +40,20 @@ export interface GroupOptions {
   suspended?: string[];
   /** Its refreshes stand still, so that a test can set their status. */
   held?: boolean;
-  onLaunch?: (id: string) => unknown;
+  onLaunch?: (id: string, image: string) => unknown;
   onTerminate?: (id: string) => unknown;
 }
 
 const FINISHED = /^(Successful|Failed|Cancelled|Rollback(Successful|Failed))$/;
 
-/** An Auto Scaling group whose refreshes replace one instance at a time. Like AWS, it knows nothing of Nodes. */
+/** An Auto Scaling group whose refreshes replace a batch at a time. Like AWS, it knows nothing of Nodes. */
 export class Group {
   instances: Instance[] = [];
   desired: number;
+  /** That of the instances that it launches from now on. */
+  image = 'ami-old';
+  /** Its termination lifecycle hooks, with their timeouts in seconds. */
+  readonly hooks = new Map<string, number>();
   /** Newest first. */
   readonly refreshes: Refresh[] = [];
 
@@ -55,6 +62,7 @@ export class Group {
     readonly options: GroupOptions,
   ) {
     this.desired = options.size ?? 1;
+    if (options.hook) this.hooks.set(options.hook, options.hookTimeout ?? 3600);
     for (let made = 0; made < this.desired; made++) this.launch();
   }
 
@@ -89,14 +97,15 @@ export class Group {
     const { active, options } = this;
     const waiting = this.instances.filter(({ state }) => state === 'Terminating:Wait');
     for (const instance of waiting)
-      if (Date.now() > (instance.heardAt ?? 0) + (options.hookTimeout ?? 3600) * SECOND) this.terminate(instance);
+      for (const [hook, at] of instance.heardAt ?? [])
+        if (Date.now() > at + (this.hooks.get(hook) ?? 0) * SECOND) this.complete(instance, hook);
     // A cancel, too, waits for the terminations that are under way.
     if (!active || waiting.length > 0) return;
     if (active.status === 'Cancelling') return this.set('Cancelled', 'Cancelled due to user request.');
     if (options.held) return;
     if (active.status === 'Pending') return this.set('InProgress');
     if (active.old.length === 0) return this.set('Successful');
-    this.replaceNext();
+    for (let taken = 0; taken < (options.batch ?? 1) && active.old.length > 0; taken++) this.replaceNext();
   }
 
   /** One step of the active refresh. Returns the id of the replacement. */
@@ -112,21 +121,27 @@ export class Group {
     this.retire(instance);
   }
 
+  /** An instance goes when no hook holds it any longer. */
+  complete(instance: Instance, hook: string): void {
+    if (instance.heardAt?.delete(hook) && instance.heardAt.size === 0) this.terminate(instance);
+  }
+
   terminate(instance: Instance): void {
     this.instances = this.instances.filter((one) => one !== instance);
     this.options.onTerminate?.(instance.id);
   }
 
-  /** The hook fires on every termination, whatever its cause. */
+  /** The hooks fire on every termination, whatever its cause. */
   private retire(instance: Instance): void {
-    if (this.options.hook) Object.assign(instance, { state: 'Terminating:Wait', heardAt: Date.now() });
+    const heardAt = new Map([...this.hooks.keys()].map((hook) => [hook, Date.now()]));
+    if (heardAt.size > 0) Object.assign(instance, { state: 'Terminating:Wait', heardAt });
     else this.terminate(instance);
   }
 
-  private launch(): string {
+  launch(): string {
     const id = `i-${randomBytes(8).toString('hex')}`;
-    this.instances.push({ id, state: 'InService', heartbeats: 0 });
-    this.options.onLaunch?.(id);
+    this.instances.push({ id, state: 'InService', image: this.image, heartbeats: 0 });
+    this.options.onLaunch?.(id, this.image);
     return id;
   }
 }

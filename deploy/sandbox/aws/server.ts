@@ -4,6 +4,7 @@ import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { HOUR } from '../../../model/duration.js';
 import { ACTIONS, Fault, type Form } from './actions.js';
+import { Eks, route } from './eks.js';
 import { Group, type GroupOptions } from './group.js';
 
 export interface Call {
@@ -17,9 +18,10 @@ export type Mishap = Fault | 'lose' | 'hang' | Promise<unknown> | undefined;
 
 const TICK = 150;
 
-/** Stands in for EC2 Auto Scaling and STS on loopback, in their query protocol. It checks no signature. */
+/** Stands in for EC2 Auto Scaling, STS and EKS on loopback, each in its own protocol. It checks no signature. */
 export class Aws {
   readonly groups = new Map<string, Group>();
+  readonly eks = new Eks();
   readonly calls: Call[] = [];
   /** Each is asked about every call. */
   readonly saboteurs = new Set<(call: Call) => Mishap>();
@@ -50,24 +52,32 @@ export class Aws {
   }
 
   private async serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    const form = Object.fromEntries(new URLSearchParams(await text(request).catch(() => '')));
+    const sent = await text(request).catch(() => '');
+    const rest = route(request.method ?? '', request.url ?? '', sent);
+    const form = rest ?? Object.fromEntries(new URLSearchParams(sent));
     const [, accessKey = '', region = ''] =
       /Credential=([^/]+)\/\d+\/([^/]+)/.exec(request.headers.authorization ?? '') ?? [];
     const call = { form, accessKey, region };
     this.calls.push(call);
     const mishap = [...this.saboteurs].map((saboteur) => saboteur(call)).find(Boolean);
-    response.setHeader('content-type', 'text/xml');
+    response.setHeader('content-type', rest ? 'application/json' : 'text/xml');
     try {
       if (mishap instanceof Fault) throw mishap;
       if (mishap instanceof Promise) await mishap;
       const action = form.Action ?? '';
-      const body = xml({ [`${action}Response`]: { [`${action}Result`]: this.carryOut(action, call) } });
+      const body = rest
+        ? JSON.stringify(this.eks.carryOut(form))
+        : xml({ [`${action}Response`]: { [`${action}Result`]: this.carryOut(action, call) } });
       if (mishap === 'lose') request.socket.destroy();
       else if (mishap !== 'hang') response.end(body);
     } catch (error) {
       if (!(error instanceof Fault)) throw error;
-      const Error = { Type: 'Sender', Code: error.code, Message: error.message };
-      response.writeHead(error.status).end(xml({ ErrorResponse: { Error } }));
+      const { status, code, message } = error;
+      if (rest) response.writeHead(status, { 'x-amzn-errortype': code }).end(JSON.stringify({ message }));
+      else
+        response
+          .writeHead(status)
+          .end(xml({ ErrorResponse: { Error: { Type: 'Sender', Code: code, Message: message } } }));
     }
   }
 

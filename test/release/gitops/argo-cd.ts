@@ -1,20 +1,18 @@
 import { cpSync, mkdirSync, writeFileSync } from 'node:fs';
-import { networkInterfaces } from 'node:os';
 import { dirname, join } from 'node:path';
 import { beforeAll, expect, test } from '@jest/globals';
 import { programPath } from '../../../deploy/sandbox/programs.js';
 import { freePort } from '../../../worker/dev-server/daemon.js';
 import { folderOf } from '../../support/files.js';
+import { describeUnless, notIsolated, notOnPath } from '../../support/peers.js';
 import { eventually, run, sleep } from '../../support/process.js';
 import { verdicts } from '../../support/revisions.js';
 import { yamlOf } from '../../support/sets.js';
 import {
   AUTO,
   defineKind,
-  describeUnless,
   manifests,
   mergeShipped,
-  notOnPath,
   plannedApp,
   servesOn,
   startPeer,
@@ -25,10 +23,7 @@ import {
 
 const API = 'argoproj.io/v1alpha1';
 const EARLIER_WAVE = { annotations: { 'argocd.argoproj.io/sync-wave': '-1' } };
-const isExposed = Object.keys(networkInterfaces()).some((name) => name !== 'lo');
-const obstacle =
-  notOnPath('argocd', 'redis-server') ??
-  (isExposed && 'its metrics listen on every interface. `npm run test:gitops` gives it a network of its own');
+const obstacle = notOnPath('argocd', 'redis-server') ?? notIsolated('test:gitops');
 
 let argocd, seen;
 

@@ -5,16 +5,15 @@ import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { create } from 'tar';
 import { freePort } from '../../../worker/dev-server/daemon.js';
 import { folderOf } from '../../support/files.js';
+import { describeUnless, notOnPath } from '../../support/peers.js';
 import { eventually } from '../../support/process.js';
 import { verdicts } from '../../support/revisions.js';
 import { yamlOf } from '../../support/sets.js';
 import {
   AUTO,
   defineKind,
-  describeUnless,
   manifests,
   mergeShipped,
-  notOnPath,
   plannedApp,
   servesOn,
   startPeer,

@@ -1,6 +1,5 @@
 import { join } from 'node:path';
-import { afterAll, describe, expect } from '@jest/globals';
-import which from 'which';
+import { afterAll, expect } from '@jest/globals';
 import { configMap, workload } from '../../../deploy/sandbox/objects.js';
 import { Daemon } from '../../../worker/dev-server/daemon.js';
 import { App } from '../../support/app.js';
@@ -14,17 +13,6 @@ export const AUTO = { annotations: { 'autoapply.io/rollback': 'Auto' } };
 const started = [];
 afterAll(() => Promise.all(started.map((one) => one.stop())));
 export const world = useWorld({ flags: ['--report-health', '--versioned-config', '--min-ready', '3s'] });
-
-export function notOnPath(...programs) {
-  const missing = programs.filter((name) => !which.sync(name, { nothrow: true }));
-  return missing.length > 0 ? `PATH has no ${missing.join(' and no ')}` : undefined;
-}
-
-/** Jest does not say why it skips. */
-export function describeUnless(obstacle, name, tests) {
-  if (obstacle) process.stderr.write(`Not tested against ${name}: ${obstacle}.\n`);
-  (obstacle ? describe.skip : describe)(name, tests);
-}
 
 export function startPeer(name, program, args, env = {}) {
   const { folder, env: own } = world.sandbox;

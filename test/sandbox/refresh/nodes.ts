@@ -13,7 +13,9 @@ test.concurrent('no master follows one that has not joined, whoever asks, and su
   const [first, second] = [await aPool('quorum-a', { tags }), await aPool('quorum-b', { tags })];
   first.joins = second.joins = false;
   const rollout = await refresh('tag/KubernetesCluster=quorum');
-  expect((await rollout.reaches('AwaitingReplacements')).message).toContain(`${idsOf(first)} has not become a Node`);
+  await eventually(async () =>
+    expect((await rollout.status()).message).toContain(`${idsOf(first)} has not become a Node`),
+  );
   const other = await refresh('asg/quorum-b');
   expect((await other.reaches('DeadNode')).message).toContain('rollkeeper refresh-nodes asg/quorum-a');
   await other.workflow.terminate();
@@ -31,7 +33,7 @@ test.concurrent('a refresh whose replacement does not join is cancelled, and no 
   const later = world.sandbox.aws.addGroup('bad-b', { tags });
   const old = idsOf(pool);
   pool.joins = false;
-  const rollout = await refresh('tag/image=bad', { joinTimeout: 1000 });
+  const rollout = await refresh('tag/image=bad', { joinTimeout: 1000, drain: false });
   await started(pool);
   const replacement = pool.replaceNext();
   expect((await rollout.reaches('NotReady')).message).toContain(`within 1s: ${replacement} has not become a Node`);
@@ -142,14 +144,14 @@ test.concurrent("a scale-in is drained and completed with no refresh, but not in
   expect([foreign, untagged].map(({ instances }) => instances.length)).toEqual([1, 1]);
 });
 
-test.concurrent('a missing hook, protected instances, suspended processes and no warm-up are warned of', async () => {
+test.concurrent('no drain, protected instances, suspended processes and no warm-up are warned of', async () => {
   const { client } = await anySpace();
   const pool = await aPool('risky', { suspended: ['Launch'], gracePeriod: 0 });
   pool.instances[0].isProtected = true;
-  const warnings = async (options) => (await client.previewRefresh('asg/risky', options)).warnings.join('\n');
+  const warnings = async () => (await client.previewRefresh('asg/risky', { drain: false })).warnings.join('\n');
   await eventually(async () =>
     expect(await warnings()).toMatch(
-      /no termination lifecycle hook.*\n.*1 protected or standby.*\n.*suspended processes \(Launch\).*\n.*warm-up of risky is 0/,
+      /will not be drained.*\n.*1 protected or standby.*\n.*suspended processes \(Launch\).*\n.*warm-up of risky is 0/,
     ),
   );
   pool.options.defaultWarmup = 120;

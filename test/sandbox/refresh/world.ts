@@ -1,5 +1,6 @@
-import { expect } from '@jest/globals';
+import { afterAll, beforeAll, expect } from '@jest/globals';
 import { addNodePool } from '../../../deploy/sandbox/aws/node-pool.js';
+import { Prometheus } from '../../../deploy/sandbox/prometheus.js';
 import { useWorld } from '../../support/hooks.js';
 import { eventually } from '../../support/process.js';
 
@@ -7,7 +8,15 @@ export const world = useWorld({
   flags: ['--node-refresh', '--aws-poll-interval=1s', '--drain-hook=drain', '--drain-tag=drained=always'],
   values: { nodeRefresh: { enabled: true, credentialSecrets: ['giantswarm/credential'] } },
   nodes: 1,
+  worker: false,
 });
+
+beforeAll(async () => {
+  world.prometheus = await Prometheus.start(world.sandbox);
+  world.flags.push('--prometheus-url', world.prometheus.url);
+  await world.startWorker();
+});
+afterAll(() => world.prometheus?.stop());
 
 let shared;
 /** For the tests that put nothing in a namespace. */
@@ -30,6 +39,8 @@ export function sabotage(action, group, ...mishaps) {
 /** The tag of the groups that the worker drains at any time. */
 export const ALWAYS = { drained: 'always' };
 
+export const hooksOf = (group) => [...group.hooks.keys()];
+export const isCordoned = async (id) => (await nodeOf(id)).spec.unschedulable === true;
 export const idsOf = (group) => group.instances.map(({ id }) => id);
 export const nodeOf = async (id) => (await anySpace()).get('v1', 'Node', id);
 

@@ -1,10 +1,6 @@
-import pRetry from 'p-retry';
 import type { Rollouts } from '../../../client/temporal/rollouts.js';
-import { hasCode } from '../../../kube/errors.js';
-import { Informer } from '../../../kube/informer.js';
 import { emitRefreshEvent, noticeOf, refreshables, removeAnnotations } from '../../../kube/refresh/refreshables.js';
 import { SECOND } from '../../../model/duration.js';
-import { messageOf } from '../../../model/errors.js';
 import {
   CANCEL_ANNOTATIONS,
   REFRESHABLE,
@@ -14,8 +10,9 @@ import {
 } from '../../../model/refresh/request.js';
 import { REFRESH } from '../../../workflows/contract.js';
 import { workQueue, type ControllerContext } from '../context.js';
+import { watchOptional } from './watch.js';
 
-const LOOK_AGAIN = 3 * SECOND;
+const LOOK_AGAIN = 15 * SECOND;
 
 /** Turns annotations on Giant Swarm's resources into refreshes and cancels. Their CRDs may come at any time. */
 export function triggerRefreshes(context: ControllerContext, rollouts: Rollouts): void {
@@ -24,27 +21,12 @@ export function triggerRefreshes(context: ControllerContext, rollouts: Rollouts)
       const [namespace = '', name = ''] = key.split('/');
       const wishes = informer.get(namespace, name)?.wishes;
       if (!wishes || !asksAnything(wishes)) return;
-      if (await reconcile(context, rollouts, { kind, namespace, name })) queue.add(key, LOOK_AGAIN * 5);
+      if (await reconcile(context, rollouts, { kind, namespace, name })) queue.add(key, LOOK_AGAIN);
     });
-    const complain = (error: unknown): void => {
-      if (!hasCode(error, 404, 410)) context.log.warn({ resource: `${kind}s` }, `Watch: ${messageOf(error)}`);
-    };
-    const informer = new Informer(context.api, refreshables(kind), context.cache.scopes, {
-      timeout: context.flags.watchTimeout,
-      onError: (_, error) => complain(error),
-    });
+    const { informer, start } = watchOptional(context, refreshables(kind));
     informer.subscribe(({ namespace, name }) => queue.add(`${namespace}/${name}`));
-    void keepTrying(() => informer.start(context.signal), complain, context.signal);
+    void start();
   }
-}
-
-async function keepTrying(
-  start: () => Promise<void>,
-  complain: (error: unknown) => void,
-  signal: AbortSignal,
-): Promise<void> {
-  const forever = { retries: Infinity, factor: 1, minTimeout: LOOK_AGAIN, unref: true, signal };
-  await pRetry(start, { ...forever, onFailedAttempt: ({ error }) => complain(error) }).catch(() => undefined);
 }
 
 function asksAnything({ refresh, cancel, accepted }: Wishes): boolean {

@@ -1,9 +1,8 @@
 import type { Logger } from 'pino';
 import { awsClients, tendGroup, type Tended } from '../../../activities/refresh/index.js';
 import { messageOf } from '../../../model/errors.js';
-import { RELEASED } from '../../../model/refresh/drain.js';
 import type { Group } from '../../../model/refresh/group.js';
-import { DRAIN_POLL } from '../../../model/refresh/plan.js';
+import { DRAIN_POLL, RELEASED } from '../../../model/refresh/plan.js';
 import { workQueue, type ControllerContext } from '../context.js';
 
 /** Drains the instances that wait behind the worker's hook, in or outside a refresh. It needs no Temporal. */
@@ -11,7 +10,7 @@ export function drainTerminations(context: ControllerContext): void {
   const { api, flags, log } = context;
   const { drainTag: tags, drainHook: hook } = flags;
   if (!tags || !hook) return;
-  const deps = { ...context, aws: awsClients(api, flags) };
+  const deps = { ...context, ...awsClients(api, flags) };
   const groups = new Map<string, { group: Group; tended?: Tended }>();
 
   // A failure waits for the next look: the whole account shares one allowance of requests.

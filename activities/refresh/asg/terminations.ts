@@ -1,6 +1,6 @@
-import { cachedNodes } from '../../kube/refresh/nodes.js';
-import type { Drains } from '../../model/refresh/drain.js';
-import { isWaiting, type Group } from '../../model/refresh/group.js';
+import { cachedNodes } from '../../../kube/refresh/nodes.js';
+import { readEntry } from '../../../kube/refresh/register.js';
+import { isWaiting, type Group } from '../../../model/refresh/group.js';
 import {
   clocksOf,
   findAbsentees,
@@ -8,10 +8,12 @@ import {
   isOfThisCluster,
   whyQuorumNeedsWaiting,
   type Joining,
-} from '../../model/refresh/joining.js';
-import { isActive } from '../../model/refresh/rules.js';
-import type { RefreshDependencies } from './dependencies.js';
-import { drainGroup } from './drain.js';
+} from '../../../model/refresh/joining.js';
+import type { Drains } from '../../../model/refresh/plan.js';
+import { isActive } from '../../../model/refresh/rules.js';
+import type { RefreshDependencies } from '../dependencies.js';
+import { describeFailure } from '../drain.js';
+import { drainGroup } from './waiting.js';
 
 /** What one look at a group hands to the next. Losing it only delays: a drain's own state is on its Node. */
 export interface Tended {
@@ -50,8 +52,14 @@ export async function tendGroup(
   // A refresh is paced by its hook, and that must not be undone from here.
   const isAwaiting = absentees.some((one) => !isLate(one, flags.joinTimeout, now));
   const quorum = whyQuorumNeedsWaiting(group, nodes);
-  const hold = quorum !== undefined || (isAwaiting && (await aws.refreshes(group.name)).some(isActive));
-  const orders = { account: {}, hook, timeout: flags.drainTimeout, overrides: false, isOurs, hold, yolo: false };
-  const drained = await drainGroup(deps, orders, group, before?.drains ?? {});
-  return { ...tended, ...drained, warnings: drained.warnings.concat(quorum ?? []) };
+  const isRequested = (await readEntry(deps, group).catch(describeFailure)) !== undefined;
+  const hold = quorum !== undefined || isRequested || (isAwaiting && (await aws.refreshes(group.name)).some(isActive));
+  const orders = { account: {}, hook, timeout: flags.drainTimeout, overrides: false, isOurs, yolo: false };
+  const { drains, pending, warnings } = await drainGroup(
+    deps,
+    { ...orders, mayBegin: hold ? 0 : Infinity },
+    group,
+    before?.drains ?? {},
+  );
+  return { ...tended, drains, pending, warnings: warnings.concat(quorum ?? []) };
 }

@@ -2,21 +2,23 @@ import {
   AutoScalingClient,
   CancelInstanceRefreshCommand,
   CompleteLifecycleActionCommand,
+  DeleteLifecycleHookCommand,
   DescribeLifecycleHooksCommand,
   paginateDescribeAutoScalingGroups,
   paginateDescribeInstanceRefreshes,
+  PutLifecycleHookCommand,
   RecordLifecycleActionHeartbeatCommand,
   StartInstanceRefreshCommand,
   type AutoScalingClientConfig,
 } from '@aws-sdk/client-auto-scaling';
 import { AssumeRoleCommand, STSClient } from '@aws-sdk/client-sts';
 import { z } from 'zod';
-import { formatDuration, SECOND } from '../../model/duration.js';
-import { listOf, type Strings } from '../../model/kube/object.js';
-import type { Group } from '../../model/refresh/group.js';
-import type { Preferences, Refresh } from '../../model/refresh/rules.js';
-import { requestHandler } from '../aws-http.js';
-import { AwsError } from './aws-error.js';
+import { formatDuration, SECOND } from '../../../model/duration.js';
+import { listOf, type Strings } from '../../../model/kube/object.js';
+import type { Group } from '../../../model/refresh/group.js';
+import type { Preferences, Refresh } from '../../../model/refresh/rules.js';
+import { requestHandler } from '../../aws-http.js';
+import { AwsError } from '../aws-error.js';
 
 /** -1 is how a setting is cleared. */
 const settingSchema = z
@@ -32,6 +34,7 @@ const groupSchema = z
       z.object({
         InstanceId: z.string(),
         LifecycleState: z.string(),
+        ImageId: z.string().optional(),
         ProtectedFromScaleIn: z.boolean().default(false),
         WeightedCapacity: z.coerce.number().default(1),
       }),
@@ -49,6 +52,7 @@ const groupSchema = z
     instances: raw.Instances.map((one) => ({
       id: one.InstanceId,
       state: one.LifecycleState,
+      image: one.ImageId,
       isProtected: one.ProtectedFromScaleIn,
       weight: one.WeightedCapacity,
     })),
@@ -102,6 +106,10 @@ function whileFresh(lookedAt: number): <Args, Reply>(next: (args: Args) => Reply
   };
 }
 
+const TERMINATING = 'autoscaling:EC2_INSTANCE_TERMINATING';
+/** In seconds. It covers a move of the worker itself, and AWS ends a wait after a hundred of these. */
+const HOOK_TIMEOUT = 600;
+
 const LAST = { step: 'deserialize', priority: 'low' } as const;
 
 /** EC2 Auto Scaling in one region, as one identity. Every failure is an AwsError. */
@@ -153,9 +161,21 @@ export class AutoScaling {
   async terminationHooks(group: string): Promise<string[]> {
     const command = new DescribeLifecycleHooksCommand({ AutoScalingGroupName: group });
     const { LifecycleHooks = [] } = await this.call(() => this.client.send(command));
-    return LifecycleHooks.filter((hook) => hook.LifecycleTransition === 'autoscaling:EC2_INSTANCE_TERMINATING').flatMap(
+    return LifecycleHooks.filter((hook) => hook.LifecycleTransition === TERMINATING).flatMap(
       (hook) => hook.LifecycleHookName ?? [],
     );
+  }
+
+  async putHook(AutoScalingGroupName: string, LifecycleHookName: string): Promise<void> {
+    const terms = { LifecycleTransition: TERMINATING, HeartbeatTimeout: HOOK_TIMEOUT, DefaultResult: 'CONTINUE' };
+    const command = new PutLifecycleHookCommand({ AutoScalingGroupName, LifecycleHookName, ...terms });
+    await this.call(() => this.client.send(command));
+  }
+
+  /** One that is not there is no error. AWS has no code for that but the one for any invalid parameter. */
+  async deleteHook(AutoScalingGroupName: string, LifecycleHookName: string): Promise<void> {
+    const command = new DeleteLifecycleHookCommand({ AutoScalingGroupName, LifecycleHookName });
+    await this.call(() => this.client.send(command)).catch(unless('ValidationError'));
   }
 
   /** No DesiredConfiguration is sent: it would rewrite the group. */

@@ -1,0 +1,19 @@
+import type { Reader } from '../../kube/api.js';
+import { observe } from '../../kube/restart/observation.js';
+import { blankRecord } from '../../model/restart/record/record.js';
+import { rolloutState } from '../../model/restart/state.js';
+import type { RolloutState } from '../../model/restart/step.js';
+import type { WorkloadRef } from '../../model/workload/workload.js';
+import type { RefreshDependencies } from './dependencies.js';
+
+/** A workload as the rules of a restart see it, but with no config and no rollout of its own: only its pods count. */
+export async function readWorkloadState(
+  { cache, systemNamespace, timing }: RefreshDependencies,
+  reader: Reader,
+  ref: WorkloadRef,
+): Promise<RolloutState | undefined> {
+  const observed = await observe({ reader, cache, systemNamespace, sources: {} }, ref);
+  if (!observed) return undefined;
+  const record = blankRecord(observed.workload, observed.workload.uid);
+  return rolloutState({ ...observed, record }, { now: Date.now(), timing });
+}

@@ -1,0 +1,172 @@
+/** What must hold on Karpenter. The same tests run against its stand-in and against the real one. */
+import { expect, test } from '@jest/globals';
+import { IMAGE } from '../../deploy/sandbox/kubelet.js';
+import { oneToANode } from '../../deploy/sandbox/objects.js';
+import { SCRAPED } from '../../deploy/sandbox/pod-metrics.js';
+import { POOL } from './karpenter.js';
+import { eventually } from './process.js';
+
+const LEFT_TO_US = [{ nodes: '100%' }, { nodes: '0', reasons: ['Drifted'] }];
+const ERRORS = {
+  name: 'errors',
+  query: 'max(app_error_ratio{namespace="$namespace", pod=~"$pods"})',
+  max: 0.05,
+  interval: '1s',
+};
+
+/** A NodePool with a node for each of the two pods of `web`. */
+class Pool {
+  static async start(world, name, { annotations, app } = {}) {
+    const space = await world.space();
+    const pool = Object.assign(new Pool(), {
+      space,
+      name,
+      annotations,
+      rollout: space.rollout(`refresh:default::nodepool:${name}`),
+    });
+    await pool.apply('ami-old');
+    const pod = { nodeSelector: { [POOL]: name }, tolerations: [{ key: 'pool', value: name }], ...oneToANode('web') };
+    pool.web = await space.deploy('web', { replicas: 2, pod, ...app });
+    pool.old = pool.web.pods.map(({ node }) => node).sort();
+    return pool;
+  }
+
+  apply(image, budgets = LEFT_TO_US) {
+    const { name, annotations } = this;
+    const spec = {
+      nodeClassRef: { group: 'karpenter.kwok.sh', kind: 'KWOKNodeClass', name: 'default' },
+      requirements: [{ key: 'kubernetes.io/os', operator: 'In', values: ['linux'] }],
+      taints: [{ key: 'pool', value: name, effect: 'NoSchedule' }],
+      expireAfter: 'Never',
+    };
+    return this.space.apply({
+      apiVersion: 'karpenter.sh/v1',
+      kind: 'NodePool',
+      metadata: { name, annotations },
+      spec: {
+        template: { metadata: { labels: { [IMAGE]: image } }, spec },
+        disruption: { budgets, consolidationPolicy: 'WhenEmpty', consolidateAfter: '0s' },
+      },
+    });
+  }
+
+  async list(apiVersion, kind) {
+    return (await this.space.get(apiVersion, kind)).items.filter(({ metadata }) => metadata.labels[POOL] === this.name);
+  }
+
+  /** Waits until Karpenter has marked every node of another image. */
+  async drift(image) {
+    await this.apply(image);
+    await eventually(async () => {
+      for (const { metadata, status } of await this.list('karpenter.sh/v1', 'NodeClaim'))
+        expect(status.conditions?.some(({ type }) => type === 'Drifted') ?? false).toBe(
+          metadata.labels[IMAGE] !== image,
+        );
+    });
+  }
+
+  /** Each as its image, and whatever a refresh has set on it. */
+  async nodes() {
+    const nodes = (await this.list('v1', 'Node')).map(({ metadata: { labels, annotations }, spec }) => {
+      const marks = Object.keys({ ...labels, ...annotations }).filter((key) => /autoapply|disrupt|balancers/.test(key));
+      return [labels[IMAGE], spec.unschedulable && 'cordoned', ...marks.sort()].filter(Boolean).join(' ');
+    });
+    return nodes.sort();
+  }
+
+  refresh(options) {
+    return this.space.client.refreshNodes(`nodepool/${this.name}`, options);
+  }
+
+  servesOnOldNodes() {
+    return eventually(() => expect(this.web.serving.map(({ node }) => node).sort()).toEqual(this.old));
+  }
+}
+
+const quarantined = (image) => `${image} cordoned autoapply.io/quarantined karpenter.sh/do-not-disrupt`;
+
+export function testNodePools(world) {
+  const it = test.concurrent;
+
+  it('drift starts a refresh, a bad image costs no node and is not tried again, and a fix replaces all', async () => {
+    const pool = await Pool.start(world, 'opted-in', { annotations: { 'autoapply.io/refresh-on-drift': 'true' } });
+    const { rollout, web, space } = pool;
+    await pool.apply('ami-crashing-web');
+    const { message } = await rollout.reaches('NotReady');
+    expect(message).toMatch(/with the image ami-crashing-web: test-\d+\/web-.* The old node \S+ stays\.$/);
+    await pool.servesOnOldNodes();
+    expect(await pool.nodes()).toEqual([quarantined('ami-crashing-web'), 'ami-old', 'ami-old']);
+
+    const failed = await rollout.runId();
+    await space.patch('karpenter.sh/v1', 'NodePool', pool.name, { metadata: { labels: { looked: 'again' } } });
+    await world.caughtUp();
+    expect(await rollout.runId()).toBe(failed);
+    await pool.apply('ami-new');
+    await eventually(async () => expect(await pool.nodes()).toEqual(['ami-new', 'ami-new']), 240_000);
+    await rollout.reaches('Refreshed');
+    expect([web.lowest, web.serving.length]).toEqual([1, 2]);
+    const { metadata } = await space.get('karpenter.sh/v1', 'NodePool', pool.name);
+    expect(Object.keys(metadata.annotations)).not.toContain('autoapply.io/refresh-attempt');
+  });
+
+  it('pods that are Ready on the new image and fail a check move back to their old node', async () => {
+    const annotations = { 'autoapply.io/checks': JSON.stringify([ERRORS]) };
+    const pool = await Pool.start(world, 'checked', { app: { annotations, podAnnotations: { [SCRAPED]: 'true' } } });
+    await pool.drift('ami-errors');
+    await pool.refresh();
+    expect((await pool.rollout.reaches('NotReady')).message).toContain('the check errors read 0.5');
+    await pool.servesOnOldNodes();
+    expect([await pool.nodes(), pool.web.lowest]).toEqual([[quarantined('ami-errors'), 'ami-old', 'ami-old'], 1]);
+  });
+
+  it('a pause holds before the next node, and until then the drained node stays', async () => {
+    const pool = await Pool.start(world, 'paused', { app: { annotations: { 'autoapply.io/min-ready': '1h' } } });
+    const { rollout, web } = pool;
+    await pool.drift('ami-new');
+    await pool.refresh();
+    await eventually(async () => expect((await rollout.status()).message).toContain('not yet available'));
+    await rollout.signal('pause');
+    expect((await pool.nodes())[2]).toMatch(/^ami-old cordoned .*do-not-disrupt/);
+    await web.apply({ annotations: {} });
+    expect((await rollout.reaches('PauseRequested')).progress).toEqual({ done: 1, total: 2 });
+    await eventually(async () => expect(await pool.nodes()).toEqual(['ami-new', 'ami-old']));
+
+    await web.block();
+    await rollout.signal('yolo');
+    await rollout.reaches('Refreshed');
+    await web.settled();
+    expect(await rollout.timeline()).toContainEqual(expect.stringMatching(/^Node 2 of 2: check on paused-/));
+  });
+
+  it.each([
+    ['cancelled', (rollout) => rollout.signal('cancel')],
+    ['terminated', (rollout) => rollout.workflow.terminate()],
+  ])('a budget keeps a node past the timeout, and once the refresh is %s nothing of it is left', async (name, end) => {
+    const pool = await Pool.start(world, name);
+    await pool.web.block();
+    await pool.drift('ami-new');
+    await pool.refresh({ drainTimeout: 1000 });
+    expect((await pool.rollout.reaches('EvictionDenied')).message).toContain('disruption budget web');
+    await end(pool.rollout);
+    await eventually(async () => expect(await pool.nodes()).toEqual(['ami-old', 'ami-old']));
+    expect(pool.web.removed).toEqual([]);
+  });
+
+  it('a node that is marked not to be disrupted stays, and a pool that Karpenter rolls by itself is refused', async () => {
+    const pool = await Pool.start(world, 'marked');
+    const { client } = pool.space;
+    await pool.refresh();
+    await pool.rollout.reaches('UpToDate');
+    const annotations = { 'karpenter.sh/do-not-disrupt': 'true' };
+    for (const node of pool.old) await pool.space.patch('v1', 'Node', node, { metadata: { annotations } });
+    await pool.drift('ami-new');
+    await eventually(async () =>
+      expect(await client.previewRefresh('nodepool/marked')).toMatchObject({
+        groups: [],
+        warnings: [expect.stringContaining('marked not to be disrupted, and stay')],
+      }),
+    );
+    await pool.apply('ami-new', [{ nodes: '10%' }]);
+    await expect(client.previewRefresh('nodepool/marked')).rejects.toThrow('add { nodes: "0", reasons: [Drifted] }');
+  });
+}
