@@ -1,9 +1,8 @@
 /** The drain of one node, a pass at a time. */
 import pLimit from 'p-limit';
-import pMap from 'p-map';
 import { beginDrain, findAttachedVolumes, type DrainTerms } from '../../kube/refresh/nodes.js';
-import { ownerOf } from '../../kube/restart/owners.js';
-import { groupBy, partition } from '../../model/collections.js';
+import { groupByWorkload } from '../../kube/restart/owners.js';
+import { partition } from '../../model/collections.js';
 import { PlainError } from '../../model/errors.js';
 import type { Node } from '../../model/kube/node.js';
 import { nameOf } from '../../model/kube/object.js';
@@ -69,7 +68,7 @@ export async function drainNode(
     Object.assign(drain, { since: record.since, timeout: record.timeout, moved: record.moved, own });
     if (others.length > 0) {
       const allowance = { since: record.since, timeout: orders.isDoomed ? record.timeout : undefined };
-      const { causes, warnings } = await evictInTurn(deps, orders, others, allowance);
+      const { causes, warnings } = await evictInTurn(deps, orders, others, allowance, record.moved);
       return { ...drain, warnings, obstacle: [`${count(left.length, 'pod')} left`, ...causes].join('. ') };
     }
     if (own.length > 0 || orders.yolo) return drain;
@@ -91,6 +90,7 @@ async function evictInTurn(
   orders: DrainOrders,
   pods: NodePod[],
   allowance: Allowance,
+  moved: readonly Moved[],
 ): Promise<{ causes: string[]; warnings: string[] }> {
   if (orders.yolo) return removePods(deps, orders, pods).then(() => ({ causes: [], warnings: [] }));
   const now = Date.now();
@@ -98,7 +98,7 @@ async function evictInTurn(
   const [managed, loose] = partition(due, isReplaceable);
   const { removed, refusal } = await removePods(deps, orders, [...lastCall, ...loose]);
   const pleas = staying.length > 0 ? `Waiting for ${describePleas(staying)}` : undefined;
-  const causes = [pleas, refusal, ...(await evictAboveFloors(deps, orders, managed))];
+  const causes = [pleas, refusal, ...(await evictAboveFloors(deps, orders, managed, moved))];
   const cutShort = lastCall.filter((pod) => asksToStay(pod, now) && removed.includes(pod));
   return {
     causes: causes.filter((cause) => cause !== undefined).slice(0, 3),
@@ -107,12 +107,16 @@ async function evictInTurn(
 }
 
 /** Evicts as many of these pods as restarts of their workloads could. Returns why the others may not go. */
-export async function evictAboveFloors(deps: RefreshDependencies, orders: Rights, pods: Pod[]): Promise<string[]> {
-  const owned = await pMap(pods, async (pod) => ({ pod, ref: await ownerOf(deps.cache, pod) }));
+export async function evictAboveFloors(
+  deps: RefreshDependencies,
+  orders: Rights,
+  pods: Pod[],
+  moved: readonly Moved[],
+): Promise<string[]> {
   const causes = [];
-  for (const same of groupBy(owned, ({ ref }) => ref && workloadKey(ref)).values()) {
-    const [ref, its] = [same[0]?.ref, same.map(({ pod }) => pod)];
-    if (ref) causes.push(await inTurn(() => evictAboveFloor(deps, orders, ref, its)));
+  for (const { workload: ref, pods: its } of await groupByWorkload(deps.cache, pods)) {
+    const { size } = moved.find(({ workload }) => workloadKey(workload) === workloadKey(ref)) ?? {};
+    causes.push(await inTurn(() => evictAboveFloor(deps, orders, { ref, size }, its)));
   }
   return causes.filter((cause) => cause !== undefined);
 }
@@ -120,10 +124,10 @@ export async function evictAboveFloors(deps: RefreshDependencies, orders: Rights
 async function evictAboveFloor(
   deps: RefreshDependencies,
   orders: Rights,
-  ref: WorkloadRef,
+  { ref, size }: { ref: WorkloadRef; size?: number },
   pods: Pod[],
 ): Promise<string | undefined> {
-  const state = await readWorkloadState(deps, deps.live, ref);
+  const state = await readWorkloadState(deps, deps.live, ref, size);
   if (!state) return (await removePods(deps, orders, pods)).refusal;
   const [counted, uncounted] = partition(pods, (pod) => state.pods.some(({ uid }) => uid === pod.uid));
   const waiting = state.live.filter((pod) => counted.some(({ uid }) => uid === pod.uid));

@@ -37,7 +37,8 @@ export async function startGroup(
 ): Promise<Attempt> {
   const attempt = await providerOf(task.group.provider).start(deps, task, clearance, inDoubt, confirm);
   // What cannot be taken back now stays in the register, for the next attempt or for the leader.
-  if ('state' in attempt) await confirm().then(() => cleanUpOwn(deps, task).catch(describeFailure));
+  if ('state' in attempt)
+    await confirm().then(() => cleanUpOwn(deps, task, { isUnstarted: !inDoubt }).catch(describeFailure));
   return attempt;
 }
 
@@ -49,18 +50,22 @@ export async function followGroup(
   orders: Orders,
 ): Promise<Followed> {
   const seen = await providerOf(task.group.provider).follow(deps, task, running, orders);
-  if (!isOver(phaseOf(seen.state.reason)) || (await cleanUpOwn(deps, task))) return seen;
+  if (!isOver(phaseOf(seen.state.reason)) || (await cleanUpOwn(deps, task, running))) return seen;
   return { ...seen, state: { reason: 'Draining', message: `Draining the last nodes of ${task.group.name}.` } };
 }
 
-async function cleanUpOwn(deps: RefreshDependencies, { group, holder }: GroupTask): Promise<boolean> {
+async function cleanUpOwn(
+  deps: RefreshDependencies,
+  { group, holder }: GroupTask,
+  { id, isUnstarted }: { id?: string; isUnstarted?: boolean },
+): Promise<boolean> {
   const entry = holder && (await readEntry(deps, group));
-  return !entry || entry.holder.run !== holder.run || cleanUp(deps, entry);
+  return !entry || entry.holder.run !== holder.run || cleanUp(deps, { id, ...entry }, isUnstarted);
 }
 
 /** False while that has to wait. */
-export async function cleanUp(deps: RefreshDependencies, entry: Entry): Promise<boolean> {
-  const isDone = await providerOf(entry.group.provider).cleanUp(deps, entry);
+export async function cleanUp(deps: RefreshDependencies, entry: Entry, isUnstarted = false): Promise<boolean> {
+  const isDone = await providerOf(entry.group.provider).cleanUp(deps, entry, isUnstarted);
   if (isDone) await leave(deps, entry);
   return isDone;
 }

@@ -52,5 +52,5 @@ export interface Provider {
   /** One look at a refresh, which also takes whatever step is due. */
   follow(deps: RefreshDependencies, task: GroupTask, running: Running, orders: Orders): Promise<Followed>;
   /** Takes back what a refresh has added, however it has ended. False while that has to wait. */
-  cleanUp(deps: RefreshDependencies, entry: Entry): Promise<boolean>;
+  cleanUp(deps: RefreshDependencies, entry: Entry, isUnstarted?: boolean): Promise<boolean>;
 }

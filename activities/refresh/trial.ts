@@ -2,6 +2,7 @@
 import pMap from 'p-map';
 import { cachedPodsOn, quarantineNode } from '../../kube/refresh/nodes.js';
 import { NODES, PODS } from '../../kube/resources.js';
+import { groupByWorkload } from '../../kube/restart/owners.js';
 import { mapInTurns } from '../../kube/turns.js';
 import type { Check } from '../../model/checks/check.js';
 import {
@@ -12,18 +13,16 @@ import {
   withReading,
   type Tally,
 } from '../../model/checks/readings.js';
-import { partition } from '../../model/collections.js';
 import { SECOND } from '../../model/duration.js';
 import { crashesOf } from '../../model/kube/container.js';
 import { nameOf } from '../../model/kube/object.js';
-import { isLive, upSince, type Pod } from '../../model/kube/pod.js';
+import { isLive, isReplaceable, upSince, type Pod } from '../../model/kube/pod.js';
 import { fullNames, isDaemon } from '../../model/refresh/drain.js';
 import type { NodeTrial } from '../../model/refresh/plan.js';
 import {
-  daemonSetsOf,
   failTrial,
   findingsOn,
-  isOn,
+  isWitness,
   movedSubject,
   movedWorkloads,
   nodesOnTrial,
@@ -42,24 +41,24 @@ import type { RefreshDependencies } from './dependencies.js';
 import { removePods } from './drain.js';
 import { readWorkloadState } from './workloads.js';
 
-/** `awaited` says what has yet to pass. It is absent when all is well so far, and after a failure. */
+/** `awaited` says what has yet to pass. It is absent when all is well so far, and with a failure. */
 export interface Judged {
   trial: NodeTrial;
   awaited?: State;
 }
 
 /** The trial passes once the old nodes are drained, and the pods are healthy and have passed their checks. */
-export async function judge(deps: RefreshDependencies, trial: NodeTrial, scene: Scene): Promise<Judged> {
-  if (trial.failure !== undefined) return { trial };
+export async function judge(deps: RefreshDependencies, before: NodeTrial, scene: Scene): Promise<Judged> {
   const { cache } = deps;
-  const fail = (failed: Findings['failed']): Judged => ({
-    trial: failTrial(trial, failed, scene, { nodes: cache.of(NODES).list(), pods: cache.of(PODS).list() }, Date.now()),
-  });
-  const moved = await readMoved(deps, trial);
-  const onTrial = nodesOnTrial(scene, moved, trial);
-  const subjects = [...(await readDaemons(deps, trial, onTrial)), ...moved];
+  const moved = await readMoved(deps, before);
+  const onTrial = nodesOnTrial(scene, moved, before);
+  const subjects = [...(await readWitnesses(deps, before, onTrial)), ...moved];
 
-  const { failed, awaited } = findingsOn(subjects, onTrial, scene, trial, Date.now());
+  const { failed, awaited, awaitedSince } = findingsOn(subjects, onTrial, scene, before, Date.now());
+  const trial = { ...before, awaitedSince };
+  const fail = (what: Findings['failed']): Judged => ({
+    trial: failTrial(trial, what, scene, { nodes: cache.of(NODES).list(), pods: cache.of(PODS).list() }, Date.now()),
+  });
   if (failed.length > 0) return fail(failed);
   if (awaited.length > 0) {
     const message = `Waiting for the pods of the new nodes: ${enumerate(awaited)}.`;
@@ -77,33 +76,36 @@ export async function judge(deps: RefreshDependencies, trial: NodeTrial, scene: 
 }
 
 /**
- * Cordons the new nodes that are to blame, and has the pods that are down there start again elsewhere. It returns
- * those that failed a check: they still serve, and there may be no room for them.
+ * Cordons the new nodes that are to blame, and has the pods that are down there start again elsewhere. Those that
+ * serve stay, since there may be no room for them. It returns all that came during the trial and were still there.
  */
-export async function quarantine(deps: RefreshDependencies, { blamed }: NodeTrial): Promise<Pod[]> {
-  const nodes = (blamed?.nodes ?? []).map((name) => ({ namespace: '', name }));
+export async function quarantine(deps: RefreshDependencies, trial: NodeTrial): Promise<Pod[]> {
+  const nodes = (trial.blamed?.nodes ?? []).map((name) => ({ namespace: '', name }));
   for (const { name } of nodes) await quarantineNode(deps.api, name);
-  const failed = cachedPodsOn(deps.cache, nodes).filter((pod) => blamed?.pods.includes(pod.uid) && !isDaemon(pod));
+  const pods = cachedPodsOn(deps.cache, nodes).filter((pod) => isLive(pod) && isReplaceable(pod) && !isDaemon(pod));
+  const since = Math.min(...movedWorkloads(trial).map((moved) => moved.since)) - SECOND;
+  const arrived = pods.filter(({ createdAt }) => createdAt > since);
   const isDown = ({ readySince, containers }: Pod): boolean => readySince === undefined || containers.some(crashesOf);
-  const [down, serving] = partition(failed.filter(isLive), isDown);
-  await removePods(deps, { yolo: false }, down);
-  return serving;
+  await removePods(deps, { yolo: false }, arrived.filter(isDown));
+  return arrived;
 }
 
 async function readMoved(deps: RefreshDependencies, trial: NodeTrial): Promise<Subject[]> {
   const subjects = await mapInTurns(movedWorkloads(trial), async (moved) => {
-    const state = await readWorkloadState(deps, deps.cache, moved.workload);
+    const state = await readWorkloadState(deps, deps.cache, moved.workload, moved.size);
     return state ? [movedSubject(state, moved, trial)] : [];
   });
   return subjects.flat();
 }
 
-async function readDaemons(deps: RefreshDependencies, { excused }: NodeTrial, nodes: NewNode[]): Promise<Subject[]> {
-  const refs = daemonSetsOf(cachedPodsOn(deps.cache, nodes)).filter((ref) => !excused.includes(workloadKey(ref)));
-  const states = await pMap(refs, (ref) => readWorkloadState(deps, deps.cache, ref));
-  return states.flatMap((state) =>
-    state ? { state, pods: state.live.filter((pod) => isOn(nodes, pod)), missing: 0 } : [],
-  );
+async function readWitnesses(deps: RefreshDependencies, trial: NodeTrial, nodes: NewNode[]): Promise<Subject[]> {
+  const witnesses = cachedPodsOn(deps.cache, nodes).filter((pod) => isWitness(pod, trial));
+  const subjects = await pMap(await groupByWorkload(deps.cache, witnesses), async ({ workload, pods }) => {
+    const state = await readWorkloadState(deps, deps.cache, workload);
+    const uids = new Set(pods.map(({ uid }) => uid));
+    return state ? [{ state, pods: state.live.filter(({ uid }) => uids.has(uid)), missing: 0 }] : [];
+  });
+  return subjects.flat();
 }
 
 interface Measured {

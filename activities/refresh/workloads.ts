@@ -11,9 +11,13 @@ export async function readWorkloadState(
   { cache, systemNamespace, timing }: RefreshDependencies,
   reader: Reader,
   ref: WorkloadRef,
+  size?: number,
 ): Promise<RolloutState | undefined> {
   const observed = await observe({ reader, cache, systemNamespace, sources: {} }, ref);
   if (!observed) return undefined;
-  const record = blankRecord(observed.workload, observed.workload.uid);
-  return rolloutState({ ...observed, record }, { now: Date.now(), timing });
+  const workload = { ...observed.workload, desired: observed.workload.desired ?? size };
+  return rolloutState(
+    { ...observed, workload, record: blankRecord(workload, workload.uid) },
+    { now: Date.now(), timing },
+  );
 }

@@ -48,12 +48,12 @@ export function register(program: Command): void {
       .option('--no-drain', 'let AWS terminate nodes under their pods, and judge no pod')
       .option(
         '--drain-timeout <duration>',
-        'let a node go after this long, drained or not',
+        "let an Auto Scaling instance go after this long, drained or not (default: the worker's)",
         parsed(parsePositiveDuration),
       )
       .option(
         '--join-timeout <duration>',
-        'cancel and fail when a new instance is no Ready Node after this long',
+        "fail when a new instance is no Ready Node after this long (default: the worker's)",
         parsed(parsePositiveDuration),
       )
       .option('--release-version <version>', "a node group's AMI release (default: the latest)")
@@ -72,7 +72,7 @@ export function register(program: Command): void {
       ),
     )
     .action((named: string | undefined, flags: RefreshFlags) => {
-      if ((named === undefined) === (flags.tag === undefined))
+      if ((named === undefined) === (flags.tag === undefined) || named?.includes('/') === false)
         throw new UsageError('Name either a target, such as asg/workers, or a --tag.');
       const target = named ?? `tag/${flags.tag ?? ''}`;
       // Unless it is given, a resource's annotation decides.

@@ -18,7 +18,7 @@ const DESCRIPTIONS: Record<Control, string> = {
   pause: 'Hold a rollout until it is resumed',
   resume: 'Let a paused rollout go on, or one that is held for flapping',
 };
-const TARGET = ['<target>', 'such as deployment/web, or a workflow id'] as const;
+const TARGET = ['<target>', 'such as deployment/web or asg/workers, or a workflow id'] as const;
 
 export function register(program: Command): void {
   for (const [control, description] of Object.entries(DESCRIPTIONS) as [Control, string][]) {
@@ -66,7 +66,10 @@ async function confirmYolo(rollkeeper: Rollkeeper, target: string, flags: Signal
 
 function describeYolo(rollout: Rollout | undefined, target: string): string {
   if (rollout?.type === 'refresh')
-    return "Yolo lifts neither the cooldown nor the order of the groups. It skips the windows and a drain's budgets.";
+    return (
+      "Yolo deletes each draining node's pods at once, past their budgets, and judges no new node by its pods. " +
+      'It skips the windows too, but lifts neither the cooldown nor the order of the groups.'
+    );
   if (rollout?.type === 'apply') return 'Yolo lifts none of the checks of an apply.';
   const left = rollout ? rollout.progress.total - rollout.progress.done : 0;
   const extent = rollout?.type === 'change' ? `in ${count(left, 'workload')}` : `up to ${count(left, 'pod')}`;

@@ -36,8 +36,9 @@ export function refreshRequest(target: Target, options: RefreshOptions): Refresh
     throw new UsageError(`${JSON.stringify(options.region)} is not a region.`);
   const unfit = (UNFIT[target.kind] ?? FOR_NODEGROUPS).find((name) => options[name] !== undefined);
   if (unfit) throw new UsageError(`--${kebabCase(unfit)} is not for ${target.kind} targets.`);
-  if (options.drain === false && (target.kind in UNFIT || options.drainHook !== undefined))
-    throw new UsageError('--no-drain is for Auto Scaling groups, and cannot be set beside --drain-hook.');
+  if (options.drain === false && target.kind in UNFIT) throw new UsageError('--no-drain is for Auto Scaling groups.');
+  if (options.drain === false && options.drainHook !== undefined)
+    throw new UsageError('--no-drain cannot be set beside --drain-hook.');
   if (target.kind === 'nodegroup') asUsage(() => parseNodegroups(target.name));
   const settings = refreshSettingsSchema.safeParse(options);
   if (settings.error)

@@ -112,7 +112,12 @@ export class Kubelet implements Timing {
   ): Promise<void> {
     this.nodes.set(name, labels[IMAGE]);
     const room = { cpu: '1000', memory: '1000Gi', pods: '10000' };
-    const status = { capacity: room, allocatable: room, conditions: [{ type: 'Ready', status: 'True' }] };
+    const status = {
+      capacity: room,
+      allocatable: room,
+      nodeInfo: { osImage: labels[IMAGE] },
+      conditions: [{ type: 'Ready', status: 'True' }],
+    };
     await this.api
       .create(NODES, '', {
         metadata: { name, labels: { ...NODE_LABELS, 'kubernetes.io/hostname': name, ...labels } },

@@ -1,12 +1,12 @@
 /** What a refresh writes on Nodes, and reads of what is on them. */
 import pMap from 'p-map';
 import { z } from 'zod';
-import { groupBy } from '../../model/collections.js';
 import { DO_NOT_DISRUPT, MARKS_ANNOTATION, NODE_POOL_LABEL, QUARANTINED, type Node } from '../../model/kube/node.js';
 import { metadataSchema, type Named } from '../../model/kube/object.js';
 import { isLive, isReplaceable, type Pod } from '../../model/kube/pod.js';
 import {
   DRAIN_ANNOTATION,
+  isExpectedToWork,
   isOwn,
   mustLeave,
   parseDrainRecord,
@@ -18,13 +18,12 @@ import { instanceOf } from '../../model/refresh/group.js';
 import { byInstance, type Nodes } from '../../model/refresh/joining.js';
 import type { Moved } from '../../model/refresh/plan.js';
 import { commaList, formatTime } from '../../model/text.js';
-import { workloadKey } from '../../model/workload/workload.js';
 import type { Api } from '../api.js';
 import type { Cache } from '../cache.js';
 import { ignore } from '../errors.js';
 import { CLAIMS, NODES, PODS, resource, VOLUME_ATTACHMENTS } from '../resources.js';
 import type { ClusterContext } from '../restart/context.js';
-import { ownerOf } from '../restart/owners.js';
+import { groupByWorkload } from '../restart/owners.js';
 
 const NO_BALANCERS = 'node.kubernetes.io/exclude-from-external-load-balancers';
 const NODE_PODS = { ...PODS, parse: parseNodePod };
@@ -94,10 +93,10 @@ export async function reopenNode(api: Api, name: string): Promise<void> {
   await api.merge(NODES, node, { metadata, spec: { unschedulable: cleared('cordon') } }).catch(ignore(404));
 }
 
-/** Cordons a new node, once, and keeps Karpenter from removing it: it shows what went wrong, and when the image changes. */
+/** Cordons a new node, and keeps Karpenter from removing it: it shows what went wrong, and when the image changes. */
 export async function quarantineNode(api: Api, name: string): Promise<void> {
   const node = await api.get(MARKED_NODES, '', name);
-  if (!node || QUARANTINED in node.annotations) return;
+  if (!node || (node.cordoned && QUARANTINED in node.annotations)) return;
   const kept = NODE_POOL_LABEL in node.labels && { [DO_NOT_DISRUPT]: 'true' };
   const metadata = { annotations: { [QUARANTINED]: formatTime(Date.now()), ...kept } };
   await api.merge(NODES, node, { metadata, spec: { unschedulable: true } }).catch(ignore(404));
@@ -124,20 +123,34 @@ export async function beginDrain(
   if (begun && (!overrides || begun.timeout === timeout)) return { record: begun, pods };
 
   const uids = pods.filter(mustLeave).map(({ uid }) => uid);
-  const record = { instance, since, pods: uids, moved: await findMoved(context, pods, since), ...begun, timeout };
+  const moved = await findMoved(
+    context,
+    pods.filter((pod) => isExpectedToWork(pod, node)),
+    since,
+  );
+  const record = { instance, since, pods: uids, moved, ...begun, timeout };
   const annotations = { [DRAIN_ANNOTATION]: JSON.stringify(record) };
   await api.merge(NODES, node, { metadata: { annotations } }).catch(ignore(404));
   return { record, pods };
 }
 
-/** The workloads whose pods will have to work elsewhere. A pod that serves nothing here need not there. */
-export async function findMoved(context: Context, pods: readonly Pod[], since: number): Promise<Moved[]> {
-  const serving = pods.filter((pod) => isLive(pod) && pod.readySince !== undefined);
-  const moving = serving.filter((pod) => mustLeave(pod) && isReplaceable(pod) && !isOwn(pod, context.systemNamespace));
-  const owners = (await pMap(moving, (pod) => ownerOf(context.cache, pod))).filter((owner) => owner !== undefined);
-  return [...groupBy(owners, workloadKey).values()].flatMap((same) =>
-    same.slice(0, 1).map((workload) => ({ workload, pods: same.length, since })),
+/** The workloads whose pods will have to work elsewhere. */
+export async function findMoved(
+  { cache, systemNamespace }: Context,
+  pods: readonly Pod[],
+  since: number,
+): Promise<Moved[]> {
+  const moving = pods.filter(
+    (pod) => isLive(pod) && mustLeave(pod) && isReplaceable(pod) && !isOwn(pod, systemNamespace),
   );
+  return (await groupByWorkload(cache, moving)).map(({ workload, pods: its }) => {
+    const owners = new Set(its.map(({ owner }) => owner?.uid));
+    const siblings = cache
+      .of(PODS)
+      .list(workload.namespace)
+      .filter((pod) => isLive(pod) && owners.has(pod.owner?.uid));
+    return { workload, pods: its.length, since, size: siblings.length };
+  });
 }
 
 /** The volumes that are still attached to a Node, but for those of the pods that stay on it to the end. */

@@ -10,6 +10,7 @@ import {
   refOf,
   unreadableWorkload,
   withTemplateOf,
+  workloadKey,
   type Workload,
   type WorkloadRef,
 } from '../../model/workload/workload.js';
@@ -19,6 +20,22 @@ export async function ownerOf(reader: Reader, { owner, namespace }: Pod): Promis
   if (!owner) return undefined;
   const replicaSet = isReplicaSet(owner) ? await reader.get(REPLICA_SETS, namespace, owner.name) : undefined;
   return refOf(replicaSet?.owner ?? owner, namespace);
+}
+
+/** Pods that have no owner are left out. */
+export async function groupByWorkload(
+  reader: Reader,
+  pods: readonly Pod[],
+): Promise<{ workload: WorkloadRef; pods: Pod[] }[]> {
+  const groups = new Map<string, { workload: WorkloadRef; pods: Pod[] }>();
+  for (const pod of pods) {
+    const workload = await ownerOf(reader, pod);
+    if (!workload) continue;
+    const group = groups.get(workloadKey(workload)) ?? { workload, pods: [] };
+    group.pods.push(pod);
+    groups.set(workloadKey(workload), group);
+  }
+  return [...groups.values()];
 }
 
 export async function readWorkload(reader: Reader, ref: WorkloadRef): Promise<Workload | undefined> {

@@ -37,6 +37,7 @@ export const nodeSchema = z
     taints: spec.taints,
     providerId: spec.providerID,
     cordoned: spec.unschedulable,
+    quarantined: QUARANTINED in metadata.annotations,
     /** Someone else has marked it so. */
     doNotDisrupt:
       metadata.annotations[DO_NOT_DISRUPT] === 'true' &&
@@ -47,9 +48,9 @@ export const nodeSchema = z
   }));
 export type Node = z.output<typeof nodeSchema>;
 
-/** A Node tells only of its system. Whoever launched it may know the image by its id. */
+/** A Node tells only of its system. Whoever launched it may know the image by its id, or its launch template. */
 export function withImage(node: Node, id: string | undefined): Node {
-  return id ? { ...node, image: node.image ? `${id} (${node.image})` : id } : node;
+  return id ? { ...node, image: node.image ? `${node.image} (${id})` : id } : node;
 }
 
 export const attachmentSchema = z

@@ -2,9 +2,9 @@
 import { z } from 'zod';
 import { partition } from '../collections.js';
 import { parseDuration, SECOND } from '../duration.js';
-import { DO_NOT_DISRUPT } from '../kube/node.js';
+import { DO_NOT_DISRUPT, type Node } from '../kube/node.js';
 import { GROUP, listOf, metadataSchema, timeSchema } from '../kube/object.js';
-import { isFinished, isLive, isMirror, isOverdue, podSchema, type Pod } from '../kube/pod.js';
+import { isFinished, isLive, isMirror, isOverdue, isReplaceable, podSchema, type Pod } from '../kube/pod.js';
 import { commaList, count, enumerate } from '../text.js';
 import { DRAIN_POLL } from './plan.js';
 
@@ -23,7 +23,7 @@ const drainRecordSchema = z.object({
   /** The UIDs of the pods that were there when it was cordoned. */
   pods: z.array(z.string()),
   /** The workloads of those that served. */
-  moved: listOf(z.object({ workload: workloadSchema, pods: z.number(), since: z.number() })),
+  moved: listOf(z.object({ workload: workloadSchema, pods: z.number(), since: z.number(), size: z.number() })),
 });
 export type DrainRecord = z.output<typeof drainRecordSchema>;
 
@@ -93,6 +93,11 @@ export function holdsUp(pod: Pod, { pods }: Pick<DrainRecord, 'pods'>, now: numb
   return mustLeave(pod) && pods.includes(pod.uid) && !isOverdue(pod, now);
 }
 
+/** A pod that is down where it is need not work on the next node, unless its node is known to be at fault. */
+export function isExpectedToWork(pod: Pod, node: Pick<Node, 'quarantined'> | undefined): boolean {
+  return pod.readySince !== undefined || node?.quarantined === true;
+}
+
 /** The worker or the bundled Temporal, without which no drain goes on. */
 export function isOwn({ namespace, labels }: Pod, systemNamespace: string): boolean {
   return namespace === systemNamespace && labels['app.kubernetes.io/name'] === 'rollkeeper';
@@ -148,12 +153,14 @@ export function warningsAboutPods(group: string, all: readonly NodePod[], isDrai
   const pods = all.filter((pod) => mustLeave(pod) && isLive(pod));
   const pleading = pods.filter((pod) => asksToStay(pod, now));
   const [bare, withData] = [pods.filter(({ owner }) => !owner), pods.filter(({ hasLocalData }) => hasLocalData)];
+  const down = pods.filter((pod) => isReplaceable(pod) && pod.readySince === undefined);
   const fate = isDrained ? 'The drain waits for' : 'Nothing will wait for';
   return [
     pleading.length > 0 &&
       `${fate} ${count(pleading.length, 'pod')} on ${group} marked not to be disrupted: ${describePleas(pleading)}.`,
     bare.length > 0 &&
       `Nothing will replace ${count(bare.length, 'pod')} on ${group} with no owner: ${fullNames(bare)}.`,
+    down.length > 0 && `Of the pods on ${group}, these are not Ready now, and may go unjudged: ${fullNames(down)}.`,
     withData.length > 0 &&
       `The emptyDir data of ${count(withData.length, 'pod')} on ${group} will be lost: ${fullNames(withData)}.`,
   ].filter((warning) => warning !== false);

@@ -71,18 +71,27 @@ export interface Circumstances {
   hasNodes: boolean;
   /** The hook behind which they will be drained. */
   hook?: string;
+  /** All the termination hooks that the group has. */
+  hooks?: string[];
   /** The warm-up that was asked for. */
   warmup?: number;
 }
 
 /** What would stall a refresh of this group, or make it cut pods off. */
-export function warningsAbout(group: Group, { hasNodes, hook, warmup = group.warmup }: Circumstances): string[] {
+export function warningsAbout(
+  group: Group,
+  { hasNodes, hook, hooks = [], warmup = group.warmup }: Circumstances,
+): string[] {
   const { name, instances, suspended } = group;
   const stuck = instances.filter(({ isProtected, state }) => isProtected || state === 'Standby').map(({ id }) => id);
   const retained = instances.filter(isRetained).map(({ id }) => id);
+  const others = hooks.filter((one) => one !== hook && one !== OWN_HOOK);
   const isPaced = hasNodes && hook !== undefined;
   return [
     hasNodes && !isPaced && `${name} will not be drained: AWS terminates its nodes under their pods.`,
+    isPaced &&
+      others.length > 0 &&
+      `${name} also has the hook ${enumerate(others)}. Whoever drains behind it, or its being abandoned, can take a node that Rollkeeper keeps.`,
     retained.length > 0 && `AWS retains ${enumerate(retained)} in ${name}, and no refresh replaces such an instance.`,
     stuck.length > 0 &&
       `${name} has ${count(stuck.length, 'protected or standby instance')} (${enumerate(stuck)}). ` +

@@ -1,6 +1,6 @@
 /** Whether instances have become Ready Nodes. AWS does not know: it goes on at `InService` plus the warm-up. */
 import { partition } from '../collections.js';
-import { formatDuration } from '../duration.js';
+import { formatDuration, MINUTE } from '../duration.js';
 import { withImage, type Node } from '../kube/node.js';
 import { command, type State } from '../status/status.js';
 import { count, describeTime, enumerate } from '../text.js';
@@ -15,6 +15,8 @@ export interface Joining {
   old: string[];
   /** By replacement that is no Ready Node, since when it has been missed. */
   missed: Record<string, number>;
+  /** Since when AWS has owed a replacement for an instance that waits. */
+  owedSince?: number;
   /** Why the refresh was given up, once it has been. */
   failure?: string;
 }
@@ -28,6 +30,8 @@ export interface Absentee {
 
 /** In place of an id, for the instances that AWS has yet to launch. */
 const UNLAUNCHED = 'unlaunched';
+/** AWS may also launch a replacement only once the old instance has gone, so this wait ends in no failure. */
+const LAUNCH_WAIT = 2 * MINUTE;
 
 export function byInstance(nodes: readonly Node[]): Nodes {
   return new Map(nodes.map((node) => [instanceOf(node), node]));
@@ -36,7 +40,7 @@ export function byInstance(nodes: readonly Node[]): Nodes {
 export function nodesOf(instances: readonly Instance[], nodes: Nodes): Node[] {
   return instances.flatMap(({ id, image }) => {
     const node = nodes.get(id);
-    return node ? withImage(node, image) : [];
+    return node ? withImage(node, node.labels['eks.amazonaws.com/nodegroup-image'] ?? image) : [];
   });
 }
 
@@ -78,7 +82,7 @@ export function findAbsentees(group: Group, nodes: Nodes, { old, missed }: Joini
   const absent = missing.map(({ id, image }) => {
     const node = nodes.get(id);
     const problem = node ? `the Node ${node.name} is not Ready` : `${id} has not become a Node`;
-    return { id, problem: image ? `${problem} (its image is ${image})` : problem };
+    return { id, problem: image ? `${problem} (${image})` : problem };
   });
   if (capacityOf([...staying, ...waiting]) < group.desired)
     absent.push({ id: UNLAUNCHED, problem: 'AWS has not launched all instances' });
@@ -108,8 +112,12 @@ export function watchReplacements(
   if (before.failure !== undefined) return { joining: before };
   const absentees = findAbsentees(group, nodes, before, now);
   const old = before.old.filter((id) => group.instances.some((instance) => instance.id === id));
-  const joining = { old, missed: clocksOf(absentees) };
-  if (absentees.length === 0) return { joining };
+  const isOwed = !clusterOfMaster(group) && capacityOf(group.instances.filter(isStaying)) < group.desired;
+  const joining = { old, missed: clocksOf(absentees), owedSince: isOwed ? (before.owedSince ?? now) : undefined };
+  if (absentees.length === 0) {
+    const isDue = now < (joining.owedSince ?? -Infinity) + LAUNCH_WAIT;
+    return { joining, awaited: isDue ? `AWS has yet to launch the replacements in ${group.name}.` : undefined };
+  }
   const late = absentees.filter((one) => isLate(one, timeout, now));
   if (late.length > 0) {
     const lead = `The replacements in ${group.name} did not join within ${formatDuration(timeout)}`;

@@ -21,7 +21,9 @@ const budgetSchema = z.object({
 export const nodePoolSchema = z
   .object({
     metadata: metadataSchema,
-    spec: z.object({ disruption: z.object({ budgets: listOf(budgetSchema) }).prefault({}) }).prefault({}),
+    spec: z
+      .object({ replicas: z.number().optional(), disruption: z.object({ budgets: listOf(budgetSchema) }).prefault({}) })
+      .prefault({}),
   })
   .transform(({ metadata: { name, uid, generation, annotations }, spec }) => {
     const reader = new AnnotationReader(annotations);
@@ -35,6 +37,8 @@ export const nodePoolSchema = z
       leavesDrift: spec.disruption.budgets.some(
         ({ nodes, reasons, schedule }) => /^0+%?$/.test(nodes) && reasons.includes('Drifted') && !schedule,
       ),
+      /** It has a fixed number of nodes, and gets none for pods that need one. */
+      isStatic: spec.replicas !== undefined,
       refreshesOnDrift: reader.read(OPT_IN, parseBoolean) ?? false,
       attempt: tried === undefined ? undefined : { generation: Number(tried), at: Date.parse(at) },
       problems: reader.problems,
@@ -72,12 +76,20 @@ export function isReplaceable(claim: NodeClaim, nodeOf: NodeOf): boolean {
   return claim.drifted && !claim.deleting && !nodeOf(claim)?.doNotDisrupt;
 }
 
-/** Nodes that take no pods anyway go first, and then the oldest. */
-export function inReplacementOrder(claims: readonly NodeClaim[], nodeOf: NodeOf): NodeClaim[] {
-  const isInUse = (claim: NodeClaim): number => Number(nodeOf(claim)?.ready === true && !nodeOf(claim)?.cordoned);
+/**
+ * Nodes that take no pods anyway go first, and then the oldest. `ownNodes` run Rollkeeper, and go when the image has
+ * had every chance to fail.
+ */
+export function inReplacementOrder(
+  claims: readonly NodeClaim[],
+  nodeOf: NodeOf,
+  ownNodes: readonly string[],
+): NodeClaim[] {
+  const rank = (claim: NodeClaim): number =>
+    nodeOf(claim)?.ready !== true || nodeOf(claim)?.cordoned ? 0 : ownNodes.includes(claim.node ?? '') ? 2 : 1;
   return claims
     .filter((claim) => isReplaceable(claim, nodeOf))
-    .sort((a, b) => isInUse(a) - isInUse(b) || a.createdAt - b.createdAt || compareText(a.name, b.name));
+    .sort((a, b) => rank(a) - rank(b) || a.createdAt - b.createdAt || compareText(a.name, b.name));
 }
 
 /**

@@ -91,6 +91,8 @@ export interface Moved {
   workload: WorkloadRef;
   pods: number;
   since: number;
+  /** How many its owner had then. That stands for the size of a kind that does not state one. */
+  size: number;
 }
 
 /** What one look at the pods of new nodes hands to the next. */
@@ -99,6 +101,8 @@ export interface NodeTrial {
   moved: Record<string, Moved[]>;
   /** When the last of those had gone from there. */
   drainedAt?: number;
+  /** By pod and node, since when it has been seen not to be healthy. */
+  awaitedSince: Record<string, number>;
   /** By workload, the readings of its checks. */
   tallies: Record<string, Tally[]>;
   /** The new nodes that have passed, and the old ones whose pods have. */
@@ -107,9 +111,11 @@ export interface NodeTrial {
   isProven?: boolean;
   /** The DaemonSets that did not run on the old nodes either. */
   excused: string[];
+  /** The UIDs of the pods that had no node at the start, as after an earlier failure. They are judged on a new one. */
+  stranded?: string[];
   failure?: string;
-  /** The UIDs of the pods that failed, and the new nodes that are cordoned for it. */
-  blamed?: { pods: string[]; nodes: string[]; at: number };
+  /** The new nodes that are cordoned for it, and its time. */
+  blamed?: { nodes: string[]; at: number };
 }
 
 /** A refresh that we started. */

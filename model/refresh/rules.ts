@@ -144,7 +144,8 @@ function stateOf(refresh: Refresh, cancelAsked: boolean): State {
   const { group, status, reason, percent = 0 } = refresh;
   const says = reason ? ` AWS says: ${reason}` : '';
   if (isActive(refresh)) {
-    const message = `The refresh of ${group} is ${status}, at ${percent}%.${says}`;
+    const asked = cancelAsked ? ' AWS has been asked to cancel it.' : '';
+    const message = `The refresh of ${group} is ${status}, at ${percent}%.${asked}${says}`;
     return { reason: status === 'Cancelling' || cancelAsked ? 'Cancelling' : 'Refreshing', message };
   }
   if (status === 'Successful') return { reason: 'Refreshed', message: `Refreshed ${group}.` };

@@ -3,11 +3,12 @@ import { groupBy } from '../collections.js';
 import { formatDuration, SECOND } from '../duration.js';
 import type { Node } from '../kube/node.js';
 import { nameOf } from '../kube/object.js';
-import { describePod, isLive, isScheduled, type Pod } from '../kube/pod.js';
+import { describePod, isLive, isReplaceable, isScheduled, type Pod } from '../kube/pod.js';
 import { podHealth, works } from '../restart/health/pod-health.js';
 import { healthTimeout, type RolloutState } from '../restart/step.js';
+import type { State } from '../status/status.js';
 import { count, enumerate } from '../text.js';
-import { refOf, workloadKey, type WorkloadRef } from '../workload/workload.js';
+import { workloadKey } from '../workload/workload.js';
 import { isDaemon } from './drain.js';
 import type { Moved, NodeTrial } from './plan.js';
 
@@ -23,6 +24,8 @@ export interface NewNode extends Node {
 /** What a provider knows of its nodes. */
 export interface Scene {
   nodes: NewNode[];
+  /** The old nodes that will go, whatever the verdict. */
+  doomed?: string[];
   /** How long a moved pod may wait for a node, where that is launched only for it. */
   launchTimeout?: number;
   /** What the provider knows of new machines that are no Ready Nodes. */
@@ -37,11 +40,19 @@ export interface Subject {
   missing: number;
 }
 
-/** `pods` are those of the old nodes. */
-export function openTrial(pods: readonly Pod[]): NodeTrial {
-  const daemons = groupBy(pods.filter(isDaemon), (pod) => daemonSetsOf([pod]).map(workloadKey).join());
+/** `pods` are those of the whole cluster. What is down on a quarantined node has no excuse on the next. */
+export function openTrial(pods: readonly Pod[], oldNodes: readonly Node[]): NodeTrial {
+  const sound = new Set(oldNodes.flatMap(({ name, quarantined }) => (quarantined ? [] : name)));
+  const witnesses = pods.filter((pod) => isDaemon(pod) && sound.has(pod.node ?? ''));
+  const daemons = groupBy(witnesses, daemonSetOf);
   const down = [...daemons].filter(([, own]) => own.every(({ readySince }) => readySince === undefined));
-  return { moved: {}, tallies: {}, passed: [], excused: down.map(([key]) => key) };
+  return { moved: {}, awaitedSince: {}, tallies: {}, passed: [], excused: down.map(([key]) => key) };
+}
+
+/** For a provider that cannot give pods their old node back, and so may have left some with none. */
+export function withStranded(trial: NodeTrial, pods: readonly Pod[]): NodeTrial {
+  const stranded = pods.filter((pod) => isLive(pod) && isReplaceable(pod) && !isScheduled(pod) && !isDaemon(pod));
+  return { ...trial, stranded: stranded.map(({ uid }) => uid) };
 }
 
 export function isOpen({ moved }: NodeTrial): boolean {
@@ -69,7 +80,7 @@ export function movedSubject(state: RolloutState, { pods: left, since }: Moved, 
   const pods = elsewhere.filter(({ createdAt }) => createdAt > since - SECOND);
   // One that tolerates the cordon comes back to its node, and tells nothing.
   const returned = state.live.filter((pod) => !elsewhere.includes(pod) && pod.createdAt > since - SECOND).length;
-  const lacking = (state.workload.desired ?? Infinity) - elsewhere.length;
+  const lacking = state.checkpoint.desired - elsewhere.length;
   return { state, pods, missing: Math.max(0, Math.min(left - pods.length, lacking) - returned) };
 }
 
@@ -78,9 +89,13 @@ export function nodesOnTrial({ nodes }: Scene, moved: readonly Subject[], { pass
   return nodes.filter(({ name, isReplacement }) => (isReplacement || hosts.has(name)) && !passed.includes(name));
 }
 
-export function daemonSetsOf(pods: readonly Pod[]): WorkloadRef[] {
-  const refs = pods.flatMap((pod) => (pod.owner && isDaemon(pod) ? refOf(pod.owner, pod.namespace) : []));
-  return [...new Map(refs.map((ref) => [workloadKey(ref), ref])).values()];
+/** Whether a pod on a new node is judged there, although it has not moved. */
+export function isWitness(pod: Pod, { excused, stranded }: NodeTrial): boolean {
+  return isLive(pod) && (isDaemon(pod) ? !excused.includes(daemonSetOf(pod)) : stranded?.includes(pod.uid) === true);
+}
+
+function daemonSetOf({ namespace, owner }: Pod): string {
+  return workloadKey({ namespace, kind: 'DaemonSet', name: owner?.name ?? '' });
 }
 
 export function isOn(nodes: readonly Node[], { node }: Pod): boolean {
@@ -91,6 +106,7 @@ export function isOn(nodes: readonly Node[], { node }: Pod): boolean {
 export interface Findings {
   failed: { pods: Pod[]; text: string }[];
   awaited: string[];
+  awaitedSince: NodeTrial['awaitedSince'];
 }
 
 export function findingsOn(
@@ -100,14 +116,19 @@ export function findingsOn(
   trial: NodeTrial,
   now: number,
 ): Findings {
-  const findings: Findings = { failed: [], awaited: [] };
+  const findings: Findings = { failed: [], awaited: [], awaitedSince: {} };
   for (const { state, pods, missing } of subjects) {
-    const isLate = (pod: Pod): boolean => now >= deadlineOf(pod, state, scene, trial);
     for (const pod of pods) {
-      const health = podHealth({ ...state.standard, isLate }, pod);
+      // Its time begins anew when it gets a node, which may have had to be launched for it.
+      const key = `${pod.uid} ${pod.node ?? ''}`;
+      const since = trial.awaitedSince[key] ?? now;
+      const isLate = now >= since + ((isScheduled(pod) ? undefined : scene.launchTimeout) ?? healthTimeout(state));
+      const health = podHealth({ ...state.standard, isLate: () => isLate }, pod);
+      if (health.is === 'Healthy') continue;
       const text = `${pod.namespace}/${describePod(pod)}`;
-      if (health.fault === 'CrashLoop' || (!works(health) && isLate(pod))) findings.failed.push({ pods: [pod], text });
-      else if (health.is !== 'Healthy') findings.awaited.push(text);
+      if (health.fault === 'CrashLoop' || (isLate && !works(health))) findings.failed.push({ pods: [pod], text });
+      else findings.awaited.push(text);
+      findings.awaitedSince[key] = since;
     }
     if (missing === 0) continue;
     const text = `${count(missing, 'pod')} of ${nameOf(state.workload)} in ${state.workload.namespace}`;
@@ -120,19 +141,19 @@ export function findingsOn(
   return findings;
 }
 
-/** The time that a pod has waited for its node to come up is not held against it. */
-function deadlineOf(pod: Pod, state: RolloutState, { nodes, launchTimeout }: Scene, trial: NodeTrial): number {
-  if (!isScheduled(pod) && launchTimeout !== undefined) return pod.createdAt + launchTimeout;
-  const node = nodes.find(({ name }) => name === pod.node);
-  return Math.max(pod.createdAt, node?.createdAt ?? 0, trial.drainedAt ?? 0) + healthTimeout(state);
+/** A look that finds a failure only tells of it. Once the pods have moved on, no later look could find it again. */
+export function stopping(failure: string): State {
+  return { reason: 'Cancelling', message: `${failure} Stopping the refresh.` };
 }
 
 export function passTrial(trial: NodeTrial, moved: readonly Subject[], onTrial: Node[], scene: Scene): NodeTrial {
   const stillThere = trial.passed.filter((name) => scene.nodes.some((node) => node.name === name));
   return {
     moved: {},
+    awaitedSince: {},
     tallies: {},
     excused: trial.excused,
+    stranded: trial.stranded,
     passed: [...stillThere, ...Object.keys(trial.moved), ...onTrial.map(({ name }) => name)],
     isProven: trial.isProven === true || moved.some(({ pods }) => pods.some((pod) => isOn(scene.nodes, pod))),
   };
@@ -153,7 +174,9 @@ export function failTrial(
   // The other replacements have the same image, and an empty one costs nothing to close.
   const unused = scene.nodes.filter((node) => node.isReplacement && !guilty.includes(node) && isEmpty(node));
   const suspects = (guilty.length > 0 ? [...guilty, ...unused] : []).map(({ name }) => name);
-  const hasOthers = cluster.nodes.some(({ name, ready }) => ready && !suspects.includes(name));
+  const willTakePods = ({ name, ready, cordoned }: Node): boolean =>
+    ready && !scene.doomed?.includes(name) && (!cordoned || Object.hasOwn(trial.moved, name));
+  const hasOthers = cluster.nodes.some((node) => willTakePods(node) && !suspects.includes(node.name));
   const nodes = hasOthers ? suspects : [];
 
   const places = groupBy(failed, (one) => placeOf(one.pods, scene));
@@ -169,7 +192,7 @@ export function failTrial(
   return {
     ...trial,
     failure: failure.filter(Boolean).join(' '),
-    blamed: { pods: pods.map(({ uid }) => uid), nodes, at: now },
+    blamed: { nodes, at: now },
   };
 }
 

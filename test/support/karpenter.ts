@@ -45,12 +45,10 @@ export async function standInForKarpenter(sandbox, signal) {
   const [pools, claims, nodes] = await Promise.all(
     [NODE_POOLS, NODE_CLAIMS, NODES].map((at) => watchAll(sandbox, at, signal)),
   );
-  const podsOn = (name) =>
-    kubelet.pods
-      .list()
-      .filter(({ node, raw }) => node === name && raw.metadata.ownerReferences?.[0].kind !== 'DaemonSet');
-  /** By pod, the node that was launched for it, and by node, when it last had a pod. */
-  const [launchedFor, usedAt] = [new Map(), new Map()];
+  const isDaemon = ({ metadata }) => metadata.ownerReferences?.[0].kind === 'DaemonSet';
+  const podsOn = (name) => kubelet.pods.list().filter(({ node, raw }) => node === name && !isDaemon(raw));
+  /** By node, when it last had a pod. */
+  const usedAt = new Map();
 
   async function launch(pool) {
     const name = `${pool.name}-${usedAt.size + 1}`;
@@ -67,31 +65,23 @@ export async function standInForKarpenter(sandbox, signal) {
       labels,
       spec: { providerID: `kwok://${name}`, taints: pool.spec.template.spec.taints },
     });
-    await api.merge(NODES, { name }, { status: { nodeInfo: { osImage: labels[IMAGE] } } }, 'status');
-    return name;
   }
 
-  async function provision() {
-    const isOpen = (name) => claims.get('', name) && !nodes.get('', name)?.spec.unschedulable;
-    const isRoomFor = ({ labels }, node) =>
-      node.metadata.labels[POOL] &&
-      isOpen(node.name) &&
-      podsOn(node.name).every((pod) => pod.terminating || pod.labels.app !== labels.app) &&
-      ![...launchedFor].some(([uid, name]) => name === node.name && isPending(uid));
-    const isPending = (uid) => kubelet.pods.list().some((pod) => pod.uid === uid && !pod.node);
-    for (const pod of kubelet.pods.list().filter(({ node, terminating }) => !node && !terminating)) {
-      const pool = pools.get('', pod.raw.spec.nodeSelector?.[POOL]);
-      const isUnschedulable = pod.raw.status.conditions?.some(({ reason }) => reason === 'Unschedulable');
-      if (
-        !pool ||
-        !isUnschedulable ||
-        launchedFor.has(pod.uid) ||
-        pod.raw.metadata.ownerReferences[0].kind === 'DaemonSet'
-      )
-        continue;
-      const free = nodes.list().find((node) => node.metadata.labels[POOL] === pool.name && isRoomFor(pod, node));
-      launchedFor.set(pod.uid, free?.name ?? (await launch(pool)));
-    }
+  /** The pods of the tests go one to a node. */
+  async function provision(pool) {
+    const isWaiting = ({ node, terminating, raw }) =>
+      !node &&
+      !terminating &&
+      !isDaemon(raw) &&
+      raw.spec.nodeSelector?.[POOL] === pool.name &&
+      raw.status.conditions?.length > 0;
+    if (!kubelet.pods.list().some(isWaiting)) return;
+    const open = (await api.list(NODES, '')).filter(
+      ({ name, labels, cordoned }) =>
+        labels[POOL] === pool.name && !cordoned && !claims.get('', name)?.metadata.deletionTimestamp,
+    );
+    const free = open.filter(({ name }) => podsOn(name).every(({ terminating }) => terminating));
+    if (kubelet.pods.list().filter(isWaiting).length > free.length) await launch(pool);
   }
 
   async function tend(claim) {
@@ -115,7 +105,7 @@ export async function standInForKarpenter(sandbox, signal) {
 
   void (async () => {
     for (; !signal.aborted; await sleep(300)) {
-      await Promise.all([provision(), ...claims.list().map(tend)]).catch((error) => {
+      await Promise.all([...pools.list().map(provision), ...claims.list().map(tend)]).catch((error) => {
         if (!signal.aborted && !hasCode(error, 404, 409)) throw error;
       });
     }

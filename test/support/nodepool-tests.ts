@@ -109,6 +109,19 @@ export function testNodePools(world) {
     expect(Object.keys(metadata.annotations)).not.toContain('autoapply.io/refresh-attempt');
   });
 
+  it('when a DaemonSet fails on the new node, the pod that moved there goes back', async () => {
+    const pool = await Pool.start(world, 'daemon', { app: { annotations: { 'autoapply.io/min-ready': '1h' } } });
+    await pool.space.deploy('agent', {
+      kind: 'DaemonSet',
+      replicas: 2,
+      pod: { ...pool.web.options.pod, affinity: {} },
+    });
+    await pool.drift('ami-crashing-agent');
+    await pool.refresh();
+    expect((await pool.rollout.reaches('NotReady')).message).toMatch(/ami-crashing-agent: test-\d+\/agent-/);
+    await pool.servesOnOldNodes();
+  });
+
   it('pods that are Ready on the new image and fail a check move back to their old node', async () => {
     const annotations = { 'autoapply.io/checks': JSON.stringify([ERRORS]) };
     const pool = await Pool.start(world, 'checked', { app: { annotations, podAnnotations: { [SCRAPED]: 'true' } } });

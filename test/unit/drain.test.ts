@@ -2,8 +2,9 @@ import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { holdsUp, isOwn, parseDrainRecord, parseNodePod, takeTurns } from '../../model/refresh/drain.js';
 import { hasNewDrift, nodePoolSchema } from '../../model/refresh/nodepool.js';
-import { failTrial, movedSubject, openTrial } from '../../model/refresh/trial.js';
+import { failTrial, findingsOn, movedSubject, openTrial } from '../../model/refresh/trial.js';
 import { aPod, SEEDED } from '../support/model.js';
+import { Simulation } from '../support/simulation.js';
 
 const [PLEA, SAFE] = ['karpenter.sh/do-not-disrupt', 'cluster-autoscaler.kubernetes.io/safe-to-evict'];
 const aNodePod = (annotations = {}, spec = {}) =>
@@ -91,7 +92,7 @@ describe('a pod on a draining node', () => {
 });
 
 describe('a trial', () => {
-  const trial = { ...openTrial([]), moved: { old: [] } };
+  const trial = { ...openTrial([], []), moved: { old: [] } };
   const on = (node, createdAt = 0) => aPod(`${node}-${createdAt}`, {}, { node, createdAt });
 
   test.each([
@@ -101,12 +102,24 @@ describe('a trial', () => {
     ['of a workload that was scaled down', [on('other')], 1, 0],
     ['that came back to its cordoned node', [on('other'), on('old', 9000)], 2, 0],
   ])('awaits, for a pod %s, as many as are missing', (_, live, desired, missing) => {
-    expect(movedSubject({ live, workload: { desired } }, { pods: 1, since: 5000 }, trial).missing).toBe(missing);
+    expect(movedSubject({ live, checkpoint: { desired } }, { pods: 1, since: 5000 }, trial).missing).toBe(missing);
+  });
+
+  test('gives an old pod that turns unready its whole health timeout', () => {
+    const state = new Simulation({ replicas: 2 }).state();
+    const subject = { state, pods: [{ ...state.live[0], readySince: undefined, createdAt: 0 }], missing: 0 };
+    const look = (before, after) =>
+      findingsOn([subject], [], { nodes: [] }, { ...trial, ...before }, state.now + after);
+    const { awaitedSince, failed } = look({}, 0);
+    const later = [-1, 0].map((off) => look({ awaitedSince }, state.timing.healthTimeout + off).failed.length);
+    expect([failed.length, ...later]).toEqual([0, 0, 1]);
   });
 
   test('excuses a DaemonSet only if it ran on none of the old nodes', () => {
     const daemon = (name, readySince) => aPod(name, {}, { owner: { kind: 'DaemonSet', name }, readySince });
-    expect(openTrial([daemon('down'), daemon('mixed'), daemon('mixed', 1)]).excused).toEqual(['shop/daemonset/down']);
+    const pods = [daemon('down'), daemon('mixed'), daemon('mixed', 1)];
+    expect(openTrial(pods, [{ name: 'node' }]).excused).toEqual(['shop/daemonset/down']);
+    expect(openTrial(pods, [{ name: 'node', quarantined: true }]).excused).toEqual([]);
   });
 
   const node = (name) => ({ name, ready: true, isReplacement: true, image: 'ami-1' });
@@ -114,13 +127,15 @@ describe('a trial', () => {
 
   test.each([
     ['failed', [failed, busy, empty, old], ['failed', 'empty'], 'on the new node failed, with the image ami-1'],
+    ['failed', [failed, node('doomed')], [], 'the cluster has no others'],
+    ['failed', [failed, { ...old, cordoned: true }], ['failed'], 'Cordoned failed.'],
     ['failed', [failed, empty], [], 'the cluster has no others'],
     ['old', [failed, busy, empty, old], [], 'on old, which is not a new node'],
   ])(
     'whose pod fails on the node %s cordons only what is to blame and can be spared (%#)',
     (at, nodes, cordoned, words) => {
       const pods = [on(at), on('busy')];
-      const scene = { nodes: nodes.filter((one) => one !== old) };
+      const scene = { nodes: nodes.filter(({ name }) => name !== 'old' && name !== 'doomed'), doomed: ['doomed'] };
       const { blamed, failure } = failTrial(trial, [{ pods: [pods[0]], text: 'web' }], scene, { nodes, pods }, 0);
       expect([blamed.nodes, failure]).toEqual([cordoned, expect.stringContaining(words)]);
     },

@@ -162,6 +162,13 @@ describe('replacements', () => {
     expect(look(aGroup({ a: WAITING }, { ...role, desired: 1 }), {}).awaited).toContain('AWS has not launched');
   });
 
+  test('that AWS has yet to launch hold the drain for two minutes', () => {
+    const group = aGroup({ old: WAITING }, { desired: 1 });
+    const { joining, awaited } = look(group, { old: 'True' });
+    expect(awaited).toContain('AWS has yet to launch');
+    expect(look(group, { old: 'True' }, joining, 120_000)).toEqual({ joining });
+  });
+
   test('that were late stay so', () => {
     const failed = { ...FRESH, failure: 'Late.' };
     expect(look(aGroup({ a: UP }), { a: 'True' }, failed)).toEqual({ joining: failed });

@@ -44,8 +44,10 @@ export function refresh(input: RefreshInput): Promise<Status> {
     const task = group && { ...taskFor(plan, group), holder, pastBudgets: controls.passes('budget') };
     if (task && running) return follow(task, running);
     if (plan?.groups.length === 0) return { reason: 'UpToDate', message: `No node of ${name} is due to be replaced.` };
-    if (plan && !task)
-      return { reason: 'Refreshed', message: `Refreshed ${enumerate(plan.groups.map((one) => one.name))}.` };
+    if (plan && !task) {
+      const names = kind === 'nodepool' ? [`the drifted nodes of ${name}`] : plan.groups.map((one) => one.name);
+      return { reason: 'Refreshed', message: `Refreshed ${enumerate(names)}.` };
+    }
     if (controls.cancelled)
       return {
         reason: 'CancelRequested',

@@ -26,6 +26,10 @@ const settingSchema = z
   .transform((value) => (value < 0 ? undefined : value))
   .optional();
 
+const launchTemplateSchema = z
+  .object({ LaunchTemplateName: z.string().default('?'), Version: z.string().default('?') })
+  .transform(({ LaunchTemplateName, Version }) => `launch template ${LaunchTemplateName}, version ${Version}`);
+
 const groupSchema = z
   .object({
     AutoScalingGroupName: z.string(),
@@ -35,6 +39,7 @@ const groupSchema = z
         InstanceId: z.string(),
         LifecycleState: z.string(),
         ImageId: z.string().optional(),
+        LaunchTemplate: launchTemplateSchema.optional(),
         ProtectedFromScaleIn: z.boolean().default(false),
         WeightedCapacity: z.coerce.number().default(1),
       }),
@@ -52,7 +57,7 @@ const groupSchema = z
     instances: raw.Instances.map((one) => ({
       id: one.InstanceId,
       state: one.LifecycleState,
-      image: one.ImageId,
+      image: one.ImageId ?? one.LaunchTemplate,
       isProtected: one.ProtectedFromScaleIn,
       weight: one.WeightedCapacity,
     })),

@@ -11,7 +11,7 @@ import {
 } from '../../../model/refresh/joining.js';
 import type { GroupTask, NodeTrial, Running } from '../../../model/refresh/plan.js';
 import { isActive, isCancellable, standingOf } from '../../../model/refresh/rules.js';
-import { isOpen, withDrains, type Scene } from '../../../model/refresh/trial.js';
+import { isOpen, stopping, withDrains, type Scene } from '../../../model/refresh/trial.js';
 import type { State } from '../../../model/status/status.js';
 import type { RefreshDependencies } from '../dependencies.js';
 import { describeFailure } from '../drain.js';
@@ -43,24 +43,24 @@ export async function followGroup(
     ? watchReplacements(group, nodes, running.joining, timeout, Date.now())
     : {};
   // Cancel takes no id. A group has one active refresh at a time, and this look has just shown that it is ours.
-  const known = running.trial?.failure ?? joining?.failure;
-  if ((cancelled || known !== undefined) && isCancellable(refresh)) await aws.cancel(name, lookedAt);
+  const failure = running.trial?.failure ?? joining?.failure;
+  if ((cancelled || failure !== undefined) && isCancellable(refresh)) await aws.cancel(name, lookedAt);
 
-  const isJudged = known === undefined && !cancelled && !rushed;
+  const isJudged = failure === undefined && !cancelled && !rushed;
   const { trial, awaited: unproven }: Partial<Judged> =
     running.trial && joining && isJudged
       ? await judgeReplacements(deps, running.trial, sceneOf(group, nodes, joining), absent)
       : { trial: running.trial };
-  const failure = known ?? trial?.failure;
+  if (isJudged && trial?.failure !== undefined)
+    return { state: stopping(trial.failure), running: { ...running, trial } };
   if (trial?.failure !== undefined) await quarantine(deps, trial).catch(describeFailure);
   const spared = failure === undefined ? undefined : (running.spared ?? toSpare(group, nodes, running, trial));
 
   // While an instance waits, its pods keep running and AWS takes no other.
   const mayHold = hook !== undefined && !rushed && group.instances.some(isWaiting);
   const quorum = mayHold ? whyQuorumNeedsWaiting(group, nodes) : undefined;
-  // A failure that this look has found lets no instance go before the next has cancelled the refresh.
   const open = isJudged ? trial : undefined;
-  const isHeld = mayHold && ((absent ?? quorum ?? unproven ?? open?.failure) !== undefined || (open && isOpen(open)));
+  const isHeld = mayHold && ((absent ?? quorum ?? unproven) !== undefined || (open && isOpen(open)));
   const orders = {
     ...{ account: task.account, timeout: task.drainTimeout, overrides: true, yolo: rushed, pastBudgets },
     // After a bad image, the first Node of a group may be one of this refresh's replacements.
@@ -92,7 +92,10 @@ const JUDGING: State = { reason: 'AwaitingReplacements', message: 'Waiting for t
 
 function sceneOf({ instances }: Group, nodes: Nodes, { old }: Joining): Scene {
   const replacements = instances.filter((one) => !old.includes(one.id) && !isWaiting(one));
-  return { nodes: nodesOf(replacements, nodes).map((node) => ({ ...node, isReplacement: true })) };
+  return {
+    nodes: nodesOf(replacements, nodes).map((node) => ({ ...node, isReplacement: true })),
+    doomed: nodesOf(instances.filter(isWaiting), nodes).map(({ name }) => name),
+  };
 }
 
 /** No trial passes while a replacement has yet to join. */

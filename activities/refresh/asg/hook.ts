@@ -1,7 +1,9 @@
-/** The lifecycle hook that a refresh adds to a group for its own time. */
+/** The lifecycle hook that a refresh adds to a group for its own time, and what must happen before that can go. */
+import { cachedNodes } from '../../../kube/refresh/nodes.js';
 import type { Entry } from '../../../kube/refresh/register.js';
 import { PlainError } from '../../../model/errors.js';
 import { OWN_HOOK } from '../../../model/refresh/group.js';
+import { whyQuorumNeedsWaiting } from '../../../model/refresh/joining.js';
 import { isActive, isCancellable } from '../../../model/refresh/rules.js';
 import { AwsError } from '../aws-error.js';
 import type { RefreshDependencies } from '../dependencies.js';
@@ -25,21 +27,25 @@ function explainDenial(group: string, action: string): (error: unknown) => never
   };
 }
 
-/** Removing a hook lets go whatever waits behind it. So our refresh is stopped first, and those instances are drained. */
-export async function removeHook(deps: RefreshDependencies, entry: Entry): Promise<boolean> {
+/**
+ * Stops our refresh, and drains the instances that wait, since removing a hook lets them go. With no id on record,
+ * a refresh that runs may be ours or not: it is drained to its end, and not cancelled.
+ */
+export async function windUp(deps: RefreshDependencies, entry: Entry, isUnstarted = false): Promise<boolean> {
   const { account, id, drainTimeout: timeout } = entry;
-  const { name, drainHook } = entry.group;
-  if (drainHook !== OWN_HOOK) return true;
+  const { name, drainHook: hook = '' } = entry.group;
   const aws = await deps.aws(account);
   const lookedAt = Date.now();
-  const ours = id === undefined ? undefined : (await aws.refreshes(name, id).catch(unlessGone))?.find(isActive);
-  if (ours && isCancellable(ours)) await aws.cancel(name, lookedAt);
+  const active = isUnstarted ? undefined : (await aws.refreshes(name, id).catch(unlessGone))?.find(isActive);
+  if (active && id !== undefined && isCancellable(active)) await aws.cancel(name, lookedAt);
   const [group] = await aws.groups({ name });
-  if (!group || !(await aws.terminationHooks(name)).includes(OWN_HOOK)) return true;
+  if (!group || !(await aws.terminationHooks(name)).includes(hook)) return true;
 
-  const orders = { account, hook: OWN_HOOK, timeout, overrides: false, isOurs: true, mayBegin: Infinity, yolo: false };
-  if ((await drainGroup(deps, orders, group, {})).pending.length > 0 || ours) return false;
-  await aws.deleteHook(name, OWN_HOOK);
+  const mayBegin = whyQuorumNeedsWaiting(group, cachedNodes(deps.cache)) === undefined ? Infinity : 0;
+  const orders = { account, hook, timeout, overrides: false, isOurs: true, mayBegin, yolo: false };
+  const { pending, isHolding } = await drainGroup(deps, orders, group, {});
+  if (active || isHolding || pending.length > 0) return false;
+  if (hook === OWN_HOOK) await aws.deleteHook(name, hook);
   return true;
 }
 

@@ -57,8 +57,8 @@ async function planGroup(
   const { drain = true, drainHook: wanted = deps.flags.drainHook, warmup } = settings;
   const nodes = cachedNodes(deps.cache);
   const isOurs = isOfThisCluster(group, others, nodes);
-  const hasWanted = drain && wanted !== undefined && (await aws.terminationHooks(name)).includes(wanted);
-  const hook = hasWanted ? wanted : drain && isOurs ? OWN_HOOK : undefined;
+  const hooks = drain && (isOurs || wanted) ? await aws.terminationHooks(name) : [];
+  const hook = hooks.find((one) => one === wanted) ?? (drain && isOurs ? OWN_HOOK : undefined);
   if (hook !== undefined) requireAllPods(deps, '. With --no-drain, AWS terminates them under their pods');
 
   const refreshes = await aws.refreshes(name);
@@ -72,8 +72,10 @@ async function planGroup(
     cooldownUntil: end === undefined ? undefined : describeTime(end),
     busyWith: refreshes.find(isActive)?.id,
   };
+  const lacksNamed = settings.drainHook !== undefined && hook === OWN_HOOK;
   const warnings = [
-    ...warningsAbout(group, { hasNodes: isOurs, hook, warmup }),
+    ...(lacksNamed ? [`${name} has no termination lifecycle hook ${wanted ?? ''}, so it gets ${OWN_HOOK}.`] : []),
+    ...warningsAbout(group, { hasNodes: isOurs, hook, hooks, warmup }),
     ...(await warningsAboutNodes(deps, name, nodesOf(instances, nodes), hook !== undefined)),
   ];
   return { entry, warnings };

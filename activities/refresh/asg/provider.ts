@@ -1,6 +1,6 @@
 import type { Provider } from '../provider.js';
 import { followGroup } from './follow.js';
-import { removeHook } from './hook.js';
+import { windUp } from './hook.js';
 import { findGroups } from './plan.js';
 import { clearGroup, startGroup } from './start.js';
 
@@ -10,5 +10,5 @@ export const autoScalingGroups: Provider = {
   clear: clearGroup,
   start: startGroup,
   follow: followGroup,
-  cleanUp: removeHook,
+  cleanUp: windUp,
 };

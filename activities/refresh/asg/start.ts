@@ -1,10 +1,11 @@
-import { cachedNodes, cachedPodsOn } from '../../../kube/refresh/nodes.js';
+import { cachedNodes } from '../../../kube/refresh/nodes.js';
 import { enter, whyEngaged } from '../../../kube/refresh/register.js';
+import { PODS } from '../../../kube/resources.js';
 import { clusterOfMaster, OWN_HOOK, type Group } from '../../../model/refresh/group.js';
 import { hasNodes, nodesOf, whyMasterMustStay } from '../../../model/refresh/joining.js';
 import type { GroupTask } from '../../../model/refresh/plan.js';
 import { claim, newerThan, whyNotYet, type Refresh } from '../../../model/refresh/rules.js';
-import { openTrial } from '../../../model/refresh/trial.js';
+import { openTrial, withStranded } from '../../../model/refresh/trial.js';
 import type { State } from '../../../model/status/status.js';
 import type { RefreshDependencies } from '../dependencies.js';
 import { attemptAfter } from '../errors.js';
@@ -25,11 +26,12 @@ export async function startGroup(
   confirm: () => Promise<void>,
 ): Promise<Attempt> {
   const { name, drainHook } = task.group;
+  const isDrained = drainHook === OWN_HOOK || trial !== undefined;
   let id: string | undefined;
   let sent = false;
   try {
     const aws = await deps.aws(task.account);
-    if (drainHook !== undefined) await confirm().then(() => enter(deps, task));
+    if (isDrained) await confirm().then(() => enter(deps, task));
     if (drainHook === OWN_HOOK) await addHook(aws, name);
     const { own, lookedAt, state } = await checkGroup(deps, task);
     const newer = newerThan(own, newest);
@@ -40,7 +42,7 @@ export async function startGroup(
     if (!ours) await confirm();
     sent = true;
     id = ours?.id ?? (await aws.start(name, task.preferences, lookedAt));
-    if (drainHook !== undefined) await enter(deps, task, id);
+    if (isDrained) await enter(deps, task, id);
     return { id, joining, trial };
   } catch (error) {
     // It runs, and must be followed, even if the register does not know its id.
@@ -67,6 +69,7 @@ async function checkGroup(
   // After the refreshes, since one that has only just ended has changed the instances.
   const peers = await findPeers();
   const nodes = cachedNodes(deps.cache);
+  const pods = deps.cache.of(PODS).list();
   const group = peers.find((peer) => peer.name === name);
   if (!group || !peers.some((peer) => hasNodes(peer, nodes))) return { own, lookedAt };
   return {
@@ -78,6 +81,6 @@ async function checkGroup(
       nodes,
     ),
     joining: { old: group.instances.map(({ id }) => id), missed: {} },
-    trial: drainHook === undefined ? undefined : openTrial(cachedPodsOn(deps.cache, nodesOf(group.instances, nodes))),
+    trial: drainHook === undefined ? undefined : withStranded(openTrial(pods, nodesOf(group.instances, nodes)), pods),
   };
 }

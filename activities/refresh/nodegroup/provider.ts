@@ -3,7 +3,10 @@ import { randomUUID } from 'node:crypto';
 import pMap from 'p-map';
 import { cachedNodes, cachedPodsOn, findMoved } from '../../../kube/refresh/nodes.js';
 import { enter, whyEngaged } from '../../../kube/refresh/register.js';
+import { PODS } from '../../../kube/resources.js';
 import type { Node } from '../../../model/kube/node.js';
+import { isReplaceable } from '../../../model/kube/pod.js';
+import { isExpectedToWork, mustLeave } from '../../../model/refresh/drain.js';
 import { nodesOf } from '../../../model/refresh/joining.js';
 import {
   parseNodegroups,
@@ -13,7 +16,7 @@ import {
   type Nodegroup,
 } from '../../../model/refresh/nodegroup.js';
 import type { Account, GroupTask, PlannedGroup } from '../../../model/refresh/plan.js';
-import { openTrial, withDrains } from '../../../model/refresh/trial.js';
+import { openTrial, stopping, withDrains, withStranded } from '../../../model/refresh/trial.js';
 import { AwsError } from '../aws-error.js';
 import type { RefreshDependencies } from '../dependencies.js';
 import { attemptAfter } from '../errors.js';
@@ -50,8 +53,17 @@ export const nodegroups: Provider = {
     const state = whyNotUpdatable(found) ?? (await whyEngaged(deps, task));
     if (state) return { state };
     const { nodes } = await readNodes(deps, task.account, found);
-    const pods = cachedPodsOn(deps.cache, nodes);
-    const trial = { ...openTrial(pods), moved: { [found.name]: await findMoved(deps, pods, Date.now()) } };
+    const all = deps.cache.of(PODS).list();
+    const pods = cachedPodsOn(deps.cache, nodes).filter((pod) => mustLeave(pod) && isReplaceable(pod));
+    const expected = pods.filter((pod) =>
+      isExpectedToWork(
+        pod,
+        nodes.find(({ name }) => name === pod.node),
+      ),
+    );
+    // Where nothing works, as after a bad image, a trial that excused it all would prove nothing.
+    const moved = await findMoved(deps, expected.length > 0 ? expected : pods, Date.now());
+    const trial = { ...withStranded(openTrial(all, nodes), all), moved: { [found.name]: moved } };
     const joining = { old: nodes.map(({ providerId }) => providerId), missed: {} };
     return { token: randomUUID(), ...(nodes.length > 0 && { trial, joining }) };
   },
@@ -76,6 +88,11 @@ export const nodegroups: Provider = {
     const { name, partOf = '' } = task.group;
     const update = await (await deps.eks(task.account)).update(partOf, name, running.id).catch(unlessDeleted);
     if (!update) return { state: { reason: 'RefreshFailed', message: `${name} was deleted during its update.` } };
+    if (running.trial?.failure !== undefined) {
+      await quarantine(deps, running.trial);
+      const message = `${running.trial.failure} EKS has replaced every node of ${name}, and puts none back. Those pods are down until another group has room for them, or this one gets a working image.`;
+      return { state: { reason: 'NotReady', message } };
+    }
     const state = standingOfUpdate(name, update, cancelled);
     if (state) return { state };
     if (cancelled)
@@ -85,12 +102,11 @@ export const nodegroups: Provider = {
 
     const { nodes } = await readNodes(deps, task.account, await describe(deps, task));
     const fresh = nodes.filter(({ providerId }) => !running.joining?.old.includes(providerId));
+    if (fresh.length === 0 && nodes.length > 0)
+      return { state: refreshed, warnings: [`EKS has replaced no node of ${name}.`] };
     const scene = { nodes: fresh.map((node) => ({ ...node, isReplacement: true })) };
-    const { trial, awaited } = await judge(deps, withDrains(running.trial, {}, true, Date.now()), scene);
-    if (trial.failure === undefined) return { state: awaited ?? refreshed, running: { ...running, trial } };
-    await quarantine(deps, trial);
-    const message = `${trial.failure} EKS has replaced every node of ${name}, and puts none back.`;
-    return { state: { reason: 'NotReady', message }, running: { ...running, trial } };
+    const { trial, awaited = refreshed } = await judge(deps, withDrains(running.trial, {}, true, Date.now()), scene);
+    return { state: trial.failure === undefined ? awaited : stopping(trial.failure), running: { ...running, trial } };
   },
 
   cleanUp: () => Promise.resolve(true),

@@ -5,7 +5,7 @@ import type { Node } from '../../../model/kube/node.js';
 import { fullNames } from '../../../model/refresh/drain.js';
 import { sceneOf, type NodeClaim } from '../../../model/refresh/nodepool.js';
 import type { GroupTask, NodeTrial, Running } from '../../../model/refresh/plan.js';
-import { isOpen, openTrial, withDrains } from '../../../model/refresh/trial.js';
+import { isOpen, movedWorkloads, openTrial, stopping, withDrains } from '../../../model/refresh/trial.js';
 import type { State } from '../../../model/status/status.js';
 import type { RefreshDependencies } from '../dependencies.js';
 import { drainNode, evictAboveFloors, removePods, whatIsLeft, type Drain } from '../drain.js';
@@ -24,13 +24,15 @@ export async function followClaim(
   const claim = claims.find((one) => one.name === name);
   const node = claim && nodeOf(claim);
 
-  const scene = sceneOf(claims, nodeOf, running.startedAt ?? 0, task.joinTimeout ?? deps.flags.joinTimeout);
-  const before = running.trial ?? openTrial([]);
-  const { trial, awaited } = rushed || cancelled ? { trial: before } : await judge(deps, before, scene);
-  const seen = (state: State, next: NodeTrial = trial): Followed => ({ state, running: { ...running, trial: next } });
-  if (trial.failure !== undefined)
-    return seen(await goBack(deps, trial, claim?.deleting ? undefined : node, cancelled ? 0 : task.drainTimeout));
+  const before = running.trial ?? openTrial([], []);
+  if (before.failure !== undefined)
+    return { state: await goBack(deps, before, claim?.deleting ? undefined : node, cancelled ? 0 : task.drainTimeout) };
   if (cancelled) return { state: { reason: 'CancelRequested', message: describeCancel(name, claim) } };
+
+  const scene = sceneOf(claims, nodeOf, running.startedAt ?? 0, task.joinTimeout ?? deps.flags.joinTimeout);
+  const { trial, awaited } = rushed ? { trial: before } : await judge(deps, before, scene);
+  const seen = (state: State, next: NodeTrial = trial): Followed => ({ state, running: { ...running, trial: next } });
+  if (trial.failure !== undefined) return seen(stopping(trial.failure));
 
   if (!claim || claim.deleting) {
     const state: State = claim
@@ -55,7 +57,7 @@ export async function followClaim(
   return seen({ reason: 'Draining', message: `Waiting for Karpenter to remove ${name}.` });
 }
 
-/** After a failure, the old node takes pods again, and those that failed move back to it within this time. */
+/** After a failure, the old node takes pods again, and those that left it move back to it within this time. */
 async function goBack(
   deps: RefreshDependencies,
   trial: NodeTrial,
@@ -64,11 +66,11 @@ async function goBack(
 ): Promise<State> {
   const message = `${trial.failure ?? ''}${old ? ` The old node ${old.name} stays.` : ''}`;
   if (old) await reopenNode(deps.api, old.name);
-  const serving = await quarantine(deps, trial);
-  if (!old || serving.length === 0 || Date.now() >= (trial.blamed?.at ?? 0) + time)
+  const arrived = await quarantine(deps, trial);
+  if (!old || arrived.length === 0 || Date.now() >= (trial.blamed?.at ?? 0) + time)
     return { reason: 'NotReady', message };
-  await evictAboveFloors(deps, { yolo: false }, serving);
-  return { reason: 'Draining', message: `${message} Moving ${fullNames(serving)} back.` };
+  await evictAboveFloors(deps, { yolo: false }, arrived, movedWorkloads(trial));
+  return { reason: 'Draining', message: `${message} Moving ${fullNames(arrived)} back.` };
 }
 
 function judging({ name }: Node): State {

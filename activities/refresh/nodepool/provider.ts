@@ -1,8 +1,10 @@
 /** Karpenter launches a node when pods need one, and removes one when its NodeClaim is deleted. The rest is ours. */
 import { NODE_CLAIMS, NODE_POOLS, nodesIn, readClaims } from '../../../kube/refresh/karpenter.js';
-import { cachedPodsOn, reopenNode } from '../../../kube/refresh/nodes.js';
+import { reopenNode } from '../../../kube/refresh/nodes.js';
 import { enter, whyEngaged } from '../../../kube/refresh/register.js';
+import { PODS } from '../../../kube/resources.js';
 import { PlainError } from '../../../model/errors.js';
+import { isOwn } from '../../../model/refresh/drain.js';
 import { inReplacementOrder, type NodePool } from '../../../model/refresh/nodepool.js';
 import type { PlannedGroup } from '../../../model/refresh/plan.js';
 import { openTrial } from '../../../model/refresh/trial.js';
@@ -18,7 +20,15 @@ export const nodepools: Provider = {
     requireAllPods(deps);
     await requirePool(deps, name);
     const [claims, nodeOf] = [await readClaims(deps.api, name), nodesIn(deps.cache)];
-    const due = inReplacementOrder(claims, nodeOf);
+    const own = deps.cache
+      .of(PODS)
+      .list(deps.systemNamespace)
+      .filter((pod) => isOwn(pod, deps.systemNamespace));
+    const due = inReplacementOrder(
+      claims,
+      nodeOf,
+      own.flatMap(({ node }) => node ?? []),
+    );
     const nodes = due.flatMap((claim) => nodeOf(claim) ?? []);
     const kept = claims.flatMap((claim) => (claim.drifted && nodeOf(claim)?.doNotDisrupt ? (claim.node ?? []) : []));
     return {
@@ -46,7 +56,7 @@ export const nodepools: Provider = {
     if (state) return { state };
     const old = (await readClaims(deps.api, partOf)).filter(({ drifted }) => drifted);
     const nodes = old.flatMap((claim) => nodesIn(deps.cache)(claim) ?? []);
-    return { trial: openTrial(cachedPodsOn(deps.cache, nodes)) };
+    return { trial: openTrial(deps.cache.of(PODS).list(), nodes) };
   },
 
   start: (deps, task, { trial }) =>
@@ -65,6 +75,10 @@ export const nodepools: Provider = {
 async function requirePool({ api }: RefreshDependencies, name: string): Promise<NodePool> {
   const pool = await api.get(NODE_POOLS, '', name);
   if (!pool) throw new PlainError(`there is no nodepool/${name}`);
+  if (pool.isStatic)
+    throw new PlainError(
+      `nodepool/${name} has spec.replicas, so Karpenter launches no new node while the old one stays`,
+    );
   if (pool.leavesDrift) return pool;
   throw new PlainError(
     `Karpenter replaces the drifted nodes of nodepool/${name} by itself, whether or not their pods work. ` +

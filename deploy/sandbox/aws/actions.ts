@@ -59,7 +59,8 @@ function describeGroup({ name, instances, desired, options }: Group): object {
     Instances: instances.map((one) => ({
       InstanceId: one.id,
       LifecycleState: one.state,
-      ImageId: one.image,
+      // AWS names the image only where it overrides the template's.
+      LaunchTemplate: { LaunchTemplateName: name, Version: '1' },
       ProtectedFromScaleIn: one.isProtected ?? false,
     })),
     SuspendedProcesses: suspended.map((ProcessName) => ({ ProcessName })),

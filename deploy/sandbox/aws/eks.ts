@@ -27,7 +27,9 @@ const requestSchema = z.object({
   clientRequestToken: z.string().optional(),
   version: z.string().optional(),
   releaseVersion: z.string().optional(),
-  launchTemplate: z.object({ id: z.string().optional(), name: z.string().optional(), version: z.string() }).optional(),
+  launchTemplate: z
+    .object({ id: z.string().optional(), name: z.string().optional(), version: z.string().optional() })
+    .optional(),
   force: z.boolean().optional(),
 });
 
@@ -40,7 +42,7 @@ const ROUTES = [
 /** A request to EKS as a form like those of the other services, or nothing if it is not for EKS. */
 export function route(method: string, url: string, body: string): Form | undefined {
   const [Action, pattern] = ROUTES.find(([, one]) => one.test(`${method} ${url}`)) ?? [];
-  return Action && { Action, ...pattern?.exec(`${method} ${url}`)?.groups, body };
+  return Action && { Action, ...pattern.exec(`${method} ${url}`)?.groups, body };
 }
 
 export class Eks {
@@ -82,8 +84,11 @@ function begin({ updates, amiType, launchTemplate: own }: Nodegroup, body: strin
   const known = updates.find((one) => token !== undefined && one.request.clientRequestToken === token);
   if (known) return known;
   if (updates.some(isRunning)) throw new Fault('ResourceInUseException', 'An update is in progress.', 409);
-  if (amiType === 'CUSTOM' && (version ?? releaseVersion) !== undefined)
-    throw new Fault('InvalidParameterException', 'A custom AMI takes neither a version nor a release version.');
+  if (amiType === 'CUSTOM' && (!launchTemplate || (version ?? releaseVersion) !== undefined))
+    throw new Fault(
+      'InvalidParameterException',
+      'A custom AMI takes a launch template, and neither a version nor a release version.',
+    );
   if (
     launchTemplate &&
     (launchTemplate.id ? (launchTemplate.name ?? launchTemplate.id !== own?.id) : launchTemplate.name !== own?.name)

@@ -1,5 +1,5 @@
 import { randomBytes, randomUUID } from 'node:crypto';
-import { SECOND } from '../../../model/duration.js';
+import { HOUR, SECOND } from '../../../model/duration.js';
 
 export interface Instance {
   id: string;
@@ -9,6 +9,7 @@ export interface Instance {
   heartbeats: number;
   /** By the hooks that it waits behind, when it began to, or had its last heartbeat. */
   heardAt?: Map<string, number>;
+  waitsSince?: number;
 }
 
 export interface Refresh {
@@ -96,9 +97,13 @@ export class Group {
   tick(): void {
     const { active, options } = this;
     const waiting = this.instances.filter(({ state }) => state === 'Terminating:Wait');
-    for (const instance of waiting)
-      for (const [hook, at] of instance.heardAt ?? [])
-        if (Date.now() > at + (this.hooks.get(hook) ?? 0) * SECOND) this.complete(instance, hook);
+    for (const instance of waiting) {
+      for (const [hook, at] of instance.heardAt ?? []) {
+        const timeout = (this.hooks.get(hook) ?? 0) * SECOND;
+        const cap = (instance.waitsSince ?? at) + Math.min(100 * timeout, 48 * HOUR);
+        if (Date.now() > Math.min(at + timeout, cap)) this.complete(instance, hook);
+      }
+    }
     // A cancel, too, waits for the terminations that are under way.
     if (!active || waiting.length > 0) return;
     if (active.status === 'Cancelling') return this.set('Cancelled', 'Cancelled due to user request.');
@@ -134,7 +139,7 @@ export class Group {
   /** The hooks fire on every termination, whatever its cause. */
   private retire(instance: Instance): void {
     const heardAt = new Map([...this.hooks.keys()].map((hook) => [hook, Date.now()]));
-    if (heardAt.size > 0) Object.assign(instance, { state: 'Terminating:Wait', heardAt });
+    if (heardAt.size > 0) Object.assign(instance, { state: 'Terminating:Wait', heardAt, waitsSince: Date.now() });
     else this.terminate(instance);
   }
 

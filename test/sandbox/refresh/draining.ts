@@ -1,6 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { onPool } from '../../../deploy/sandbox/aws/node-pool.js';
 import { podTemplate } from '../../../deploy/sandbox/objects.js';
+import { defineKind } from '../../support/operator.js';
 import { eventually } from '../../support/process.js';
 import { aPool, idsOf, isKeptWaiting, nodeOf, refresh, world } from './world.js';
 
@@ -85,6 +86,24 @@ it('two pods with no budget go one after the other', async () => {
     1,
     Array(2).fill(idsOf(pool)[0]),
   ]);
+});
+
+it('the pods of a kind that states no size keep their floor while their operator is slow', async () => {
+  const [pool, space] = [await aPool('herd'), await world.space()];
+  await defineKind(world.sandbox, 'example.com/v1', 'Herd');
+  await space.apply({ apiVersion: 'example.com/v1', kind: 'Herd', metadata: { name: 'db' } });
+  const { uid } = (await space.get('example.com/v1', 'Herd', 'db')).metadata;
+  const ownerReferences = [{ apiVersion: 'example.com/v1', kind: 'Herd', name: 'db', uid, controller: true }];
+  for (const name of ['db-0', 'db-1', 'db-2'])
+    await space.apply({ ...aPod(name, pool.name), metadata: { name, labels: { app: 'db' }, ownerReferences } });
+  await eventually(() => expect(running(space).filter(({ serving }) => serving)).toHaveLength(3));
+  const [instance] = pool.instances;
+  const rollout = await refresh('asg/herd');
+  await rollout.reaches('Draining');
+  await isKeptWaiting(instance, 4);
+  await runs(space, 'db', 'db');
+  await rollout.signal('yolo');
+  await rollout.reaches('Refreshed');
 });
 
 it("an instance stays until its disks are detached, but for a DaemonSet's", async () => {

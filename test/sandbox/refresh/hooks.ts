@@ -28,6 +28,25 @@ it.each([
   expect([pool.refreshes[0].status, idsOf(pool)[0], web.removed.length]).toEqual(['Cancelled', second.id, 1]);
 });
 
+it('after the end of its workflow, a master stays behind a named hook while another is missing', async () => {
+  const tags = { 'k8s.io/role/control-plane': '1', KubernetesCluster: 'abandoned' };
+  const pool = await aPool('abandoned', { size: 3, hook: 'drain', tags, held: true });
+  const [first, second] = pool.instances;
+  pool.joins = false;
+  const rollout = await refresh('asg/abandoned');
+  await rollout.reaches('Refreshing');
+  const missing = pool.replaceNext();
+  await eventually(() => expect(pool.instances).not.toContain(first));
+  const next = pool.replaceNext();
+  await isKeptWaiting(second);
+  await rollout.workflow.terminate();
+  await eventually(() => expect(pool.refreshes[0].status).toBe('Cancelling'));
+  await isKeptWaiting(second, 3);
+
+  await Promise.all([pool.join(missing), pool.join(next)]);
+  await eventually(() => expect([pool.refreshes[0].status, hooksOf(pool)]).toEqual(['Cancelled', ['drain']]));
+});
+
 it.each(['PutLifecycleHook', 'DeleteLifecycleHook'])(
   'without the right to %s nothing starts, and --no-drain goes without a hook',
   async (action) => {

@@ -1,5 +1,7 @@
 import { expect, test } from '@jest/globals';
+import { Fault } from '../../../deploy/sandbox/aws/actions.js';
 import { onPool } from '../../../deploy/sandbox/aws/node-pool.js';
+import { IMAGE } from '../../../deploy/sandbox/kubelet.js';
 import { oneToANode } from '../../../deploy/sandbox/objects.js';
 import { eventually } from '../../support/process.js';
 import { ALWAYS, aPool, hooksOf, idsOf, isCordoned, isKeptWaiting, refresh, world } from './world.js';
@@ -26,7 +28,9 @@ it.each([
 
   const [, second, third] = old.map(({ id }) => id);
   const fresh = idsOf(pool).at(-1);
-  expect(message).toContain(`Pods failed on the new node ${fresh}, with the image ${image}: ${web.space.name}/web-`);
+  expect(message).toContain(
+    `Pods failed on the new node ${fresh}, with the image ${image} (launch template ${image}, version 1): ${web.space.name}/web-`,
+  );
   expect([idsOf(pool), pool.refreshes[0].status]).toEqual([[second, third, fresh], 'Cancelled']);
   expect(await Promise.all(idsOf(pool).map(isCordoned))).toEqual([false, false, true]);
   expect([web.lowest, hooksOf(pool)]).toEqual([2, options.hook ? ['drain'] : []]);
@@ -46,9 +50,39 @@ it('a DaemonSet that fails on the new node stops the refresh, unless it failed o
   pool.refreshes[0].endedAt = new Date(0);
   const { message } = await (await refresh('asg/daemons')).reaches('NotReady');
   expect([message, idsOf(pool)[0]]).toEqual([
-    expect.stringMatching(/ami-crashing-agent: test-\d+\/agent-\w+ \(/),
+    expect.stringMatching(/ami-crashing-agent \(.*\): test-\d+\/agent-\w+ \(/),
     spared,
   ]);
+});
+
+it('a failure stands, although AWS refuses calls while its pods recover on other nodes', async () => {
+  const pool = await aPool('throttled', { size: 2 });
+  const affinity = {
+    nodeAffinity: {
+      preferredDuringSchedulingIgnoredDuringExecution: [
+        { weight: 100, preference: { matchExpressions: [{ key: IMAGE, operator: 'NotIn', values: ['ami-old'] }] } },
+      ],
+    },
+  };
+  const web = await (await world.space()).deploy('web', { replicas: 2, pod: { ...onPool('throttled'), affinity } });
+  pool.instances.sort((a, b) => Number(b.id === web.pods[0].node) - Number(a.id === web.pods[0].node));
+  const [, spared] = idsOf(pool);
+  pool.image = 'ami-crashing-web';
+  let isOver = false;
+  const hasCrashed = () => [...web.seen.values()].some(({ raw }) => raw.status.containerStatuses?.[0].restartCount > 0);
+  world.sandbox.aws.saboteurs.add(({ form }) =>
+    form.AutoScalingGroupName === pool.name &&
+    /^(Record|Complete)Lifecycle/.test(form.Action) &&
+    hasCrashed() &&
+    !isOver
+      ? new Fault('AccessDenied', 'Not now', 403)
+      : undefined,
+  );
+  const rollout = await refresh('asg/throttled');
+  await eventually(() => expect([hasCrashed(), web.serving.map(({ node }) => node)]).toEqual([true, [spared, spared]]));
+  isOver = true;
+  await rollout.reaches('NotReady');
+  expect(idsOf(pool)[0]).toBe(spared);
 });
 
 it('of a batch, the first node goes alone, and the others stay after its failure until a cancel', async () => {

@@ -7,7 +7,7 @@ const it = test.concurrent;
 
 const manage = async (cluster, name, more) =>
   world.sandbox.aws.eks.manage(cluster, name, await aPool(`eks-${cluster}-${name}`), more);
-const begins = ({ updates }) => eventually(() => expect(updates).toHaveLength(1));
+const begins = ({ updates }) => eventually(() => expect(updates[0]?.status).toBe('InProgress'));
 
 /** Does what EKS does in an update: it launches a node, drains the old one and terminates that. */
 async function carryOut(nodegroup, image, app = undefined) {
@@ -42,7 +42,9 @@ it('node groups go one at a time, once each despite lost replies, and none follo
 
   const { message, progress } = await rollout.reaches('NotReady');
   const [fresh] = idsOf(b.group);
-  expect(message).toContain(`on the new node ${fresh}, with the image ami-crashing-web: ${space.name}/web-`);
+  expect(message).toContain(
+    `on the new node ${fresh}, with the image ami-crashing-web (launch template eks-shop-b, version 1): ${space.name}/web-`,
+  );
   expect([progress, await isCordoned(fresh)]).toEqual([{ done: 1, total: 3 }, true]);
   expect([a, b, c].map(({ updates, group }) => [updates.length, group.refreshes.length])).toEqual([
     [1, 0],
@@ -50,6 +52,14 @@ it('node groups go one at a time, once each despite lost replies, and none follo
     [0, 0],
   ]);
   expect(a.updates[0].request).toEqual({ version: '1.33', force: false, clientRequestToken: expect.any(String) });
+
+  // The pods that failed have no node now, and are still what the next image must run.
+  await eventually(() => expect(web.pods.map(({ node }) => node)).toEqual([undefined]));
+  await world.caughtUp();
+  const retry = await refresh('nodegroup/shop/b,c');
+  await carryOut(b, 'ami-crashing-web');
+  await retry.reaches('NotReady');
+  expect(c.updates).toEqual([]);
 });
 
 it('a cancel waits for the update that EKS cannot stop, and so does another request for its cluster', async () => {

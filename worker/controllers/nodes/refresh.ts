@@ -54,7 +54,8 @@ async function reconcile(
   }
   if (isRunning) return true;
   if (accepted) {
-    const message = 'The workflow of this request was terminated or lost. A refresh that it began in AWS goes on.';
+    const message =
+      "The workflow of this request was terminated or lost. A refresh that it began in AWS goes on, unless it drains this cluster's nodes.";
     await emitRefreshEvent(api, kind, object, {
       ...noticeOf({ reason: 'WorkflowEnded', message }),
       id: object.resourceVersion,
