@@ -41,6 +41,12 @@ export class OnCall {
   /** Asks until a worker has answered. Nothing comes back when no rollout is running, or an edit needed none. */
   send(target, request) {
     const unlessIdle = (error) => void expect(error.message).toMatch(/already ended|yet to begin|There is no rollout/);
-    return eventually(() => this.client.signal(target, request).catch(unlessIdle), TIMEOUT);
+    return eventually(() => this.client.signal(target, request).catch(unlessIdle), TIMEOUT).catch(async (error) => {
+      const { space } = this.users;
+      const { raw } = await space
+        .rollout(`restart:default:${space.name}:${target.replace('/', ':')}`)
+        .workflow.describe();
+      throw new Error(`${error.message}\nIts workflow task: ${JSON.stringify(raw.pendingWorkflowTask)}`);
+    });
   }
 }

@@ -17,6 +17,17 @@ export const TEMPORAL: Program = {
   otherwise: "Put Temporal's CLI on PATH, or set TEMPORAL_ADDRESS to a server that runs elsewhere.",
 };
 
+/** The chart's server has the same. */
+const SETTINGS = [
+  // Without this, no timer is shorter than a second.
+  'history.timerProcessorMaxTimeShift="10ms"',
+  // How late a task can be whose notice was lost in a crash or a stall. The defaults are five minutes and one.
+  'history.timerProcessorMaxPollInterval="15s"',
+  'history.transferProcessorMaxPollInterval="15s"',
+  // A worker has fewer polls open than a queue has partitions. All four are still read, for what is stored in them.
+  'matching.numTaskqueueWritePartitions=1',
+];
+
 export interface DevServer {
   address: string;
   ui: string;
@@ -36,8 +47,7 @@ export async function startDevServer(
   const args = [
     ...['server', 'start-dev', '--ip', '127.0.0.1', '--port', `${ports.port}`, '--ui-port', `${ports.uiPort}`],
     ...['--db-filename', join(folder, DATABASE), '--sqlite-pragma', 'journal_mode=WAL', '--log-level', 'error'],
-    // Without this, no timer is shorter than a second.
-    ...['--dynamic-config-value', 'history.timerProcessorMaxTimeShift="10ms"'],
+    ...SETTINGS.flatMap((setting) => ['--dynamic-config-value', setting]),
   ];
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('TEMPORAL_')));
   const daemon = new Daemon(await findProgram(TEMPORAL, surroundings), args, join(folder, 'temporal.log'), {

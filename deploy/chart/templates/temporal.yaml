@@ -81,6 +81,9 @@ spec:
             - --db-filename=/data/temporal.db
             - --sqlite-pragma=journal_mode=WAL
             - --dynamic-config-value=history.timerProcessorMaxTimeShift="10ms"
+            - --dynamic-config-value=history.timerProcessorMaxPollInterval="15s"
+            - --dynamic-config-value=history.transferProcessorMaxPollInterval="15s"
+            - --dynamic-config-value=matching.numTaskqueueWritePartitions=1
             - --log-level=warn
           env:
             - { name: HOME, value: /tmp }
