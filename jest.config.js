@@ -7,8 +7,8 @@ export default {
   extensionsToTreatAsEsm: ['.ts'],
   moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2023' } }] },
-  // Each sandbox suite runs a control plane of its own, and its tests mostly wait.
-  maxWorkers: 3,
+  // Each sandbox suite runs a control plane of its own. Two keep two cores busy, and a third only stalls them all.
+  maxWorkers: 2,
   testSequencer: './test/support/sequencer.js',
   maxConcurrency: 8,
   testTimeout: 360_000,

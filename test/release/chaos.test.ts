@@ -35,10 +35,12 @@ test('the observer reports each promise when the product is broken on purpose', 
     });
     observer.hasCanary = false;
     const edited = chaos.editors[0].users;
+    const image = chaos.changeImage();
     await Promise.all([users.setBudget(deployment, 0), edited.setBudget(edited.apps[1], 0), sleep(4000)]);
+    // The reply that is lost must be that of the other refresh.
+    await eventually(() => expect(world.sandbox.aws.groups.get(`${chaos.nodeSpace.name}-1`).refreshes).toHaveLength(1));
     faults.loseAwsReply();
     const leak = chaos.stubborn.leak();
-    const image = chaos.changeImage();
     const undo = chaos.editors[0].badEditAmidOthers(1, 'crash');
     await Promise.all([chaos.refresh(), chaos.apply().then(() => chaos.apply()), sleep(4000)]);
     await Promise.all([users.editUnread(deployment.source), users.edit(statefulSet.source), undo, leak, image]);

@@ -1,6 +1,17 @@
 import { expect, test } from '@jest/globals';
 import { onPool } from '../../deploy/sandbox/aws/node-pool.js';
-import { ALWAYS, aPool, idsOf, isKeptWaiting, nodeOf, refresh, started, world } from '../sandbox/refresh/world.js';
+import { policy } from '../../deploy/sandbox/objects.js';
+import {
+  ALWAYS,
+  anySpace,
+  aPool,
+  idsOf,
+  isKeptWaiting,
+  nodeOf,
+  refresh,
+  started,
+  world,
+} from '../sandbox/refresh/world.js';
 import { eventually } from '../support/process.js';
 
 test.concurrent('a long refresh continues as new, and still follows its own id', async () => {
@@ -49,6 +60,23 @@ test.concurrent('in a group of three masters, the second stays behind the hook u
   await pool.join(missing);
   await rollout.reaches('NotReady');
   expect([pool.instances.includes(second), third.state]).toEqual([false, 'InService']);
+});
+
+test('a freeze and a window hold a node group, and a skip passes the window', async () => {
+  const { updates } = world.sandbox.aws.eks.manage('shop', 'gated', await aPool('gated'));
+  const space = await anySpace();
+  await space.apply(policy('closed', { windows: [{ cron: '0 0 29 2 *', duration: '1m' }] }));
+  await space.client.freeze({ until: Date.now() + 600_000, reason: 'a test' });
+  const rollout = await refresh('nodegroup/shop/gated');
+  await rollout.reaches('Frozen');
+  await space.client.unfreeze();
+  await rollout.reaches('OutsideWindow');
+  expect(updates).toEqual([]);
+  await space.client.skip('window', 'nodegroup/shop/gated');
+  await eventually(() => expect(updates).toHaveLength(1));
+  updates[0].status = 'Successful';
+  expect((await rollout.reaches('Refreshed')).warnings).toEqual(['EKS has replaced no node of gated.']);
+  await space.delete('autoapply.io/v1alpha1', 'AutoApplyConfig', 'closed');
 });
 
 test('with no Temporal and the default poll interval, a scale-in outlasts the shortest hook and is drained', async () => {

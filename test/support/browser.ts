@@ -1,5 +1,23 @@
+import { execSync } from 'node:child_process';
 import { chromium } from 'playwright-core';
-import { findChromium } from './install.js';
+import which from 'which';
+
+/** Nothing comes back when Playwright is to use its own download. */
+function findChromium() {
+  return ['chromium', 'chromium-browser', 'google-chrome']
+    .map((name) => which.sync(name, { nothrow: true }))
+    .find(Boolean);
+}
+
+export function installChromium() {
+  if (findChromium()) return;
+  // Only a throwaway machine runs tests as root. Anywhere else, the browser goes into the user's cache.
+  const command =
+    process.getuid?.() === 0 && which.sync('apt-get', { nothrow: true })
+      ? 'apt-get update -qq && apt-get install -y -qq --no-install-recommends chromium fonts-dejavu-core'
+      : 'npx playwright-core install chromium';
+  execSync(command, { stdio: ['ignore', 'ignore', 'inherit'] });
+}
 
 /** Runs `use` on a page of a Chromium that can reach loopback only. */
 export async function withPage(use) {

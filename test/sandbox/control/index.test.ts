@@ -1,2 +1,1 @@
 import './signals.js';
-import './browser.js';

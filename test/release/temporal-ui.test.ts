@@ -1,8 +1,11 @@
-import { expect, test } from '@jest/globals';
-import { budget } from '../../../deploy/sandbox/objects.js';
-import { withPage } from '../../support/browser.js';
-import { eventually } from '../../support/process.js';
-import { world } from './world.js';
+import { beforeAll, expect, test } from '@jest/globals';
+import { budget } from '../../deploy/sandbox/objects.js';
+import { installChromium, withPage } from '../support/browser.js';
+import { useWorld } from '../support/hooks.js';
+import { eventually } from '../support/process.js';
+
+beforeAll(installChromium);
+const world = useWorld({ canary: false });
 
 const HALTED = `RollkeeperPhase = 'Halted' AND RollkeeperNamespace = 'store' AND RollkeeperKind = 'deployment'`;
 const TITLES = [
