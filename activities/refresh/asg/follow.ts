@@ -15,6 +15,7 @@ import { isOpen, stopping, withDrains, type Scene } from '../../../model/refresh
 import type { State } from '../../../model/status/status.js';
 import type { RefreshDependencies } from '../dependencies.js';
 import { describeFailure } from '../drain.js';
+import { failedToFollow } from '../errors.js';
 import type { Followed, Orders } from '../provider.js';
 import { judge, quarantine, type Judged } from '../trial.js';
 import { drainGroup } from './waiting.js';
@@ -85,7 +86,7 @@ export async function followGroup(
     spared: group.instances.flatMap((one) => (isWaiting(one) && orders.spared?.includes(one.id) ? one.id : [])),
   });
   const after = { id, drains: drained?.drains ?? {}, joining, trial: next, spared };
-  return { state, running: after, warnings: drained?.warnings };
+  return { state, ...(drained?.error && failedToFollow(drained.error)), running: after, warnings: drained?.warnings };
 }
 
 const JUDGING: State = { reason: 'AwaitingReplacements', message: 'Waiting for the pods that moved.' };

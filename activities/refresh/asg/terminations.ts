@@ -55,11 +55,12 @@ export async function tendGroup(
   const isRequested = (await readEntry(deps, group).catch(describeFailure)) !== undefined;
   const hold = quorum !== undefined || isRequested || (isAwaiting && (await aws.refreshes(group.name)).some(isActive));
   const orders = { account: {}, hook, timeout: flags.drainTimeout, overrides: false, isOurs, yolo: false };
-  const { drains, pending, warnings } = await drainGroup(
+  const { drains, pending, warnings, error } = await drainGroup(
     deps,
     { ...orders, mayBegin: hold ? 0 : Infinity },
     group,
     before?.drains ?? {},
   );
+  if (error) throw error;
   return { ...tended, drains, pending, warnings: warnings.concat(quorum ?? []) };
 }

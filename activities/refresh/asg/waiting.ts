@@ -8,6 +8,7 @@ import { isWaiting, type Group } from '../../../model/refresh/group.js';
 import { byInstance, whyMasterGoesLater } from '../../../model/refresh/joining.js';
 import { RELEASED, type Account, type Drains, type NodeTrial } from '../../../model/refresh/plan.js';
 import { describeTime } from '../../../model/text.js';
+import type { AwsError } from '../aws-error.js';
 import type { RefreshDependencies } from '../dependencies.js';
 import { describeFailure, drainNode, removePods, whatIsLeft, type Drain, type DrainOrders } from '../drain.js';
 
@@ -34,6 +35,8 @@ export interface Drained {
   /** By node, the pods that had to leave it, and whether all of them have. */
   moved: NodeTrial['moved'];
   haveLeft: boolean;
+  /** What AWS first failed with. The pass went on, since pods that have moved must be judged all the same. */
+  error?: AwsError;
 }
 
 /** One pass over the instances that wait. */
@@ -46,11 +49,10 @@ export async function drainGroup(
   const orders = { ...terms, isDoomed: true };
   const aws = await deps.aws(orders.account);
   const result: Drained = { drains: {}, pending: [], warnings: [], isHolding: false, moved: {}, haveLeft: true };
-  const keep = (id: string): Promise<void> => aws.lifecycle('heartbeat', group.name, orders.hook, id);
-  const release = async (id: string): Promise<void> => {
-    await aws.lifecycle('complete', group.name, orders.hook, id);
-    result.drains[id] = RELEASED;
-  };
+  const noteError = (error: AwsError): void => void (result.error ??= error);
+  const keep = (id: string): Promise<void> => aws.lifecycle('heartbeat', group.name, orders.hook, id).catch(noteError);
+  const release = (id: string): Promise<void> =>
+    aws.lifecycle('complete', group.name, orders.hook, id).then(() => void (result.drains[id] = RELEASED), noteError);
 
   const nodes = cachedNodes(deps.cache);
   const drains: (Drain & { id: string })[] = [];
@@ -90,6 +92,7 @@ export async function drainGroup(
   const own = leaving.flatMap((drain) => drain.own);
   await removePods(deps, orders, own).catch(describeFailure);
   for (const drain of going) {
+    result.drains[drain.id] = drain.since;
     await release(drain.id);
     const left = whatIsLeft(drain);
     if (left) result.warnings.push(`${drain.node.name} was not empty after ${formatDuration(drain.timeout)}: ${left}.`);

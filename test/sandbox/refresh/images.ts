@@ -55,7 +55,7 @@ it('a DaemonSet that fails on the new node stops the refresh, unless it failed o
   ]);
 });
 
-it('a failure stands, although AWS refuses calls while its pods recover on other nodes', async () => {
+it('a failure is found and stands, although AWS refuses every heartbeat until the pods have recovered', async () => {
   const pool = await aPool('throttled', { size: 2 });
   const affinity = {
     nodeAffinity: {
@@ -71,10 +71,7 @@ it('a failure stands, although AWS refuses calls while its pods recover on other
   let isOver = false;
   const hasCrashed = () => [...web.seen.values()].some(({ raw }) => raw.status.containerStatuses?.[0].restartCount > 0);
   world.sandbox.aws.saboteurs.add(({ form }) =>
-    form.AutoScalingGroupName === pool.name &&
-    /^(Record|Complete)Lifecycle/.test(form.Action) &&
-    hasCrashed() &&
-    !isOver
+    form.AutoScalingGroupName === pool.name && /^(Record|Complete)Lifecycle/.test(form.Action) && !isOver
       ? new Fault('AccessDenied', 'Not now', 403)
       : undefined,
   );
