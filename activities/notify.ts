@@ -21,7 +21,7 @@ export interface NotifyDependencies {
 
 export interface NotifyActivities {
   /** A step that 0.1.0 scheduled names no namespace. */
-  findWebhooks(event: Notification['event'], namespace?: string): Promise<Webhook[]>;
+  findWebhooks(event: Notification['event'], namespace?: string, stage?: string): Promise<Webhook[]>;
   postWebhook(webhook: Webhook, notification: Notification): Promise<void>;
 }
 
@@ -29,9 +29,9 @@ const URLS = resource(SECRETS, z.object({ data: stringsSchema.default({}) }));
 
 export function notifyActivities({ api, cache, systemNamespace, temporalUi }: NotifyDependencies): NotifyActivities {
   return {
-    async findWebhooks(event, namespace = '') {
+    async findWebhooks(event, namespace = '', stage) {
       const policy = await readPolicy({ reader: cache, systemNamespace });
-      return webhooksFor(policy, namespace).filter(({ events }) => events.includes(event));
+      return webhooksFor(policy, namespace, stage).filter(({ events }) => events.includes(event));
     },
 
     /** The URL is a secret, so no error may quote it. */

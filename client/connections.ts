@@ -9,6 +9,7 @@ import type { Channel } from './restart/channel.js';
 import { clientReaders, type ClientReaders } from './restart/readers.js';
 import { RecordChannel } from './restart/record-channel.js';
 import { temporalChannel } from './restart/temporal-channel.js';
+import { StagedChanges } from './stages/staged-changes.js';
 import { connectTemporal, temporalOptions, type TemporalOptions } from './temporal/connection.js';
 import { isEmbeddedRunning } from './temporal/embedded.js';
 import { Rollouts } from './temporal/rollouts.js';
@@ -47,6 +48,10 @@ export class Connections {
     return parseLabel(this.options.cluster ?? DEFAULT_CLUSTER);
   }
 
+  get stagedChanges(): StagedChanges {
+    return new StagedChanges(this.api, this.cluster);
+  }
+
   user(): Promise<string | undefined> {
     return (this.username ??= whoAmI(() => this.api));
   }
@@ -62,7 +67,7 @@ export class Connections {
   /** Temporal where one is named or runs on this machine, and else the RestartRecords. */
   async channel(): Promise<Channel> {
     const { temporal = Boolean(process.env.TEMPORAL_ADDRESS) || (await isEmbeddedRunning()) } = this.options;
-    const records = (): Channel => new RecordChannel(this.api, this.cluster);
+    const records = (): RecordChannel => new RecordChannel(this.api, this.cluster);
     return temporal ? temporalChannel(await this.rollouts(), records) : records();
   }
 

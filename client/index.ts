@@ -23,5 +23,7 @@ export type { RestartOptions } from './restart/restarter.js';
 export type { WaitOptions, WaitResult } from './restart/waiter.js';
 export type { DiffOptions, SourceDiff, SourceRevision, Undo } from './rollback/revisions.js';
 export { Rollkeeper, type RollkeeperOptions } from './rollkeeper.js';
+export type { AllNamespaces } from './stages/all-namespaces.js';
+export type { Attempted } from './stages/attempted.js';
 export { temporalOptions, type TemporalOptions } from './temporal/connection.js';
 export type { Rollout } from './temporal/rollouts.js';

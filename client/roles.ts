@@ -21,6 +21,8 @@ export function userRoles(systemNamespace: string): RoleObject[] {
         { apiGroups: [GROUP], resources: ['restartrecords'], verbs: ['create', 'update', 'patch'] },
         // Not for viewers: whoever can make a Secret anywhere could test guesses against these digests.
         { apiGroups: [GROUP], resources: ['confighistories'], verbs: READ },
+        // These have no namespace, so only a ClusterRoleBinding gives this.
+        { apiGroups: [GROUP], resources: ['stagedchanges'], verbs: [...READ, 'update'] },
       ],
     ),
     object('Role', info, {

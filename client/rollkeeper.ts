@@ -1,6 +1,6 @@
 import type { ObjectResult } from '../model/apply/result.js';
 import { MINUTE } from '../model/duration.js';
-import { PlainError } from '../model/errors.js';
+import { PlainError, UsageError } from '../model/errors.js';
 import type { Explanation } from '../model/inspect/explanation.js';
 import type { Forecast } from '../model/inspect/forecast.js';
 import { nameOf } from '../model/kube/object.js';
@@ -30,6 +30,7 @@ import {
   type Undo,
 } from './rollback/revisions.js';
 import { setup } from './setup.js';
+import { AllNamespaces } from './stages/all-namespaces.js';
 import { Steering } from './steering.js';
 import type { Rollout } from './temporal/rollouts.js';
 import { watchRollout } from './watch.js';
@@ -143,8 +144,21 @@ export class Rollkeeper {
     return (await this.to.inspector()).migration(allNamespaces ? '' : this.namespace);
   }
 
+  /** What needs a person comes first. A rollout that is a part of a change names that in `partOf`. */
   list({ allNamespaces = false } = {}): Promise<Rollout[]> {
     return this.steering.list(allNamespaces ? '' : this.namespace);
+  }
+
+  /** Shows and steers a whole staged change, or the rollouts of the namespaces whose labels fit the selector. */
+  allNamespaces({ selector }: { selector?: string } = {}): AllNamespaces {
+    return new AllNamespaces(this.to, this.targets, this.steering, selector);
+  }
+
+  /** Has the staged changes of a source go on without this client's namespace. */
+  async skipNamespace(target: string, options: RequestOptions = {}): Promise<Rollout[]> {
+    const subject = await this.targets.subject(target);
+    if (!('source' in subject)) throw new UsageError('Name the source that has changed, such as configmap/app.');
+    return this.to.stagedChanges.skipNamespace(subject.source, subject.namespace, await this.steering.sign(options));
   }
 
   status(target: string): Promise<Rollout> {

@@ -1,13 +1,15 @@
 import { once } from 'es-toolkit';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pMap from 'p-map';
+import { compareText } from '../model/collections.js';
 import { SECOND } from '../model/duration.js';
 import { PlainError } from '../model/errors.js';
+import { byNeed } from '../model/inspect/overview.js';
 import { nameOf } from '../model/kube/object.js';
 import { whyNoEffect } from '../model/restart/gates/effect.js';
 import { nameOfRequest, readOptions, type ControlRequest, type RequestOptions } from '../model/status/control.js';
 import { isOver, phaseOf } from '../model/status/status.js';
-import { CHANGE, RESTART } from '../workflows/contract.js';
+import { CHANGE, RESTART, STAGED_CHANGE } from '../workflows/contract.js';
 import type { Connections } from './connections.js';
 import { NoWorkerError } from './errors.js';
 import type { TargetResolver } from './resolver.js';
@@ -32,17 +34,20 @@ export class Steering {
   async list(namespace: string): Promise<Rollout[]> {
     const listed = await (await this.to.channel()).list(namespace);
     const readers = once(async () => readingOnce(await this.readers()));
-    const recent = new Set(listed.filter(({ phase }) => isOver(phase)).slice(0, MOST_CHECKED));
+    // Hundreds of namespaces may be parts of one staged change.
+    const ended = listed.filter(({ phase, stage }) => isOver(phase) && (namespace !== '' || stage === undefined));
+    const recent = new Set(ended.sort((a, b) => compareText(b.startedAt, a.startedAt)).slice(0, MOST_CHECKED));
     const current = async (rollout: Rollout): Promise<Rollout> => {
       const backlog = recent.has(rollout) ? await this.backlogOf(rollout, readers) : undefined;
-      return backlog?.state ? notBegun(rollout, backlog) : rollout;
+      return backlog?.state ? { ...notBegun(rollout, backlog), partOf: rollout.partOf, pods: rollout.pods } : rollout;
     };
-    return pMap(listed, current, { concurrency: 8 });
+    return byNeed(await pMap(listed, current, { concurrency: 8 }));
   }
 
   /** A rollout that has ended says nothing of a newer edit, so the cluster is asked whether there is one. */
   async status(target: string): Promise<Rollout> {
     const id = await this.targets.id(target);
+    if (splitId(id).type === STAGED_CHANGE) return this.to.stagedChanges.status(id);
     const rollout = await (await this.to.channel()).status(id);
     if (rollout && !isOver(rollout.phase)) return rollout;
     const { type, namespace, ...named } = splitId(id);
@@ -57,6 +62,8 @@ export class Steering {
 
   async send(target: string, { control, gate, ...options }: ControlRequest): Promise<Rollout> {
     const id = await this.targets.id(target);
+    if (splitId(id).type === STAGED_CHANGE)
+      return this.to.stagedChanges.send(id, { control, gate, ...(await this.sign(options)) });
     const channel = await this.to.channel();
     const [signed, before] = await Promise.all([
       this.sign(options),

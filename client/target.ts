@@ -1,9 +1,10 @@
 import { UsageError } from '../model/errors.js';
 import { nameOf } from '../model/kube/object.js';
-import { SOURCE_KINDS, type SourceId } from '../model/kube/reference.js';
+import { SOURCE_KINDS, splitSource, type SourceId } from '../model/kube/reference.js';
 import { isRefreshable, NODE_TARGETS, type RefreshRequest } from '../model/refresh/request.js';
+import { editOf, type StagedChange } from '../model/source/staged-change.js';
 import type { WorkloadRef } from '../model/workload/workload.js';
-import { APPLY, CHANGE, REFRESH, RESTART } from '../workflows/contract.js';
+import { APPLY, CHANGE, REFRESH, RESTART, STAGED_CHANGE, workflowId } from '../workflows/contract.js';
 
 /** Something that can have a rollout. The kind is in lower case. */
 export interface Target {
@@ -33,6 +34,16 @@ export function isWorkflowId(text: string): boolean {
 export function splitId(id: string): Target & { type: string } {
   const [type = '', , namespace = '', kind = '', ...name] = id.split(':');
   return { type, namespace, kind, name: name.join(':') };
+}
+
+/** Several edits to the sources of one name can be under way at once. */
+export function targetOfStagedChange(change: StagedChange): Target {
+  const { kind, name } = splitSource(change.source);
+  return { kind, name: `${name}:${editOf(change)}`, namespace: '' };
+}
+
+export function stagedChangeId(cluster: string, change: StagedChange): string {
+  return workflowId(STAGED_CHANGE, cluster, targetOfStagedChange(change));
 }
 
 export function hasNamespace(kind: string): boolean {

@@ -12,6 +12,7 @@ import { configSchema } from '../model/policy/policy.js';
 import { recordSchema } from '../model/restart/record/record.js';
 import { historySchema } from '../model/source/history.js';
 import type { Digester, Source } from '../model/source/source.js';
+import { stagedChangeSchema } from '../model/source/staged-change.js';
 import { parseWorkload, type Workload } from '../model/workload/workload.js';
 
 /** Where objects of one kind live on the API server. */
@@ -68,6 +69,10 @@ export const ARGO_ROLLOUTS = workloads(endpoint('argoproj.io/v1alpha1', 'Rollout
 export const CONFIGS = resource(endpoint(API_VERSION, 'AutoApplyConfig', 'autoapplyconfigs', false), configSchema);
 export const HISTORIES = resource(endpoint(API_VERSION, 'ConfigHistory', 'confighistories'), historySchema);
 export const RECORDS = resource(endpoint(API_VERSION, 'RestartRecord', 'restartrecords'), recordSchema);
+export const STAGED_CHANGES = resource(
+  endpoint(API_VERSION, 'StagedChange', 'stagedchanges', false),
+  stagedChangeSchema,
+);
 
 export const CONFIG_MAPS = endpoint('v1', 'ConfigMap', 'configmaps');
 export const SECRETS = endpoint('v1', 'Secret', 'secrets');

@@ -5,6 +5,7 @@ import { notifyActivities } from '../activities/notify.js';
 import { awsClients, refreshActivities } from '../activities/refresh/index.js';
 import { restartActivities } from '../activities/restart/index.js';
 import { rollbackActivities } from '../activities/rollback/index.js';
+import { stagesActivities } from '../activities/stages/index.js';
 import type { ControllerContext } from './controllers/context.js';
 
 /** Those of a feature that is switched off are there too, so that a request for it gets a clear refusal. */
@@ -17,6 +18,7 @@ export function allActivities(context: ControllerContext, temporalUi: string): o
     ...notifyActivities({ ...context, temporalUi }),
     ...restartActivities(context),
     ...rollbackActivities(context),
+    ...stagesActivities(context),
     ...refreshActivities({ ...context, ...awsClients(context.api, context.flags) }),
   };
 }

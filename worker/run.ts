@@ -17,6 +17,7 @@ import {
   PODS,
   RECORDS,
   sourcesOf,
+  STAGED_CHANGES,
   WORKLOADS,
 } from '../kube/resources.js';
 import { SharedReader } from '../kube/shared-reader.js';
@@ -234,6 +235,7 @@ class WorkerProcess {
       NODES,
       HISTORIES,
       RECORDS,
+      STAGED_CHANGES,
       BUDGETS,
       ...WORKLOADS,
       ...((await canWatch(api, ARGO_ROLLOUTS, flags)) ? [ARGO_ROLLOUTS] : []),

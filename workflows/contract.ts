@@ -29,11 +29,10 @@ export const APPLY = 'apply';
 export const CHECK_APPLY = 'checkApply';
 export const PREVIEW_APPLY = 'previewApply';
 export const CHANGE = 'change';
+export const STAGED_CHANGE = 'stagedChange';
 export const NOTIFY = 'notify';
 /** It has no code: it stays open to tie a cluster's name to its identity. */
 export const CLAIM = 'claim';
-/** The workflows that people list and steer. */
-export const ROLLOUT_TYPES = [RESTART, CHANGE, REFRESH, APPLY];
 
 export function taskQueue(cluster: string): string {
   return `rollkeeper-${cluster}`;
@@ -65,7 +64,7 @@ export const statusQuery = defineQuery<Status>('status');
 export const objectsQuery = defineQuery<ObjectResult[]>('objects');
 
 /**
- * A restart and a change are started with this memo. Raise the number whenever their procedure changes: a worker
+ * A restart and a change, staged or not, are started with this memo. Raise the number whenever their procedure changes: a worker
  * replaces the runs that have a lower one, and so never has to replay them.
  */
 export const PROCEDURE_MEMO = { procedure: 1 };
@@ -128,6 +127,14 @@ export interface ChangeInput {
   members?: Member[];
   /** The last bad edit that it told of. */
   told?: string;
+}
+
+export interface StagedChangeInput {
+  cluster: string;
+  /** Of its StagedChange. */
+  name: string;
+  source: SourceId;
+  carried?: Shown;
 }
 
 /** How far a refresh has got. */

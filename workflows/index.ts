@@ -4,3 +4,4 @@ export { notify } from './notify.js';
 export { previewRefresh, refresh } from './refresh/refresh.js';
 export { startRefresh } from './refresh/start-refresh.js';
 export { restart } from './restart/restart.js';
+export { stagedChange } from './stages/staged-change.js';

@@ -10,7 +10,7 @@ const { findWebhooks, postWebhook } = proxyActivities<NotifyActivities>({
 
 /** Tells the webhooks of one event. It is a workflow of its own, so that no rollout ever waits for a webhook. */
 export async function notify(notification: Notification): Promise<void> {
-  const webhooks = await findWebhooks(notification.event, notification.namespace);
+  const webhooks = await findWebhooks(notification.event, notification.namespace, notification.stage);
   const outcomes = await Promise.allSettled(webhooks.map((webhook) => postWebhook(webhook, notification)));
   for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
 }

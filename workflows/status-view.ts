@@ -43,8 +43,8 @@ export class StatusView {
   }
 
   /** Takes effect with the next `show`. */
-  explain({ causes, requests }: Pick<Status, 'causes' | 'requests'>): void {
-    this.status = { ...this.status, causes, requests };
+  explain({ causes, requests, stage }: Pick<Status, 'causes' | 'requests' | 'stage'>): void {
+    this.status = { ...this.status, causes, requests, stage };
   }
 
   show({ reason, message, until }: State, progress: Progress = this.status.progress, more = ''): void {
@@ -92,7 +92,7 @@ export class StatusView {
 export async function notifyOf(
   cluster: string,
   event: Notification['event'],
-  { target, namespace, phase, reason, message, progress, causes }: Status,
+  { target, namespace, phase, reason, message, progress, causes, stage }: Status,
   { workflowId, runId }: Pick<Notification, 'workflowId' | 'runId'>,
 ): Promise<void> {
   const about = { cluster, target, namespace, workflowId, runId };
@@ -104,6 +104,7 @@ export async function notifyOf(
     message,
     progress,
     causes,
+    stage,
     time: new Date().toISOString(),
   };
   await startChild(NOTIFY, {

@@ -73,5 +73,5 @@ export async function reportBadEdit(
       message,
       id: status.causes?.[0]?.at ?? '',
     });
-  return webhooksFor(await readPolicy({ ...context, reader: context.cache }), namespace).length > 0;
+  return webhooksFor(await readPolicy({ ...context, reader: context.cache }), namespace, status.stage).length > 0;
 }

@@ -23,7 +23,7 @@ export interface RestartPlan {
   hasFailed?: boolean;
   /** What the record now says, or why it could not be written. */
   status?: State &
-    Partial<Pick<Status, 'progress' | 'causes' | 'requests'>> & { revision?: string; changes?: Coverage };
+    Partial<Pick<Status, 'progress' | 'causes' | 'requests' | 'stage'>> & { revision?: string; changes?: Coverage };
   backup?: RecordBackup;
   /** Set when there is a webhook: how long a block must last to be told of. */
   blockedAfter?: number;
@@ -32,16 +32,16 @@ export interface RestartPlan {
 /** What follows once a step is on the record and, if it is an action, has been taken. */
 export function planAfter(state: RolloutState, step: NextStep, record: RestartRecord, wait: Wait): RestartPlan {
   const { action, reason, message, until } = step;
-  const { progress, causes, changes } = record.status?.reason === reason ? record.status : {};
+  const { progress, causes, changes, stage } = record.status?.reason === reason ? record.status : {};
   const requests = progress && requestsOf(record);
   // A span, since Temporal's clock need not agree with ours.
   const timeout = wait.until === Infinity ? undefined : wait.until - Date.now();
   return {
     isDone: action.do === 'finish',
     wait: action.do === 'finish' || action.do === 'delete' ? undefined : { title: wait.title, timeout },
-    status: { reason, message, until, progress, causes, requests, revision: state.revision, changes },
+    status: { reason, message, until, progress, causes, requests, stage, revision: state.revision, changes },
     backup: backupOf(record),
-    blockedAfter: blockedAfterOf(state.policy, state.workload.namespace),
+    blockedAfter: blockedAfterOf(state.policy, state.workload.namespace, stage),
   };
 }
 
@@ -50,7 +50,7 @@ export function nameOfDueBatch(state: RolloutState): string {
   return neverPauses(state) ? `since ${checkpoint.gatheringSince}` : `${revision}/${checkpoint.batch?.number ?? 0}`;
 }
 
-export function blockedAfterOf(policy: Policy, namespace: string): number | undefined {
-  const waits = webhooksFor(policy, namespace).map(({ blockedAfter }) => blockedAfter);
+export function blockedAfterOf(policy: Policy, namespace: string, stage?: string): number | undefined {
+  const waits = webhooksFor(policy, namespace, stage).map(({ blockedAfter }) => blockedAfter);
   return waits.length > 0 ? Math.min(...waits) : undefined;
 }

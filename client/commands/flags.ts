@@ -1,7 +1,8 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { messageOf } from '../../model/errors.js';
+import { messageOf, UsageError } from '../../model/errors.js';
 import { DEFAULT_CLUSTER, DEFAULT_SYSTEM_NAMESPACE, parseLabel } from '../defaults.js';
 import type { Rollkeeper, RollkeeperOptions } from '../rollkeeper.js';
+import type { AllNamespaces } from '../stages/all-namespaces.js';
 
 export interface Flags extends Omit<RollkeeperOptions, 'temporal'> {
   output?: 'json' | 'yaml';
@@ -50,9 +51,26 @@ export function withClusterFlags(command: Command): Command {
     );
 }
 
-export function withClientFlags(command: Command): Command {
+export function withClientFlags(command: Command, output = outputOption()): Command {
   command.option('-n, --namespace <name>', "the namespace (default: the context's)", parsed(parseLabel));
-  return withClusterFlags(command.addOption(outputOption()));
+  return withClusterFlags(command.addOption(output));
+}
+
+export interface ScopeFlags {
+  allNamespaces?: boolean;
+  selector?: string;
+}
+
+export function withAllNamespaces(command: Command): Command {
+  return command
+    .option('-A, --all-namespaces', 'in every namespace, where a staged change is one rollout')
+    .option('-l, --selector <labels>', 'with -A: only in the namespaces that have these labels');
+}
+
+/** Nothing comes back for a command that is about one namespace. */
+export function scopeOf(rollkeeper: Rollkeeper, { allNamespaces, selector }: ScopeFlags): AllNamespaces | undefined {
+  if (!allNamespaces && selector !== undefined) throw new UsageError('-l selects namespaces, so it needs -A.');
+  return allNamespaces ? rollkeeper.allNamespaces({ selector }) : undefined;
 }
 
 /** For the commands that ask something of a rollout. */

@@ -1,13 +1,27 @@
-import type { Command } from 'commander';
+import { Option, type Command } from 'commander';
 import { groupBy } from '../../model/collections.js';
 import { parseDuration } from '../../model/duration.js';
 import { parseWholeNumber } from '../../model/refresh/request.js';
 import { describeRelease, describeTakenBack, nameKeys } from '../../model/rollback/undo.js';
 import { count, enumerate } from '../../model/text.js';
 import type { DiffOptions, SourceDiff, Undo } from '../rollback/revisions.js';
-import { examples, parsed, withClient, withClientFlags, type Flags } from './flags.js';
+import type { AllNamespaces } from '../stages/all-namespaces.js';
+import { printAttempts } from './attempts.js';
+import { confirm, yesOption } from './confirm.js';
+import {
+  examples,
+  parsed,
+  scopeOf,
+  withAllNamespaces,
+  withClient,
+  withClientFlags,
+  type Flags,
+  type ScopeFlags,
+} from './flags.js';
 import { print, tell } from './print.js';
 import { printWait } from './wait.js';
+
+type UndoFlags = Flags & ScopeFlags & { to?: number; wait?: boolean; timeout?: number; yes?: boolean };
 
 const SOURCE = ['<source>', 'such as configmap/app or secret/db'] as const;
 
@@ -30,15 +44,29 @@ export function register(program: Command): void {
       }),
     );
 
-  withClientFlags(program.command('undo'))
+  withAllNamespaces(withClientFlags(program.command('undo')))
     .description('Restore the last good revision of a ConfigMap or Secret, with your own rights')
     .argument(...SOURCE)
-    .option('--to <revision>', 'restore this revision instead', parsed(parseWholeNumber))
+    .addOption(
+      new Option('--to <revision>', 'restore this revision instead')
+        .argParser(parsed(parseWholeNumber))
+        .conflicts('allNamespaces'),
+    )
+    .addOption(yesOption())
     .option('--wait', 'wait until it is running and healthy; exit 1 if it is not')
     .option('--timeout <duration>', 'how long to wait (default: 15m)', parsed(parseDuration))
-    .addHelpText('after', examples('rollkeeper undo configmap/app -n shop --wait', 'rollkeeper undo secret/db --to 3'))
-    .action((target: string, flags: Flags & { to?: number; wait?: boolean; timeout?: number }) =>
+    .addHelpText(
+      'after',
+      examples(
+        'rollkeeper undo configmap/app -n shop --wait',
+        'rollkeeper undo secret/db --to 3',
+        'rollkeeper undo configmap/app -A',
+      ),
+    )
+    .action((target: string, flags: UndoFlags) =>
       withClient(flags, async (rollkeeper) => {
+        const scope = scopeOf(rollkeeper, flags);
+        if (scope) return undoEverywhere(scope, target, flags);
         const undo = await rollkeeper.undo(target, flags);
         if (!flags.wait) return print(flags, undo, () => describeUndo(undo));
         tell(describeUndo(undo));
@@ -46,6 +74,15 @@ export function register(program: Command): void {
         printWait(flags, wait, { ...undo, wait });
       }),
     );
+}
+
+async function undoEverywhere(scope: AllNamespaces, target: string, flags: UndoFlags): Promise<void> {
+  const attempts = await scope.undo(target, { confirm: (announcement) => confirm(announcement, flags) });
+  printAttempts(flags, attempts, describeUndo);
+  if (!flags.wait || attempts.some(({ error }) => error !== undefined)) return;
+  const { outcome, message } = await scope.wait(target, { timeout: flags.timeout, allowDrift: true, onProgress: tell });
+  tell(outcome === 'current' ? message : `error: ${message}`);
+  if (outcome !== 'current') process.exitCode = 1;
 }
 
 function sideOf({ source }: SourceDiff, revision: number | undefined): string {

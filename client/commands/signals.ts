@@ -1,16 +1,27 @@
 import { Argument, type Command } from 'commander';
-import { PlainError } from '../../model/errors.js';
+import { PlainError, UsageError } from '../../model/errors.js';
 import { GATES, type Control, type Gate, type RequestOptions } from '../../model/status/control.js';
 import { isOver } from '../../model/status/status.js';
 import { count } from '../../model/text.js';
 import type { Rollkeeper } from '../rollkeeper.js';
+import type { Attempted } from '../stages/attempted.js';
 import type { Rollout } from '../temporal/rollouts.js';
+import { printAttempts } from './attempts.js';
 import { confirm, yesOption } from './confirm.js';
-import { examples, withClient, withClientFlags, withRequestFlags, type Flags } from './flags.js';
+import {
+  examples,
+  scopeOf,
+  withAllNamespaces,
+  withClient,
+  withClientFlags,
+  withRequestFlags,
+  type Flags,
+  type ScopeFlags,
+} from './flags.js';
 import { print, tell } from './print.js';
 import { statusLine, tellWarnings } from './progress.js';
 
-type SignalFlags = Flags & RequestOptions & { yes?: boolean };
+type SignalFlags = Flags & ScopeFlags & RequestOptions & { yes?: boolean };
 
 const DESCRIPTIONS: Record<Control, string> = {
   cancel: 'Stop a rollout; it stays stopped until the next change or restart',
@@ -18,34 +29,72 @@ const DESCRIPTIONS: Record<Control, string> = {
   pause: 'Hold a rollout until it is resumed',
   resume: 'Let a paused rollout go on, or one that is held for flapping',
 };
-const TARGET = ['<target>', 'such as deployment/web or asg/workers, or a workflow id'] as const;
+const TARGET = 'such as deployment/web or asg/workers, or a workflow id';
 
 export function register(program: Command): void {
   for (const [control, description] of Object.entries(DESCRIPTIONS) as [Control, string][]) {
-    const command = withClientFlags(program.command(control))
-      .description(description)
-      .argument(...TARGET)
-      .addHelpText('after', examples(`rollkeeper ${control} deployment/web -n shop`))
-      .action((target: string, flags: SignalFlags) =>
-        withClient(flags, async (rollkeeper) => {
-          if (control === 'yolo') await confirmYolo(rollkeeper, target, flags);
-          report(control, await rollkeeper.signal(target, control, flags), flags);
-        }),
-      );
+    const command = withClientFlags(program.command(control)).description(description);
     withRequestFlags(command, { canOverride: control === 'yolo' || control === 'resume' });
-    if (control === 'yolo') command.addOption(yesOption());
+    const usage = [`rollkeeper ${control} deployment/web -n shop`];
+    if (control === 'yolo') command.argument('<target>', TARGET).addOption(yesOption());
+    else {
+      withAllNamespaces(command).argument('[target]', TARGET);
+      usage.push(`rollkeeper ${control} configmap/app -A`, `rollkeeper ${control} -A -l tier=prod`);
+    }
+    command.addHelpText('after', examples(...usage)).action((target: string | undefined, flags: SignalFlags) =>
+      withClient(flags, async (rollkeeper) => {
+        const scope = scopeOf(rollkeeper, flags);
+        if (scope && control !== 'yolo') return reportAll(control, await scope.signal(target, control, flags), flags);
+        if (control === 'yolo') await confirmYolo(rollkeeper, required(target), flags);
+        report(control, await rollkeeper.signal(required(target), control, flags), flags);
+      }),
+    );
   }
 
-  withRequestFlags(withClientFlags(program.command('skip')))
+  withAllNamespaces(withRequestFlags(withClientFlags(program.command('skip'))))
     .description('Let a rollout past one gate, and keep its batches and health checks')
-    .addArgument(new Argument('<gate>', 'what it waits for').choices(GATES))
-    .argument(...TARGET)
-    .addHelpText('after', examples("rollkeeper skip budget deployment/web -n shop --reason 'the budget is wrong'"))
-    .action((gate: Gate, target: string, flags: SignalFlags) =>
-      withClient(flags, async (rollkeeper) =>
-        report(`skip ${gate}`, await rollkeeper.skip(gate, target, flags), flags),
+    .addArgument(
+      new Argument('<gate>', 'what it waits for; namespace has a staged change go on without one').choices([
+        ...GATES,
+        'namespace',
+      ]),
+    )
+    .argument('[target]', TARGET)
+    .addHelpText(
+      'after',
+      examples(
+        "rollkeeper skip budget deployment/web -n shop --reason 'the budget is wrong'",
+        'rollkeeper skip namespace configmap/app -n tenant-7',
       ),
+    )
+    .action((gate: Gate | 'namespace', target: string | undefined, flags: SignalFlags) =>
+      withClient(flags, async (rollkeeper) => {
+        const scope = scopeOf(rollkeeper, flags);
+        if (gate === 'namespace') return skipNamespace(rollkeeper, required(target), flags);
+        if (scope) return reportAll(`skip ${gate}`, await scope.skip(gate, target, flags), flags);
+        report(`skip ${gate}`, await rollkeeper.skip(gate, required(target), flags), flags);
+      }),
     );
+}
+
+function required(target: string | undefined): string {
+  if (target === undefined) throw new UsageError('Name a target such as deployment/web, or pass -A and -l.');
+  return target;
+}
+
+async function skipNamespace(rollkeeper: Rollkeeper, target: string, flags: SignalFlags): Promise<void> {
+  if (flags.allNamespaces) throw new UsageError('Name the namespace to skip with -n.');
+  const changes = await rollkeeper.skipNamespace(target, flags);
+  print(flags, changes, () => `The change of ${changes[0]?.target ?? target} goes on without ${rollkeeper.namespace}.`);
+}
+
+function reportAll(request: string, attempts: Attempted<Rollout>[], flags: Flags): void {
+  for (const { result } of attempts) if (result) tellWarnings(result);
+  printAttempts(
+    flags,
+    attempts,
+    ({ target, stages }) => `Sent ${request} to ${target}${stages ? ' in all stages' : ''}.`,
+  );
 }
 
 function report(request: string, rollout: Rollout, flags: Flags): void {

@@ -3,17 +3,29 @@ import { parseDuration } from '../../model/duration.js';
 import { UsageError } from '../../model/errors.js';
 import { readManifests } from '../manifests.js';
 import type { WaitResult } from '../restart/waiter.js';
-import { examples, filesOption, parsed, withClient, withClientFlags, type Flags } from './flags.js';
+import {
+  examples,
+  filesOption,
+  parsed,
+  scopeOf,
+  withAllNamespaces,
+  withClient,
+  withClientFlags,
+  type Flags,
+  type ScopeFlags,
+} from './flags.js';
 import { print, tell } from './print.js';
 
-interface WaitFlags extends Flags {
+interface WaitFlags extends Flags, ScopeFlags {
   filename?: string[];
   timeout?: number;
   allowDrift?: boolean;
 }
 
 export function register(program: Command): void {
-  withClientFlags(program.command('wait').addOption(filesOption('wait for the sources and workloads in these')))
+  withAllNamespaces(
+    withClientFlags(program.command('wait').addOption(filesOption('wait for the sources and workloads in these'))),
+  )
     .description('Wait until the config that the cluster holds now is running and healthy; exit 1 if it is not')
     .argument('[kind/name]', 'such as configmap/app or deployment/web')
     .option('--timeout <duration>', 'how long to wait; 0 looks once (default: 15m)', parsed(parseDuration))
@@ -23,14 +35,20 @@ export function register(program: Command): void {
     )
     .addHelpText(
       'after',
-      examples('rollkeeper wait configmap/app -n shop', 'rollkeeper wait -f manifests/ --timeout 5m'),
+      examples(
+        'rollkeeper wait configmap/app -n shop',
+        'rollkeeper wait -f manifests/ --timeout 5m',
+        'rollkeeper wait configmap/app -A',
+      ),
     )
     .action(async (target: string | undefined, flags: WaitFlags) => {
       const { filename, timeout, allowDrift } = flags;
       if (!target === !filename) throw new UsageError('Either name a source or a workload, or pass -f.');
+      if (filename && flags.allNamespaces) throw new UsageError('-f names its own namespaces, so it takes no -A.');
       const what = target ?? (await readManifests(filename ?? []));
       await withClient(flags, async (rollkeeper) => {
-        printWait(flags, await rollkeeper.wait(what, { timeout, allowDrift, onProgress: tell }));
+        const [scope, options] = [scopeOf(rollkeeper, flags), { timeout, allowDrift, onProgress: tell }];
+        printWait(flags, await (scope && target ? scope.wait(target, options) : rollkeeper.wait(what, options)));
       });
     });
 }

@@ -6,12 +6,15 @@ import { ignore } from '../../kube/errors.js';
 import { HISTORIES, RECORDS } from '../../kube/resources.js';
 import { readWorkload } from '../../kube/restart/owners.js';
 import { mayBeUndone, membersOfChange, sourcesOfRecord, statusOfChange } from '../../model/change/summary.js';
-import { compareText, groupBy, sortedUnique } from '../../model/collections.js';
+import { groupBy, sortedUnique } from '../../model/collections.js';
 import { SECOND } from '../../model/duration.js';
 import { PlainError } from '../../model/errors.js';
+import { podCount, withPodsSummed } from '../../model/inspect/overview.js';
 import { isSourceId, splitSource } from '../../model/kube/reference.js';
 import {
   blankRecord,
+  isOpen,
+  isUnstarted,
   recordManifest,
   recordName,
   workloadOf,
@@ -21,12 +24,14 @@ import { statusOfRecord } from '../../model/restart/record/summary.js';
 import { coverageOf, historyName, type History } from '../../model/source/history.js';
 import type { ControlRequest, Coverage, RestartRequest } from '../../model/status/control.js';
 import { isOver } from '../../model/status/status.js';
-import type { WorkloadRef } from '../../model/workload/workload.js';
+import { workloadKey, type WorkloadRef } from '../../model/workload/workload.js';
 import { CHANGE, RESTART, workflowId } from '../../workflows/contract.js';
 import { NoWorkerError } from '../errors.js';
+import { StagedChanges } from '../stages/staged-changes.js';
 import { splitId } from '../target.js';
 import type { Rollout } from '../temporal/rollouts.js';
 import type { Channel } from './channel.js';
+import { countReadyPods } from './ready-pods.js';
 
 type Outgoing = (ControlRequest | RestartRequest | { control: 'undo'; to: number }) & {
   id: string;
@@ -45,21 +50,51 @@ export class RecordChannel implements Channel {
     private readonly cluster: string,
   ) {}
 
+  /** Parts come before their changes. Staged changes are listed for all namespaces only. */
   async list(namespace: string): Promise<Rollout[]> {
-    const byNamespace = groupBy(await this.api.list(RECORDS, namespace), (record) => record.namespace);
-    const all = [...byNamespace.values()];
-    const changes = all.flatMap((records) =>
-      sortedUnique(records.flatMap(sourcesOfRecord)).map((source) => ({ source, records })),
+    const staged = new StagedChanges(this.api, this.cluster);
+    const [records, changes] = await Promise.all([this.api.list(RECORDS, namespace), namespace ? [] : staged.list()]);
+    const sources = [...groupBy(records, (record) => record.namespace).values()].flatMap((own) =>
+      sortedUnique(own.flatMap(sourcesOfRecord)).map((source) => ({ source, members: membersOfChange(source, own) })),
     );
-    const summed = await pMap(changes, ({ source, records }) => this.changeOf(source, records), {
-      concurrency: CONCURRENCY,
+    const [replicas, summed] = await Promise.all([
+      countReadyPods(this.api, namespace, records.map(workloadOf)),
+      pMap(sources, async (one) => ({ ...one, rollout: await this.changeOf(one.source, one.members) }), {
+        concurrency: CONCURRENCY,
+      }),
+    ]);
+
+    const wholes = new Map(changes.map((change) => [change.name, staged.rolloutOf(change)]));
+    const named = new Set<string>();
+    const changeIds = new Map<RestartRecord, string[]>();
+    const ofNamespaces = summed.flatMap(({ source, members, rollout }) => {
+      if (!rollout) return [];
+      for (const record of members) changeIds.set(record, [...(changeIds.get(record) ?? []), rollout.id]);
+      const names = sortedUnique(members.flatMap(({ status }) => status?.stagedChanges ?? []));
+      const partOf = names.flatMap((name) => wholes.get(name) ?? []).filter(({ target }) => target === source);
+      for (const { id } of partOf) named.add(id);
+      return { ...rollout, partOf: partOf.length > 0 ? partOf.map(({ id }) => id) : undefined };
     });
-    const rollouts = [...all.flat().map((record) => this.restartOf(record)), ...summed].filter(
-      (one) => one !== undefined,
-    );
-    return rollouts.sort(
-      (a, b) => Number(isOver(a.phase)) - Number(isOver(b.phase)) || compareText(b.startedAt, a.startedAt),
-    );
+    const restarts = records.flatMap((record) => {
+      const [rollout, count] = [this.restartOf(record), replicas.get(workloadKey(workloadOf(record)))];
+      const pods = rollout && count && podCount(count.ready, count.desired, rollout);
+      return rollout ? { ...rollout, partOf: changeIds.get(record), pods } : [];
+    });
+    // One that has failed still holds its edit.
+    const current = changes.flatMap(({ name, status, failure }) => {
+      const rollout = wholes.get(name);
+      return rollout && (named.has(rollout.id) || failure || (status && !isOver(status.phase))) ? rollout : [];
+    });
+    return withPodsSummed([...restarts, ...ofNamespaces, ...current]);
+  }
+
+  /** A rollout that waits for its stage has no workflow, and gets one a moment after that wait, if at all. */
+  async mayLackWorkflow(id: string): Promise<boolean> {
+    const { records } = await this.find(id);
+    const open = records.filter(isOpen);
+    return open.length > 0
+      ? open.some(({ status }) => status?.stage)
+      : records.length > 0 && records.every(isUnstarted);
   }
 
   async status(id: string): Promise<Rollout | undefined> {
@@ -121,8 +156,7 @@ export class RecordChannel implements Channel {
     return status && { id: workflowId(RESTART, this.cluster, workloadOf(record)), type: RESTART, ...status };
   }
 
-  private async changeOf(source: string, records: RestartRecord[]): Promise<Rollout | undefined> {
-    const members = membersOfChange(source, records);
+  private async changeOf(source: string, members: RestartRecord[]): Promise<Rollout | undefined> {
     const namespace = members[0]?.namespace;
     if (namespace === undefined || !isSourceId(source)) return undefined;
     const history = mayBeUndone(members)

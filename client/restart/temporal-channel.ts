@@ -1,20 +1,23 @@
-import { once } from 'es-toolkit';
 import pMap from 'p-map';
+import { PlainError } from '../../model/errors.js';
 import { isSourceId } from '../../model/kube/reference.js';
 import { isOver } from '../../model/status/status.js';
-import { RESTART } from '../../workflows/contract.js';
+import { APPLY, CHANGE, REFRESH, RESTART, STAGED_CHANGE } from '../../workflows/contract.js';
 import { BusyWorkerError } from '../errors.js';
 import type { Rollout, Rollouts } from '../temporal/rollouts.js';
 import type { Channel } from './channel.js';
+import type { RecordChannel } from './record-channel.js';
 
-/** Each running workflow costs a query, so beyond this many, the records answer for the restarts. */
-const MOST_QUERIED = 50;
-
-/** Through Temporal, for rollouts of every kind. `records` answers for a workflow that is too busy to. */
-export function temporalChannel(rollouts: Rollouts, records: () => Channel): Channel {
+/** Through Temporal, for rollouts of every kind. `records` answers where there is no workflow yet, or it is too busy to. */
+export function temporalChannel(rollouts: Rollouts, records: () => RecordChannel): Channel {
+  const mayLackWorkflow = async (id: string): Promise<boolean> =>
+    (await unlessOutOfReach(async () => records().mayLackWorkflow(id))) ?? false;
   return {
-    list: (namespace) => list(rollouts, namespace, async () => records().list(namespace)),
-    status: (id) => rollouts.status(id).catch(ifBusy(async () => records().status(id))),
+    list: (namespace) => list(rollouts, namespace, records),
+    async status(id) {
+      const shown = await rollouts.status(id).catch(ifBusy(async () => records().status(id)));
+      return (!shown || isOver(shown.phase)) && (await mayLackWorkflow(id)) ? records().status(id) : shown;
+    },
     async version(id) {
       const info = await rollouts.describe(id);
       return info?.status.name === 'RUNNING' ? `${info.runId}/${info.historyLength}` : undefined;
@@ -25,25 +28,32 @@ export function temporalChannel(rollouts: Rollouts, records: () => Channel): Cha
       const { change = '' } = request;
       if (workloads[0] && isSourceId(change)) await rollouts.joinChange(workloads[0].namespace, change, workloads);
     },
-    signal: (id, { control, ...payload }) => rollouts.signal(id, control, payload),
+    async signal(id, request) {
+      const { control, ...payload } = request;
+      return (
+        (await rollouts.signal(id, control, payload)) || ((await mayLackWorkflow(id)) && records().signal(id, request))
+      );
+    },
   };
 }
 
-async function list(rollouts: Rollouts, namespace: string, listRecords: () => Promise<Rollout[]>): Promise<Rollout[]> {
-  const latest = await rollouts.describeLatest(namespace);
-  const running = new Set(latest.filter(({ status }) => status.name === 'RUNNING'));
-  // Temporal can be reached without the cluster.
-  const recorded = once(async () => new Map((await listRecords().catch(() => [])).map((one) => [one.id, one])));
-  return pMap(
-    latest,
-    async (info) => {
-      const isOneOfMany = running.size > MOST_QUERIED && running.has(info) && info.type === RESTART;
-      const record = isOneOfMany ? (await recorded()).get(info.workflowId) : undefined;
-      if (record && !isOver(record.phase)) return record;
-      return rollouts.statusOf(info).catch(ifBusy(async () => (await recorded()).get(info.workflowId)));
-    },
-    { concurrency: 16 },
-  );
+/** The records list any number of pod rollouts at once, where each running workflow would cost a query. */
+async function list(rollouts: Rollouts, namespace: string, records: () => Channel): Promise<Rollout[]> {
+  const query = async (types: string[]): Promise<Rollout[]> =>
+    pMap(await rollouts.describeLatest(namespace, types), (info) => rollouts.statusOf(info), { concurrency: 16 });
+  const [recorded, others] = await Promise.all([
+    unlessOutOfReach(async () => records().list(namespace)),
+    query([REFRESH, APPLY]),
+  ]);
+  return [...(recorded ?? (await query([RESTART, CHANGE, STAGED_CHANGE]))), ...others];
+}
+
+/** Temporal can be reached without the cluster. */
+function unlessOutOfReach<T>(ask: () => Promise<T>): Promise<T | undefined> {
+  return ask().catch((error: unknown) => {
+    if (!(error instanceof PlainError)) throw error;
+    return undefined;
+  });
 }
 
 function ifBusy(readRecord: () => Promise<Rollout | undefined>): (error: unknown) => Promise<Rollout> {

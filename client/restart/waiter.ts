@@ -78,19 +78,26 @@ export class Waiter {
       const workloads = await this.look().catch(asOutage);
       const pending = workloads.filter(({ outcome }) => outcome === 'pending');
       const failed = workloads.filter(({ outcome }) => outcome === 'failed');
-      if (failed.length > 0) return { outcome: 'failed', message: summarize(failed), workloads };
+      if (failed.length > 0) return { outcome: 'failed', message: this.summarize(failed), workloads };
       if (pending.length === 0) {
         const lines = [...describeSuccess(workloads), ...this.undos.notes, ...(this.deploy?.release?.warnings ?? [])];
         return { outcome: 'current', message: lines.join('\n'), workloads };
       }
       if (Date.now() >= deadline) {
-        const message = `Timed out after ${formatDuration(timeout)}. ${summarize(pending)}`;
+        const message = `Timed out after ${formatDuration(timeout)}. ${this.summarize(pending)}`;
         return { outcome: 'timeout', message, workloads };
       }
-      if (shown !== summarize(pending)) onProgress?.((shown = summarize(pending)));
+      if (shown !== this.summarize(pending)) onProgress?.((shown = this.summarize(pending)));
       // A large namespace is asked less often.
       await sleep(Math.min(Math.max(POLL, 3 * (Date.now() - began)), deadline - Date.now()));
     }
+  }
+
+  private summarize(findings: Finding[]): string {
+    const isSpread = this.targets.some(({ namespace }) => namespace !== this.targets[0]?.namespace);
+    const placed = (one: Finding): Finding =>
+      one.namespace ? { ...one, target: `${one.target} in ${one.namespace}` } : one;
+    return summarize(isSpread ? findings.map(placed) : findings);
   }
 
   private async look(): Promise<Finding[]> {

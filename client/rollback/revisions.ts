@@ -84,15 +84,14 @@ function numberOf(history: History, { number, digest }: Revision, asked: number 
 /** The revisions of one source. It does everything with the caller's own rights. */
 export class SourceRevisions {
   private readonly api: Api;
-  private readonly namespace: string;
   private readonly source: SourceId;
 
   constructor(
     private readonly to: Connections,
     target: string,
+    private readonly namespace = to.namespace,
   ) {
     this.api = to.api;
-    this.namespace = to.namespace;
     const source = sourceIn(target);
     if (!source) throw new UsageError(`${target} has no revisions. Name a ConfigMap or Secret, such as configmap/app.`);
     this.source = source;

@@ -13,9 +13,11 @@ import { randomUUID } from 'node:crypto';
 import type { Member } from '../../model/change/members.js';
 import { SECOND } from '../../model/duration.js';
 import { PlainError } from '../../model/errors.js';
+import type { Listed } from '../../model/inspect/overview.js';
 import { nameOf } from '../../model/kube/object.js';
 import { splitSource, type SourceId } from '../../model/kube/reference.js';
 import type { RefreshRequest } from '../../model/refresh/request.js';
+import type { StagedChange } from '../../model/source/staged-change.js';
 import type { RequestOptions, RestartRequest } from '../../model/status/control.js';
 import { isOver, type Status } from '../../model/status/status.js';
 import { escapeMarkdown } from '../../model/text.js';
@@ -29,7 +31,7 @@ import {
   REFRESH,
   RESTART,
   restartSignal,
-  ROLLOUT_TYPES,
+  STAGED_CHANGE,
   STATUS_MEMO,
   statusQuery,
   taskQueue,
@@ -37,17 +39,17 @@ import {
   type ChangeInput,
   type RefreshInput,
   type RestartInput,
+  type StagedChangeInput,
 } from '../../workflows/contract.js';
 import { BusyWorkerError, NoWorkerError } from '../errors.js';
-import { splitId, type Target } from '../target.js';
+import { splitId, targetOfStagedChange, type Target } from '../target.js';
 import { rootCause } from './connection.js';
 import { Indexer } from './search-attributes.js';
 import { parseStatus, type Info } from './stored-status.js';
 
-export interface Rollout extends Status {
-  id: string;
+/** Only one in a listing has `partOf` and `pods`. */
+export interface Rollout extends Status, Listed {
   type: string;
-  startedAt: string;
 }
 
 const DEADLINE = 7 * SECOND;
@@ -140,6 +142,14 @@ export class Rollouts {
     );
   }
 
+  /** Starts its workflow, or wakes the one that runs. */
+  async wakeStagedChange(change: StagedChange): Promise<void> {
+    const { name, source } = change;
+    const input: StagedChangeInput = { cluster: this.cluster, name, source };
+    const signal = { signal: lookAgainSignal.name, signalArgs: [] };
+    await this.launch(STAGED_CHANGE, targetOfStagedChange(change), `Roll out ${source} in stages`, input, signal);
+  }
+
   /** False when the target is being refreshed already. */
   startRefresh(request: RefreshRequest, asked?: RequestOptions): Promise<boolean> {
     const input: RefreshInput = { cluster: this.cluster, request, asked };
@@ -216,9 +226,9 @@ export class Rollouts {
   }
 
   /** The latest workflow of each target, running ones first. The namespace '' stands for all. */
-  async describeLatest(namespace: string): Promise<Info[]> {
+  async describeLatest(namespace: string, wanted: string[]): Promise<Info[]> {
     const latest = new Map<string, Info>();
-    const types = ROLLOUT_TYPES.map((type) => `'${type}'`).join(', ');
+    const types = wanted.map((type) => `'${type}'`).join(', ');
     for (const [test, most] of [
       ['=', Infinity],
       ['!=', MOST_ENDED],

@@ -20,7 +20,7 @@ const statusSchema = z.looseObject({
   until: z.string().optional(),
   causes: z.array(causeSchema).optional().catch(undefined),
   requests: z.array(pastRequestSchema).optional().catch(undefined),
-  workloads: z.array(z.object({ target: z.string(), phase: word(PHASES), reason: word(ALL_REASONS) })).optional(),
+  workloads: z.array(z.looseObject({ target: z.string(), phase: word(PHASES), reason: word(ALL_REASONS) })).optional(),
   warnings: z.array(z.string()).optional(),
 });
 

@@ -41,9 +41,11 @@ export class Prometheus {
     return new Prometheus(`http://${address}`, folder, daemon, pods);
   }
 
-  /** Scrapes this worker in place of any earlier one, with the `namespace` that a PodMonitor would give it. */
+  /** Scrapes this worker in place of any earlier one, with a PodMonitor's `namespace`, and a `cluster` as from Thanos. */
   async scrape({ metrics }: RunningWorker): Promise<void> {
-    const targets = [{ targets: [new URL(metrics).host], labels: { namespace: 'rollkeeper-system' } }];
+    const targets = [
+      { targets: [new URL(metrics).host], labels: { namespace: 'rollkeeper-system', cluster: 'sandbox' } },
+    ];
     await writeFile(join(this.folder, 'next'), JSON.stringify(targets));
     await rename(join(this.folder, 'next'), join(this.folder, 'workers.json'));
   }

@@ -16,6 +16,7 @@ import { BUDGETS, CLAIMS, CONFIGS, HISTORIES, JOB_STEPS, NAMESPACES, NODES, PODS
 import { readOrder } from './order.js';
 import { podsOf, readWorkload } from './owners.js';
 import type { Readers } from './readers.js';
+import { readStaging } from './staged.js';
 
 /** Reads all that bears on a workload's restart. Nothing comes back when the workload is gone. */
 export async function observe(readers: Readers, ref: WorkloadRef): Promise<Observation | undefined> {
@@ -55,6 +56,7 @@ async function readAlone(readers: Readers, ref: WorkloadRef): Promise<Observatio
       sourcesAhead({ workload, sources, pods, record }).length > 0
         ? await readDeploySteps(readers, ref.namespace)
         : undefined,
+    staging: await readStaging(readers, policy, namespace?.labels, sources),
     surroundings,
     replicaSets,
   };

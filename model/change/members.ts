@@ -1,5 +1,5 @@
 import { groupBy } from '../collections.js';
-import { isOver, type Part, type Phase, type State } from '../status/status.js';
+import { isEcho, isOver, type Part, type Phase, type State } from '../status/status.js';
 import { count } from '../text.js';
 
 /** A workload that was restarted by hand as a consumer of a source. The revision is the one that its rollout brings. */
@@ -32,9 +32,12 @@ const URGENCY: Phase[] = [
 ];
 
 export function byUrgency<T extends Part>(parts: readonly T[]): T[] {
-  // Those that merely echo the canary's trouble come after it.
-  const rank = ({ phase, reason }: Part): number => URGENCY.indexOf(phase) + (reason === 'CanaryFailed' ? 0.5 : 0);
-  return parts.toSorted((a, b) => rank(a) - rank(b));
+  return parts.toSorted((a, b) => urgencyOf(a) - urgencyOf(b));
+}
+
+/** The lower, the more urgent. Those that merely echo a failure come after it. */
+export function urgencyOf({ phase, reason }: Pick<Part, 'phase' | 'reason'>): number {
+  return URGENCY.indexOf(phase) + (isEcho(reason) ? 0.5 : 0);
 }
 
 /** A change stands as its most urgent workload does. */

@@ -1,6 +1,6 @@
 import { compareText, groupBy } from '../collections.js';
 import { requestsOf } from '../restart/record/past-rollouts.js';
-import { isOpen, type RestartRecord } from '../restart/record/record.js';
+import { isOpen, isUnstarted, type RestartRecord } from '../restart/record/record.js';
 import { ownRequests } from '../restart/record/requests.js';
 import { statusOfRecord, type DatedStatus } from '../restart/record/summary.js';
 import { rollbackNotes, undoSince } from '../rollback/undo.js';
@@ -73,6 +73,7 @@ export function statusOfChange({ namespace, source, members, history, unrecorded
     progress: { done: parts.filter(({ phase }) => isOver(phase)).length, total: parts.length },
     ...originOfChange(source, members),
     warnings: warnings.length > 0 ? warnings : undefined,
+    stage: recorded.find(({ stage }) => stage)?.stage,
     workloads: byUrgency(parts)
       .slice(0, MOST_PARTS)
       .map(({ target, phase, reason }) => ({ target, phase, reason })),
@@ -82,7 +83,8 @@ export function statusOfChange({ namespace, source, members, history, unrecorded
 
 /** Whether the source's revisions may have something to add to what these records say. */
 export function mayBeUndone(members: readonly RestartRecord[]): boolean {
-  return members.some(({ status }) => status && (isWorrying(status.phase) || status.checkpoint?.undos));
+  const begun = members.filter((record) => !isUnstarted(record));
+  return begun.some(({ status }) => status && (isWorrying(status.phase) || status.checkpoint?.undos));
 }
 
 /** The edit behind a change, and the latest requests that its workloads have taken up. */

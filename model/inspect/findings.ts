@@ -28,7 +28,8 @@ export function failIfNowhereRunning(findings: Finding[]): Finding[] {
 
 export function summarize(findings: Finding[]): string {
   // Those that merely echo the canary's trouble come after it.
-  const echoes = ({ message }: Finding): number => Number(/\((CanaryFailed|AwaitingCanary|Queued)\)/.test(message));
+  const echoes = ({ message }: Finding): number =>
+    Number(/\((CanaryFailed|AwaitingCanary|StageFailed|AwaitingStage|Queued)\)/.test(message));
   const [first] = findings.toSorted((a, b) => echoes(a) - echoes(b));
   const others = findings.length - 1;
   return `${first?.target ?? ''}${others > 0 ? ` (and ${others} more)` : ''}: ${first?.message ?? ''}`;

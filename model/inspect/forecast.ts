@@ -19,6 +19,9 @@ const UNFORESEEN: Reason[] = [
   'Flapping',
   'RestartLoop',
   'CheckFailed',
+  'StageFailed',
+  'StagePaused',
+  'AwaitingStage',
   'AwaitingCanary',
   'CanaryFailed',
 ];

@@ -14,3 +14,10 @@ export const amountSchema = z
 export function podsIn({ amount, percent }: Amount, desired: number, round = Math.floor): number {
   return percent ? round((desired * amount) / 100) : amount;
 }
+
+export const HALF: Amount = { amount: 50, percent: true };
+
+/** Rounded down, and at least one. */
+export function batchSize(replicas: number, limit = HALF): number {
+  return Math.max(1, podsIn(limit, replicas));
+}

@@ -2,6 +2,7 @@
 import { parseDuration } from '../duration.js';
 import { AnnotationReader, parseBoolean } from '../kube/annotations.js';
 import { GROUP, type Strings } from '../kube/object.js';
+import { allowed } from './enforce.js';
 import type { Policy } from './policy.js';
 
 export interface CanarySettings {
@@ -25,8 +26,14 @@ export function readCanary(annotations: Strings = {}): Partial<CanarySettings> &
 
 export function canaryFor({ policy, namespaceAnnotations, sources }: Scope, id: string): CanarySettings {
   const { source } = sources.find((one) => one.id === id) ?? {};
-  const own = readCanary(source === 'unreadable' ? undefined : source?.annotations);
-  const inherited = readCanary(namespaceAnnotations);
+  const read = (annotations?: Strings): Partial<CanarySettings> => {
+    const { enabled, soak } = readCanary(annotations);
+    return { enabled: allowed(policy, 'canary', enabled), soak: allowed(policy, 'canarySoak', soak) };
+  };
+  const [own, inherited] = [
+    read(source === 'unreadable' ? undefined : source?.annotations),
+    read(namespaceAnnotations),
+  ];
   return {
     enabled: own.enabled ?? inherited.enabled ?? policy.canary,
     soak: own.soak ?? inherited.soak ?? policy.canarySoak,

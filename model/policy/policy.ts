@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { checksSchema, type Check } from '../checks/check.js';
+import { compareText } from '../collections.js';
 import { MINUTE, parseDuration } from '../duration.js';
 import { describeIssues } from '../errors.js';
 import type { Amount } from '../kube/amount.js';
@@ -10,14 +11,17 @@ import { NOTIFIED_EVENTS } from '../status/notification.js';
 import type { State } from '../status/status.js';
 import { enumerate } from '../text.js';
 import { reportedSchema } from '../status/conditions.js';
+import { FIELDS, type Field } from './enforce.js';
 import { freezeSchema, type Freeze } from './freezes.js';
 import { unanchored, type Pattern } from './pattern.js';
 import { leastMode, rollbackModeSchema, type RollbackMode } from './rollback.js';
 import { parseMaxUnavailable, STRATEGIES, type Strategy } from './settings.js';
 import { parseSourcePattern } from './source-list.js';
+import { stagesSchema, type Stage } from './stages.js';
 import { scheduleSchema, type Schedule } from './windows.js';
 
 const DEFAULT_CONCURRENCY = 50;
+const DEFAULT_STAGE_WAIT = MINUTE;
 
 const webhookSchema = z.object({
   /** In the system namespace. */
@@ -58,6 +62,9 @@ const specSchema = z.object({
   windows: scheduleSchema.default([]),
   freezes: listOf(freezeSchema),
   webhook: webhookSchema.optional(),
+  stages: stagesSchema.default([]),
+  stageWait: parsedBy(parseDuration).optional(),
+  enforce: listOf(z.enum(FIELDS)),
 });
 
 /** Refreshes and applies go on under an invalid config, so a mistake in one must not lift its sound freezes. */
@@ -113,6 +120,10 @@ export interface Policy {
   windows: Schedule[];
   freezes: Freeze[];
   webhooks: Webhook[];
+  stages: Stage[];
+  /** How long an edit waits for the earlier stages that have not got it. */
+  stageWait: number;
+  enforced: Field[];
   /** While there is one, nothing is restarted: the unreadable part may be what protects a pod. */
   problems: string[];
 }
@@ -131,6 +142,7 @@ export function protectedNamespaces(systemNamespace: string): string[] {
 export function mergePolicy(configs: readonly Config[], systemNamespace: string): Policy {
   const specs = configs.flatMap(({ spec }) => spec ?? []);
   const limits = specs.flatMap((spec) => spec.maxConcurrentRollouts ?? []);
+  const waits = specs.flatMap((spec) => spec.stageWait ?? []);
   const caps = limits.filter((limit) => limit > 0);
   return {
     version: configs
@@ -159,13 +171,19 @@ export function mergePolicy(configs: readonly Config[], systemNamespace: string)
     windows: specs.map((spec) => spec.windows),
     freezes: configs.flatMap(({ freezes }) => freezes),
     webhooks: specs.flatMap((spec) => spec.webhook ?? []),
+    stages: configs.toSorted((a, b) => compareText(a.name, b.name)).flatMap(({ spec }) => spec?.stages ?? []),
+    stageWait: waits.length > 0 ? Math.max(...waits) : DEFAULT_STAGE_WAIT,
+    enforced: specs.flatMap((spec) => spec.enforce),
     problems: configs.flatMap(({ name, problems }) => problems.map((problem) => `AutoApplyConfig ${name}: ${problem}`)),
   };
 }
 
-/** What belongs to no namespace, as an apply does, has the namespace ''. */
-export function webhooksFor({ webhooks }: Policy, namespace: string): Webhook[] {
-  return webhooks.filter(({ namespaces }) => namespaces.length === 0 || namespaces.includes(namespace));
+/**
+ * What belongs to no namespace, as an apply does, has the namespace ''. A webhook that hears of everything is told of a
+ * staged change as a whole, and not of its rollouts in each `stage`.
+ */
+export function webhooksFor({ webhooks }: Policy, namespace: string, stage?: string): Webhook[] {
+  return webhooks.filter(({ namespaces }) => (namespaces.length === 0 && !stage) || namespaces.includes(namespace));
 }
 
 export function whyInvalid({ problems }: Policy): State | undefined {

@@ -3,7 +3,7 @@ import { AnnotationReader, oneOf } from '../kube/annotations.js';
 import { GROUP, type Strings } from '../kube/object.js';
 
 /** From the one that writes least to the one that writes most. */
-const ROLLBACK_MODES = ['Off', 'Manual', 'Auto'] as const;
+export const ROLLBACK_MODES = ['Off', 'Manual', 'Auto'] as const;
 export type RollbackMode = (typeof ROLLBACK_MODES)[number];
 
 /** kubectl reads an unquoted `Off` as false. */
@@ -21,18 +21,4 @@ export function readRollback(annotations: Strings = {}): { mode?: RollbackMode; 
     oneOf(...ROLLBACK_MODES)(text.replace(/^[a-z]/, (letter) => letter.toUpperCase())),
   );
   return { mode, problems: reader.problems };
-}
-
-/** The source's annotation wins over the namespace's. A mistyped one neither writes to the source nor drops snapshots. */
-export function rollbackMode(
-  policy: RollbackMode,
-  namespace?: Strings,
-  source?: Strings,
-  hasSnapshots = false,
-): RollbackMode {
-  return [namespace, source].reduce((inherited: RollbackMode, annotations) => {
-    const { mode = inherited, problems } = readRollback(annotations);
-    if (problems.length === 0) return mode;
-    return hasSnapshots ? 'Manual' : leastMode([inherited, 'Manual']);
-  }, policy);
 }

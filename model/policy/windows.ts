@@ -1,6 +1,6 @@
 import { Cron } from 'croner';
 import { z } from 'zod';
-import { parsePositiveDuration } from '../duration.js';
+import { parsePositiveDuration, SECOND } from '../duration.js';
 import { describeIssues, messageOf, PlainError } from '../errors.js';
 import { parsedBy } from '../kube/object.js';
 import type { State } from '../status/status.js';
@@ -66,13 +66,26 @@ export function nextOpening(schedules: readonly Schedule[], now: number): number
   return undefined;
 }
 
+const OPENINGS_COMPARED = 14;
+
+/** Whether one of the next windows of a schedule begins or ends while one of those others is closed. */
+export function reachesOutside(schedule: Schedule, others: readonly Schedule[], now: number): boolean {
+  if (schedule.length === 0) return others.some(({ length }) => length > 0);
+  return schedule.some(({ opens, duration }) =>
+    opens
+      .nextRuns(OPENINGS_COMPARED, new Date(now))
+      .flatMap((start) => [start.getTime(), start.getTime() + duration - SECOND])
+      .some((time) => others.some((other) => opening(other, time) > time)),
+  );
+}
+
 /** `wayOut` is a sentence on how to go ahead regardless. */
 export function whyClosed(schedules: readonly Schedule[], now: number, wayOut: string): State | undefined {
   const next = nextOpening(schedules, now);
   if (next === now) return undefined;
   const when =
     next === undefined
-      ? 'The windows of the AutoApplyConfigs do not overlap.'
+      ? 'The windows that apply to it do not overlap.'
       : `It begins at ${describeTime(next)}, when the next window opens.`;
   const until = next === undefined ? undefined : new Date(next).toISOString();
   return { reason: 'OutsideWindow', message: `${when} ${wayOut}`, until };

@@ -11,6 +11,7 @@ import { isServing, type Classification } from './classify.js';
 import { isAheadOfHistory, type ObservedSource } from './observation.js';
 import { runningSteps } from './gates/deploys.js';
 import { missingConfig } from './gates/holds.js';
+import { stageFacts } from './gates/stages.js';
 import { works } from './health/pod-health.js';
 import { hasSurplus, missingPods, unprovenPods } from './health/replacements.js';
 import { hasCrashed, trustedAt } from './health/soak.js';
@@ -39,6 +40,7 @@ const FACTS: Record<Topic, (state: RolloutState) => unknown> = {
   queue: ({ record }) => record.admitted,
   recording: ({ sources }) => sources.map(isAheadOfHistory),
   deploy: runningSteps,
+  stage: stageFacts,
 };
 
 /** A released pod, and a raised `minReadySeconds`, have to be put back whatever became of their rollout. */

@@ -7,8 +7,10 @@ import type { Strings } from '../kube/object.js';
 import type { Pod } from '../kube/pod.js';
 import type { Read, SourceId } from '../kube/reference.js';
 import { whyExcluded, type Policy } from '../policy/policy.js';
+import type { NumberedStage } from '../policy/stages.js';
 import type { History } from '../source/history.js';
 import { changedKeys, type Source } from '../source/source.js';
+import type { StagedChange } from '../source/staged-change.js';
 import { asRecorded, isRecorded } from '../source/summarized.js';
 import { whyReloaded, whyUnfollowed, type Reading } from '../workload/following.js';
 import type { Workload } from '../workload/workload.js';
@@ -40,6 +42,12 @@ export interface Surroundings {
   cordoned: boolean;
 }
 
+/** The stage of a workload's namespace, and the staged changes whose values its sources have. */
+export interface Staging {
+  stage: NumberedStage;
+  changes: StagedChange[];
+}
+
 /** All that the cluster says about one workload at one moment. */
 export interface Observation {
   workload: Workload;
@@ -54,6 +62,7 @@ export interface Observation {
   budgets: Budget[];
   /** Those of its namespace, where a deploy has written one of its sources ahead of it. */
   deploySteps?: DeployStep[];
+  staging?: Staging;
   /** These two only for a Deployment. */
   surroundings?: Surroundings;
   replicaSets?: Workload[];

@@ -6,6 +6,7 @@ import { truncate } from '../text.js';
 import { whyReloaded } from '../workload/following.js';
 import { classifyPods, type Classification } from './classify.js';
 import { readingOf, type Observation } from './observation.js';
+import { isCancelledInAllStages } from './gates/stages.js';
 import { analyse } from './health/analysis.js';
 import { stillInjected } from './health/injected.js';
 import { isBroken, podHealth, type Standard } from './health/pod-health.js';
@@ -27,13 +28,14 @@ export interface Context {
 /** Puts what the cluster says now together with what the rollout remembers. */
 export function rolloutState(observed: Observation, { now, timing, run }: Context): RolloutState {
   const classified = withRequests(classifyPods(observed, now), now);
-  const asked = classified.record;
+  const { revision } = classified;
+  const asked = isCancelledInAllStages(classified) ? { ...classified.record, cancelled: revision } : classified.record;
   // A workflow that takes over from a terminated one queues again.
   const isTakingOver = run !== undefined && (asked.status?.run ?? run) !== run;
   const admitted = asked.admitted && !isTakingOver;
   const state = { ...classified, record: { ...asked, admitted, update: currentUpdate(classified, now) } };
   const checkpoint = storedCheckpoint(state, run);
-  const earlier = checkpoint?.revision === state.revision ? checkpoint.probation : undefined;
+  const earlier = checkpoint?.revision === revision ? checkpoint.probation : undefined;
   const { workload, record, changedAt, stale, onDeadNode, sources } = state;
   const soak: Soak = {
     minReady: workload.settings.minReady ?? timing.minReady,

@@ -1,7 +1,7 @@
 /** What to do about a change, given the failures in its namespace. */
 import { compareText } from '../collections.js';
 import { nameOf } from '../kube/object.js';
-import { rollbackMode } from '../policy/rollback.js';
+import { rollbackMode } from '../policy/rollback-mode.js';
 import { isShunned } from '../restart/gates/known-bad.js';
 import type { History } from '../source/history.js';
 import {
@@ -67,7 +67,7 @@ function whyIrreversible(
   archive: Archive,
 ): string | undefined {
   const id = history.source;
-  const set = rollbackMode(state.policy.rollback, state.namespaceAnnotations, source?.annotations);
+  const set = rollbackMode(state.policy, state.namespaceAnnotations, source?.annotations);
   const mode = !log ? 'Off' : history.versions?.isOn ? 'Auto' : set;
   if (!source || !isRecorded(history, source.content)) return `${id} has been edited since`;
   if (source.immutable) return `${id} is immutable, and Rollkeeper replaces no source`;

@@ -1,7 +1,7 @@
 /** Config that came under a new name is undone in the pod template, since no source has been edited. */
 import { nameOf } from '../kube/object.js';
 import type { SourceId } from '../kube/reference.js';
-import { rollbackMode } from '../policy/rollback.js';
+import { rollbackMode } from '../policy/rollback-mode.js';
 import type { RestartRecord } from '../restart/record/record.js';
 import { isDown, type RolloutState } from '../restart/step.js';
 import { enumerate } from '../text.js';
@@ -35,7 +35,7 @@ export function renameToUndo(state: RolloutState): RenameUndo | undefined {
     if (workload.reads.every(({ source }) => source !== id)) continue;
     const { source } = sources.find((one) => one.id === id) ?? {};
     const annotations = source === 'unreadable' ? undefined : source?.annotations;
-    if (!replaces || replaces === id || rollbackMode(policy.rollback, namespaceAnnotations, annotations) !== 'Auto')
+    if (!replaces || replaces === id || rollbackMode(policy, namespaceAnnotations, annotations) !== 'Auto')
       return undefined;
     if (!sources.some((one) => one.id === replaces && one.source)) return undefined;
     renames.set(id, replaces);

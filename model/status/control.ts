@@ -6,7 +6,7 @@ export const CONTROLS = ['cancel', 'yolo', 'pause', 'resume'] as const;
 export type Control = (typeof CONTROLS)[number];
 
 /** What `skip` can pass. Batches and health checks are not among them. */
-export const GATES = ['budget', 'window', 'canary', 'order', 'queue', 'bake'] as const;
+export const GATES = ['budget', 'window', 'canary', 'order', 'queue', 'bake', 'stage'] as const;
 export type Gate = (typeof GATES)[number];
 
 export const SIGNALS = [...CONTROLS, 'skip'] as const;
@@ -28,6 +28,8 @@ export interface ControlRequest extends RequestOptions {
 export interface PastRequest extends Omit<ControlRequest, 'control'> {
   /** `start` is of a refresh or an apply. */
   control: ControlRequest['control'] | 'restart' | 'start';
+  /** The one that a staged change is to go on without. */
+  namespace?: string;
   at: string;
 }
 
@@ -51,7 +53,16 @@ export function readSignal(control: ControlRequest['control'], payload: unknown)
 }
 
 /** As it is typed: `skip budget`. */
-export function nameOfRequest({ control, gate }: { control: string; gate?: Gate }): string {
+export function nameOfRequest({
+  control,
+  gate,
+  namespace,
+}: {
+  control: string;
+  gate?: Gate;
+  namespace?: string;
+}): string {
+  if (namespace) return `${control} namespace ${namespace}`;
   return gate ? `${control} ${gate}` : control;
 }
 

@@ -1,11 +1,11 @@
 import { describeCauses } from './cause.js';
-import { isBadEdit, type Status } from './status.js';
+import { isBadEdit, isEcho, type Status } from './status.js';
 
 export const NOTIFIED_EVENTS = ['halted', 'blocked', 'flapping', 'finished', 'undone'] as const;
 
 export interface Notification extends Pick<
   Status,
-  'target' | 'namespace' | 'phase' | 'reason' | 'message' | 'progress' | 'causes'
+  'target' | 'namespace' | 'phase' | 'reason' | 'message' | 'progress' | 'causes' | 'stage'
 > {
   event: (typeof NOTIFIED_EVENTS)[number];
   cluster: string;
@@ -17,9 +17,11 @@ export interface Notification extends Pick<
 /** What a status is worth telling as, given that a block counts only once it has lasted. */
 export function eventOf(status: Status, hasLasted: boolean): Notification['event'] | undefined {
   const { phase, reason } = status;
-  if (phase === 'Halted') return reason === 'CanaryFailed' || isBadEdit(status) ? undefined : 'halted';
+  if (phase === 'Halted') return isEcho(reason) || isBadEdit(status) ? undefined : 'halted';
   // The undo was told of when it was made.
   if (reason === 'RolledBack') return undefined;
+  // The edit that took its place is told of.
+  if (reason === 'Superseded') return undefined;
   if (reason === 'Flapping') return 'flapping';
   if (phase === 'Blocked' || phase === 'Held' || reason === 'Finalizers') return hasLasted ? 'blocked' : undefined;
   const didNothing = reason === 'UpToDate' || reason === 'Excluded';

@@ -25,6 +25,7 @@ const REASONS = {
     'OutsideWindow',
     'Frozen',
     'Finalizers',
+    'AwaitingStage',
     'AwaitingCanary',
     'Baking',
     'AwaitingPredecessor',
@@ -48,8 +49,9 @@ const REASONS = {
     'SourceReplaced',
     'SourceWithdrawn',
     'UpdateAborted',
+    'NamespaceStuck',
   ],
-  Paused: ['PauseRequested'],
+  Paused: ['PauseRequested', 'StagePaused'],
   Halted: [
     'CrashLoop',
     'HealthTimeout',
@@ -59,11 +61,12 @@ const REASONS = {
     'Refused',
     'RestoreRefused',
     'CanaryFailed',
+    'StageFailed',
     'RestartLoop',
     'NodesFailed',
   ],
   Completed: ['Restarted', 'Rushed', 'UpToDate', 'Excluded', 'Refreshed', 'Applied'],
-  Cancelled: ['CancelRequested', 'WorkloadDeleted', 'Unproven', 'CancelledOutside'],
+  Cancelled: ['CancelRequested', 'WorkloadDeleted', 'Unproven', 'CancelledOutside', 'Superseded'],
   Failed: ['WorkflowEnded', 'Rejected', 'RefreshFailed', 'ApplyFailed', 'NotReady', 'RolledBack'],
 } as const;
 
@@ -101,9 +104,20 @@ export interface Status extends State {
   warnings?: string[];
   /** Of a change: its most urgent workloads. */
   workloads?: Part[];
+  /** Of a part of a staged change: the stage that its namespace is in. */
+  stage?: string;
+  /** Of a staged change. */
+  stages?: StageStatus[];
 }
 
-export type Part = Pick<Status, 'target' | 'phase' | 'reason'>;
+/** Only those of a staged change name their namespace and stage. */
+export type Part = Pick<Status, 'target' | 'phase' | 'reason' | 'stage'> & { namespace?: string };
+
+/** A stage in which no namespace has the edit has no phase. Its progress is in namespaces. */
+export interface StageStatus extends Partial<Pick<Status, 'phase' | 'reason'>> {
+  name: string;
+  progress: Progress;
+}
 
 const PHASE_OF = new Map(PHASES.flatMap((phase) => REASONS[phase].map((reason): [Reason, Phase] => [reason, phase])));
 
@@ -118,6 +132,16 @@ export function isOver(phase: Phase): boolean {
 /** The rollout has stopped on account of its own pods. */
 export function isHaltForHealth(reason: Reason): boolean {
   return ['CrashLoop', 'HealthTimeout', 'CheckFailed', 'MissingContainer', 'Reverted'].includes(reason);
+}
+
+/** The rollout stands still on account of its staged change. */
+export function isStageWait(reason: Reason): boolean {
+  return ['AwaitingStage', 'StagePaused', 'StageFailed'].includes(reason);
+}
+
+/** The rollout only repeats a failure that another has had. */
+export function isEcho(reason: Reason): boolean {
+  return reason === 'CanaryFailed' || reason === 'StageFailed';
 }
 
 /** An edit has failed in this workload. Its change tells of that, once for all its consumers. */

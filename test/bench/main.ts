@@ -9,6 +9,7 @@ import { WAITS } from './measure.js';
 import { plot } from './plot.js';
 import { idle, memory, scale } from './size.js';
 import { daemons, large, recovery, shared, small } from './speed.js';
+import { stages } from './stages.js';
 import { crowd, flood, frozen } from './stress.js';
 import { undo } from './undo.js';
 import { webhook } from './webhook.js';
@@ -23,6 +24,7 @@ const CASES = {
   crowd: ['2,000 workloads on one source', crowd],
   flood: ['A source that is rewritten five times a second', flood],
   undo: ['A bad edit to a ConfigMap that 100 Deployments of 4 share', undo],
+  stages: ['One edit in 500 namespaces, in three stages', stages],
   webhook: ['The webhook, at 100 pods a second', webhook],
   memory: ['Memory', memory],
   scale: ['Ten times the cluster', scale],

@@ -4,7 +4,7 @@ import { SHORT_LIVED } from '../support/process.js';
 
 /** Each breaks the built product, so that the observer should report the promise that it is named for. */
 export const SABOTAGE = {
-  'nothing below its floor': ['model/restart/strategies/limits.js', 'Math.max(1, podsIn', 'Math.max(desired, podsIn'],
+  'nothing below its floor': ['model/kube/amount.js', 'Math.max(1, podsIn', 'Math.max(replicas, podsIn'],
   'no pod for an untried config': ['model/restart/strategies/surge.js', "strategyOf(state) !== 'evict'", 'false'],
   'no budget passed': [
     'activities/eviction.js',

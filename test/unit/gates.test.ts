@@ -63,7 +63,7 @@ test.each(Object.keys(CASES))('the end of %s is news', (reason) => {
 
 test('every gate has a case here, or a suite of its own', () => {
   const elsewhere =
-    'Recording KnownBad MissingSource DeployUnderWay SourceReplaced SourceWithdrawn RestartLoop Flapping CheckFailed CanaryFailed';
+    'Recording KnownBad MissingSource DeployUnderWay SourceReplaced SourceWithdrawn RestartLoop Flapping CheckFailed CanaryFailed AwaitingStage StagePaused StageFailed';
   expect(new Set(GATE_RULES.map(({ reason }) => reason))).toEqual(
     new Set([...Object.keys(CASES), ...elsewhere.split(' ')]),
   );

@@ -4,7 +4,7 @@ import { checksSchema } from '../../model/checks/check.js';
 import { decide } from '../../model/restart/decide.js';
 import { withBackup } from '../../model/restart/record/record.js';
 import { rolloutState } from '../../model/restart/state.js';
-import { batchSize } from '../../model/restart/strategies/limits.js';
+import { batchSize } from '../../model/kube/amount.js';
 import { SEEDED } from '../support/model.js';
 import { Simulation } from '../support/simulation.js';
 

@@ -11,7 +11,7 @@ import { recordAfter } from '../../model/restart/record/status.js';
 import { diffValues } from '../../model/rollback/diff.js';
 import { failureOf } from '../../model/rollback/blame.js';
 import { judgeChange } from '../../model/rollback/judgement.js';
-import { rollbackMode } from '../../model/policy/rollback.js';
+import { rollbackMode } from '../../model/policy/rollback-mode.js';
 import {
   currentOf,
   firstRevision,
@@ -172,7 +172,9 @@ test('a good revision that was never copied stands in the way of an undo of its 
 });
 
 test('a mistyped annotation keeps the snapshots that there are', () => {
-  expect(rollbackMode('Off', {}, { 'autoapply.io/rollback': 'Manul' }, true)).toBe('Manual');
+  expect(rollbackMode({ rollback: 'Off', enforced: [] }, {}, { 'autoapply.io/rollback': 'Manul' }, true)).toBe(
+    'Manual',
+  );
 });
 
 test('keys are linked only until a revision is good, or nothing can be undone any more', () => {
@@ -192,7 +194,7 @@ test.each([
   ['Off', 'Atuo', undefined, 'Off'],
 ])('the policy %s, the namespace %s and the source %s come to %s', (policy, namespace, source, expected) => {
   const annotations = (mode) => (mode ? { 'autoapply.io/rollback': mode } : {});
-  expect(rollbackMode(policy, annotations(namespace), annotations(source))).toBe(expected);
+  expect(rollbackMode({ rollback: policy, enforced: [] }, annotations(namespace), annotations(source))).toBe(expected);
 });
 
 describe('a diff', () => {

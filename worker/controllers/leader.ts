@@ -2,6 +2,7 @@ import type { Rollouts } from '../../client/temporal/rollouts.js';
 import type { Webhook } from '../admission/webhook.js';
 import { DIGEST_KEY } from '../runtime/digest-key.js';
 import { ChangeController } from './change/controller.js';
+import { StagesController } from './change/stages.js';
 import { workQueue, type ControllerContext } from './context.js';
 import { HealthReporter } from './health/reporter.js';
 import { passReleases } from './helm/controller.js';
@@ -9,6 +10,7 @@ import { cleanUpAbandoned } from './nodes/abandoned.js';
 import { refreshOnDrift } from './nodes/drift.js';
 import { triggerRefreshes } from './nodes/refresh.js';
 import { drainTerminations } from './nodes/terminations.js';
+import { reportOverruled } from './policy/overruled.js';
 import { keepOwnObject } from './policy/own-objects.js';
 import { validate } from './policy/validator.js';
 import { publishWorkerInfo } from './policy/worker-info.js';
@@ -38,6 +40,7 @@ export function lead(
   if (context.sources.configmap) new HealthReporter(context, usage, context.sources.configmap);
 
   validate(context);
+  reportOverruled(context);
   keepOwnObject(context, 'secret', DIGEST_KEY, workQueue(context, 'digest-key', 1, confirmKey));
   const isPublished = publishWorkerInfo(context, webhook);
   webhook?.lead();
@@ -50,8 +53,9 @@ export function lead(
 
 function driveRollouts(context: ControllerContext, usage: Usage, rollouts: Rollouts): void {
   const changes = new ChangeController(context, rollouts);
-  const restarts = new WorkloadController(context, usage, rollouts, changes);
-  reviveLostWorkflows(context, rollouts, { restarts, changes });
+  const stages = new StagesController(context, rollouts);
+  const restarts = new WorkloadController(context, usage, rollouts, changes, stages);
+  reviveLostWorkflows(context, rollouts, { restarts, changes, stages });
   renewConditions(context);
   passReleases(context);
 

@@ -1,20 +1,24 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { Meter } from '../../activities/meter.js';
 import type { Cache } from '../../kube/cache.js';
-import { HISTORIES, PODS, RECORDS } from '../../kube/resources.js';
+import { HISTORIES, PODS, RECORDS, STAGED_CHANGES } from '../../kube/resources.js';
 import { ownerOf } from '../../kube/restart/owners.js';
 import { badEditOf, repeatedFailures } from '../../model/change/summary.js';
 import { SECOND } from '../../model/duration.js';
 import { nameOf } from '../../model/kube/object.js';
+import { isLive } from '../../model/kube/pod.js';
 import { failingPods, hasStoppedMidway, isStuck } from '../../model/restart/health/halted.js';
 import { workloadOf, type RestartRecord } from '../../model/restart/record/record.js';
-import { pinnedPods } from '../../model/source/history.js';
-import { isOver, phaseOf, PHASES, type Reason } from '../../model/status/status.js';
+import { undoneBy } from '../../model/rollback/undo.js';
+import { isPinned, pinnedPods, type History } from '../../model/source/history.js';
+import type { StagedChange } from '../../model/source/staged-change.js';
+import { isOver, isStageWait, phaseOf, PHASES, type Reason } from '../../model/status/status.js';
 import { workloadKey } from '../../model/workload/workload.js';
 
 const OPEN_PHASES = PHASES.filter((phase) => !isOver(phase) && phase !== 'Pending');
 const KINDS = ['restart', 'refresh', 'apply'];
 const WORKLOAD = ['namespace', 'workload'];
+const SOURCE = ['namespace', 'source'];
 
 type Sample = [labels: Record<string, string>, value: number];
 
@@ -75,6 +79,21 @@ export class Metrics implements Meter {
     this.gauge('stale_pods', 'Pods that run on an earlier config, excluded ones included', [], () => [
       [{}, new Set(cache.of(HISTORIES).list().flatMap(pinnedPods)).size],
     ]);
+    this.gauge('source_stale_pods', 'The same, for each source that has any', SOURCE, () =>
+      cache
+        .of(HISTORIES)
+        .list()
+        .flatMap((history) => staleSample(cache, history)),
+    );
+    this.gauge('undone_source', 'A source whose last edit was undone or withdrawn', SOURCE, () =>
+      cache.of(HISTORIES).list().flatMap(undoneSample),
+    );
+    this.gauge(
+      'stuck_staged_change',
+      'A staged change that needs a person',
+      ['source', 'change', 'phase', 'reason'],
+      () => cache.of(STAGED_CHANGES).list().flatMap(stagedSample),
+    );
     this.gauge('restarts', 'Pod rollouts now in each phase', ['phase'], () => {
       const phases = records.list().map(({ status }) => status?.phase);
       return OPEN_PHASES.map((phase) => [{ phase }, phases.filter((one) => one === phase).length]);
@@ -122,7 +141,26 @@ function labelsOf({ namespace, workload }: RestartRecord): Record<string, string
 
 function stuckSample(record: RestartRecord): Sample[] {
   const { status } = record;
-  return status && isStuck(status) ? [[{ ...labelsOf(record), phase: status.phase, reason: status.reason }, 1]] : [];
+  // Its staged change has one series for all its namespaces.
+  return status && isStuck(status) && !isStageWait(status.reason)
+    ? [[{ ...labelsOf(record), phase: status.phase, reason: status.reason }, 1]]
+    : [];
+}
+
+/** A pin outlasts its pod by some seconds. */
+function staleSample(cache: Cache, history: History): Sample[] {
+  const { namespace, source, pins } = history;
+  const pods = pins.length > 0 ? cache.of(PODS).list(namespace) : [];
+  const { length } = pods.filter((pod) => isLive(pod) && isPinned(history, pod.uid));
+  return length > 0 ? [[{ namespace, source }, length]] : [];
+}
+
+function undoneSample({ namespace, source, revisionLog, versions }: History): Sample[] {
+  return (versions?.withdrawal ?? (revisionLog && undoneBy(revisionLog))) ? [[{ namespace, source }, 1]] : [];
+}
+
+function stagedSample({ source, name, status }: StagedChange): Sample[] {
+  return status && isStuck(status) ? [[{ source, change: name, phase: status.phase, reason: status.reason }, 1]] : [];
 }
 
 /** It asks nothing of the API server, so that a scrape works while that is down. */

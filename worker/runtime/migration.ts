@@ -16,7 +16,7 @@ import { recordName } from '../../model/restart/record/record.js';
 import type { Request } from '../../model/restart/record/requests.js';
 import { coverageOf, historyName } from '../../model/source/history.js';
 import { CONTROLS, readRestart, readSignal, SIGNALS } from '../../model/status/control.js';
-import { CHANGE, joinSignal, PROCEDURE_MEMO, RESTART, restartSignal } from '../../workflows/contract.js';
+import { CHANGE, joinSignal, PROCEDURE_MEMO, RESTART, restartSignal, STAGED_CHANGE } from '../../workflows/contract.js';
 
 const memoSchema = z.object({ procedure: z.number() }).catch({ procedure: 0 });
 const memberSchema = z.object({ kind: z.string(), name: z.string() });
@@ -47,7 +47,7 @@ type HistoryEvent = NonNullable<Awaited<ReturnType<WorkflowHandle['fetchHistory'
 
 /** Returns how many it replaced. Each goes in one call, so a crash loses none, and a second try finds only the rest. */
 export async function replaceOldRuns(rollouts: Rollouts, cache: Cache): Promise<number> {
-  const running = await rollouts.listRunning([RESTART, CHANGE, 'slots']);
+  const running = await rollouts.listRunning([RESTART, CHANGE, STAGED_CHANGE, 'slots']);
   const old = running.filter(({ memo }) => memoSchema.parse(memo).procedure < PROCEDURE_MEMO.procedure);
   await pMap(old, (run) => replace(rollouts, cache, run), { concurrency: 8, stopOnError: false });
   return old.length;

@@ -6,7 +6,7 @@ import type { Logger } from 'pino';
 import { rootCause, type TemporalOptions } from '../../client/temporal/connection.js';
 import { SECOND } from '../../model/duration.js';
 import { messageOf, PlainError } from '../../model/errors.js';
-import { CHANGE, RESTART, taskQueue } from '../../workflows/contract.js';
+import { CHANGE, RESTART, STAGED_CHANGE, taskQueue } from '../../workflows/contract.js';
 import { within } from './waiting.js';
 
 /** A connection that stays silent for this long is given up. */
@@ -76,7 +76,12 @@ export class TemporalWorker {
         stickyQueueScheduleToStartTimeout: '3s',
         shutdownGraceTime: '1s',
         // A run that cannot be replayed would hold its id for ever. These have their state in the cluster, and start anew.
-        workflowFailureErrorTypes: { '*': [], [RESTART]: ['NondeterminismError'], [CHANGE]: ['NondeterminismError'] },
+        workflowFailureErrorTypes: {
+          '*': [],
+          [RESTART]: ['NondeterminismError'],
+          [CHANGE]: ['NondeterminismError'],
+          [STAGED_CHANGE]: ['NondeterminismError'],
+        },
       });
       signal.throwIfAborted();
       return new TemporalWorker(options, connection, worker);

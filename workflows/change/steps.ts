@@ -137,7 +137,7 @@ export class ChangeSteps {
   }
 
   private show({ status, isUndoDue }: ChangeSummary): void {
-    const { progress, workloads: parts = [], warnings = [], causes, requests } = status;
+    const { progress, workloads: parts = [], warnings = [] } = status;
     const links = parts.map(({ target, phase, reason }) => {
       const [kind = '', name = ''] = target.split('/');
       const path = workflowPath(workflowInfo().namespace, this.idOf({ kind, name }));
@@ -146,7 +146,7 @@ export class ChangeSteps {
     const notes = isUndoDue && this.obstacle ? [this.obstacle] : warnings;
     this.view.status.workloads = parts;
     this.view.status.warnings = notes.length > 0 ? notes : undefined;
-    this.view.explain({ causes, requests });
+    this.view.explain(status);
     this.view.show(status, progress, links.join('\n'));
   }
 

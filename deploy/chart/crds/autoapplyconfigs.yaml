@@ -167,6 +167,41 @@ spec:
                       from: { type: string, format: date-time, description: The default is now. }
                       until: { type: string, format: date-time }
                       reason: { type: string }
+                stages:
+                  description: The same edit in several namespaces goes through these in order. A namespace is in the first that selects it.
+                  type: array
+                  maxItems: 20
+                  items:
+                    type: object
+                    required: [name, namespaceSelector]
+                    properties:
+                      name: { type: string }
+                      namespaceSelector:
+                        description: On the labels of namespaces. An empty one selects all.
+                        type: object
+                        properties:
+                          matchLabels: { type: object, additionalProperties: { type: string } }
+                          matchExpressions:
+                            type: array
+                            items:
+                              type: object
+                              required: [key, operator]
+                              properties:
+                                key: { type: string }
+                                operator: { type: string, enum: [In, NotIn, Exists, DoesNotExist] }
+                                values: { type: array, items: { type: string } }
+                      bake:
+                        description: How long its workloads are watched before the next stage begins. The default is 0.
+                        type: string
+                stageWait:
+                  description: How long an edit waits for earlier stages that have not got it. The default is 1m.
+                  type: string
+                enforce:
+                  description: The fields that annotations may only make stricter.
+                  type: array
+                  items:
+                    type: string
+                    enum: [canary, canarySoak, bake, checks, rollback, strategy, maxUnavailable, windows]
                 webhook:
                   description: Hears of halted, long blocked, flapping and finished rollouts, and of undone changes.
                   type: object

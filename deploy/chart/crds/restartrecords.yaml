@@ -75,7 +75,7 @@ spec:
                         message: undo needs change, to and covers
                     properties:
                       control: { type: string, enum: [restart, pause, resume, cancel, yolo, skip, undo] }
-                      gate: { type: string, enum: [budget, window, canary, order, queue, bake] }
+                      gate: { type: string, enum: [budget, window, canary, order, queue, bake, stage] }
                       change:
                         description: Makes it a request to all consumers of this source, such as configmap/app.
                         type: string
@@ -229,7 +229,12 @@ spec:
                   type: array
                   items: { type: string }
                 changedAt: { type: integer, description: 'The latest edit that it reads, in milliseconds since 1970.' }
-                run: { type: string, description: The first run of the workflow that wrote this. }
+                stage: { type: string, description: The stage that its namespace is in. }
+                stagedChanges:
+                  description: The StagedChanges that it is a part of.
+                  type: array
+                  items: { type: string }
+                run: { type: string, description: 'The first run of the workflow that wrote this, or none.' }
                 updatedAt: { type: integer, description: 'When that was, in milliseconds since 1970.' }
                 changes:
                   description: By source, how many changes had been recorded.

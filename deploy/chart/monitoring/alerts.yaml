@@ -20,6 +20,14 @@ groups:
         annotations:
           summary: The rollout of {{ $labels.workload }} in {{ $labels.namespace }} has stood still for an hour.
           description: See why with `rollkeeper explain {{ $labels.workload }} -n {{ $labels.namespace }}`.
+      # The workload that failed may have been undone since, while the other namespaces are still held.
+      - alert: RollkeeperStagedChangeStuck
+        expr: max by (source) (rollkeeper_stuck_staged_change)
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: The staged change of {{ $labels.source }} has stood still for an hour.
+          description: See why with `rollkeeper status {{ $labels.source }} -A`.
       - alert: RollkeeperRolloutFailed
         expr: sum by (kind) (increase(rollkeeper_rollouts_total{outcome="Failed"}[15m])) > 0
         labels: { severity: warning }

@@ -28,6 +28,10 @@ rules:
   - apiGroups: [autoapply.io]
     resources: [confighistories]
     verbs: [get, list, watch]
+  # These have no namespace, so only a ClusterRoleBinding gives this.
+  - apiGroups: [autoapply.io]
+    resources: [stagedchanges]
+    verbs: [get, list, watch, update]
 ---
 # The policy without its webhooks, which plan, explain and wait need.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -4,7 +4,7 @@ import type { Gate } from '../../status/control.js';
 import type { Reason } from '../../status/status.js';
 import { invalidBake } from '../health/bake-time.js';
 import { invalidChecks, replaceFailedPods, whyCheckFailed } from '../health/checks.js';
-import { isFailing, replaceableUnreadyPods } from '../health/replacements.js';
+import { awaitHealth, isFailing, isSettled, replaceableUnreadyPods } from '../health/replacements.js';
 import { followsUpdate } from '../others-updates.js';
 import type { Topic } from '../record/record.js';
 import type { NextStep, Obstacle, RolloutState } from '../step.js';
@@ -26,6 +26,7 @@ import {
 import { knownBad } from './known-bad.js';
 import { restartLoop } from './loop.js';
 import { isSkipped } from './skips.js';
+import { failedStage, pausedStage, pendingStage } from './stages.js';
 import {
   abortedUpdate,
   busyPredecessor,
@@ -68,6 +69,11 @@ const CANARY = {
   about: ['canary'],
   meanwhile: withdrawUpdate,
 } satisfies Partial<GateRule>;
+const STAGE = {
+  passedBy: [...YOLO, 'update', 'stage'],
+  about: ['stage'],
+  meanwhile: (state) => mendOnceBegun(state) ?? watchLastBatch(state),
+} satisfies Partial<GateRule>;
 
 export const GATE_RULES: readonly GateRule[] = [
   { reason: 'InvalidPolicy', test: ({ policy }) => whyInvalid(policy) },
@@ -75,6 +81,16 @@ export const GATE_RULES: readonly GateRule[] = [
   { reason: 'InvalidAnnotation', test: invalidChecks },
   { reason: 'InvalidAnnotation', test: invalidBake },
   { reason: 'MissingRight', test: missingRight },
+  { reason: 'StageFailed', test: failedStage, ...STAGE, title: 'Halted: the edit has failed in a stage' },
+  {
+    reason: 'StagePaused',
+    test: pausedStage,
+    ...STAGE,
+    passedBy: ['update'],
+    meanwhile: watchLastBatch,
+    title: 'Paused in all stages',
+  },
+  { reason: 'AwaitingStage', test: pendingStage, ...STAGE, title: 'Waiting for its stage' },
   { reason: 'Debouncing', test: debounce, passedBy: ['yolo', 'restart', 'update'], title: 'Waiting for further edits' },
   { reason: 'Recording', test: unrecordedEdit, about: ['recording'], title: 'Waiting for the edit to be recorded' },
   { reason: 'KnownBad', test: knownBad, passedBy: ['update'], title: 'Held: this config has failed before' },
@@ -134,4 +150,9 @@ function mend(state: RolloutState): NextStep | undefined {
 
 function mendOnceBegun(state: RolloutState): NextStep | undefined {
   return state.record.active ? mend(state) : undefined;
+}
+
+/** Pods that were started before the gate closed are still judged, so that their failure shows and is undone. */
+function watchLastBatch(state: RolloutState): NextStep | undefined {
+  return state.record.active && !isSettled(state) ? awaitHealth(state) : undefined;
 }

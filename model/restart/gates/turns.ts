@@ -43,7 +43,11 @@ function hasBegun(state: RolloutState): boolean {
 export function closedWindow(state: RolloutState): Obstacle | undefined {
   const { workload, policy, now } = state;
   const { windows } = workload.settings;
-  return hasBegun(state) ? undefined : whyClosed(windows ? [windows] : policy.windows, now, howToSkip(state, 'window'));
+  const schedules = [
+    ...(windows ? [windows] : []),
+    ...(!windows || policy.enforced.includes('windows') ? policy.windows : []),
+  ];
+  return hasBegun(state) ? undefined : whyClosed(schedules, now, howToSkip(state, 'window'));
 }
 
 /** A rollout that has begun goes on, and one that halted can be mended, even after its cancel. */

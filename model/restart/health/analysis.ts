@@ -58,7 +58,7 @@ export function analyse(state: Classification, startedAt: number): Analysis {
 
 /**
  * Those of the policy, the namespace, the changed sources and the workload. A check replaces those of its name that
- * come earlier in that list.
+ * come earlier in that list, unless they are enforced.
  */
 export function checksFor(state: Classification): Declared {
   const { workload, policy, namespaceAnnotations } = state;
@@ -74,9 +74,10 @@ export function checksFor(state: Classification): Declared {
     ofSources.flatMap(({ checks }) => checks),
     workload.settings.checks,
   ];
-  const checks = layers
+  const innermost = layers
     .map((layer) => layer.filter(applies))
     .reduce((outer, inner) => [...outer.filter(({ name }) => inner.every((one) => one.name !== name)), ...inner]);
+  const checks = [...(policy.enforced.includes('checks') ? policy.checks.filter(applies) : []), ...innermost];
   return {
     checks: [...new Map(checks.map((check) => [check.id, check])).values()],
     problems: [ofNamespace, ...ofSources].flatMap(({ problems }) => problems),

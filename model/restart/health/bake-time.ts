@@ -1,17 +1,22 @@
 /** How long a workload is watched after its last pod. Its own annotation wins, then a source's, then the namespace's. */
 import type { Strings } from '../../kube/object.js';
 import { readBake } from '../../policy/bake.js';
+import { allowed } from '../../policy/enforce.js';
 import { changedSources, isGoingBack, type Classification } from '../classify.js';
 import type { ObservedSource } from '../observation.js';
 import { isSkipped } from '../gates/skips.js';
 import { isOpen } from '../record/record.js';
 
 export function bakeOf(state: Classification): number {
-  const { workload, policy, namespaceAnnotations, record } = state;
+  const { workload, policy, namespaceAnnotations, record, staging } = state;
   if (!record.status?.sources?.length || isSkipped(state, 'bake') || isGoingBack(state)) return 0;
-  const inherited = readBake(namespaceAnnotations).bake ?? policy.bake;
-  const ofSources = changedSources(state).map((source) => readBake(annotationsOf(source)).bake ?? inherited);
-  return workload.settings.bake ?? (ofSources.length > 0 ? Math.max(...ofSources) : inherited);
+  const askedOn = (annotations?: Strings): number | undefined => allowed(policy, 'bake', readBake(annotations).bake);
+  const inherited = askedOn(namespaceAnnotations) ?? policy.bake;
+  const ofSources = changedSources(state).map((source) => askedOn(annotationsOf(source)) ?? inherited);
+  const own =
+    allowed(policy, 'bake', workload.settings.bake) ?? (ofSources.length > 0 ? Math.max(...ofSources) : inherited);
+  // The later stages rely on it, so no annotation shortens it.
+  return Math.max(own, staging && record.status.stagedChanges?.length ? staging.stage.bake : 0);
 }
 
 /** It is 0 until the bake has begun. */

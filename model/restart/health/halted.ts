@@ -6,7 +6,7 @@ import type { RecordStatus, RestartRecord } from '../record/record.js';
 import { podHealth, type Standard } from './pod-health.js';
 
 /** It cannot go on until somebody acts. */
-export function isStuck({ phase }: RecordStatus): boolean {
+export function isStuck({ phase }: Pick<RecordStatus, 'phase'>): boolean {
   return phase === 'Halted' || phase === 'Blocked' || phase === 'Held';
 }
 

@@ -36,7 +36,7 @@ function haltOf({ status, halt }: RestartRecord): RestartRecord['halt'] {
 /** The rollout as it stands at `now`. */
 export function pastRollout(record: RestartRecord, status: RecordStatus, now: number): PastRollout {
   const { history, requests, halt } = record;
-  const { phase, reason, revision, progress, sources, causes, checkpoint, since } = status;
+  const { phase, reason, revision, progress, sources, causes, stagedChanges, checkpoint, since } = status;
   const lastEnd = Date.parse(history?.at(-1)?.endedAt ?? formatTime(0));
   return {
     startedAt: formatTime(Math.max(checkpoint?.startedAt ?? Date.parse(since), lastEnd)),
@@ -50,6 +50,7 @@ export function pastRollout(record: RestartRecord, status: RecordStatus, now: nu
     sources,
     causes,
     requests,
+    stagedChanges,
   };
 }
 

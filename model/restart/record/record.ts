@@ -6,7 +6,7 @@ import { isSourceId, type SourceId } from '../../kube/reference.js';
 import { describeCausesBriefly } from '../../status/cause.js';
 import { reportedSchema, type StandardStatus } from '../../status/conditions.js';
 import { GATES } from '../../status/control.js';
-import { causeSchema, coverageSchema, pastRequestSchema } from '../../status/schemas.js';
+import { causeSchema, coverageSchema, pastRequestSchema, progressSchema } from '../../status/schemas.js';
 import { ALL_REASONS, isOver, PHASES } from '../../status/status.js';
 import type { WorkloadRef } from '../../workload/workload.js';
 import { checkpointSchema } from './checkpoint.js';
@@ -17,11 +17,12 @@ import { undoneTemplateSchema, updateSchema } from './update.js';
  * What a wait can be about, besides the config, the workload, the policy and people's requests. `suspects` are stale
  * pods that are Ready only for now, and `recording` is an edit that no history tells of yet.
  */
-export const TOPICS = ['pods', 'suspects', 'budgets', 'canary', 'queue', 'recording', 'deploy'] as const;
+export const TOPICS = ['pods', 'suspects', 'budgets', 'canary', 'queue', 'recording', 'deploy', 'stage'] as const;
 
 export type Topic = (typeof TOPICS)[number];
 
-const progressSchema = z.object({ done: z.number(), total: z.number() });
+/** In place of a workflow's run, on a status that the leader has written. */
+export const NO_RUN = 'none';
 
 const pastRolloutSchema = z.object({
   startedAt: z.string(),
@@ -36,6 +37,7 @@ const pastRolloutSchema = z.object({
   sources: z.array(z.string()).optional(),
   causes: z.array(causeSchema).optional(),
   requests: z.array(pastRequestSchema).optional(),
+  stagedChanges: z.array(z.string()).optional(),
 });
 export type PastRollout = z.output<typeof pastRolloutSchema>;
 
@@ -110,6 +112,9 @@ const statusSchema = z.object({
   changedAt: z.number().optional(),
   /** How far the history of each source had got. */
   changes: coverageSchema.optional(),
+  /** The stage of its namespace, and the StagedChanges that it is a part of. */
+  stage: z.string().optional(),
+  stagedChanges: z.array(z.string()).optional(),
   /** The first run of the workflow that wrote this, and when. */
   run: z.string().optional(),
   updatedAt: z.number().optional(),
@@ -212,10 +217,20 @@ export function isOpen(record: RestartRecord | undefined): boolean {
   return record !== undefined && (record.active || (record.status !== undefined && !isOver(record.status.phase)));
 }
 
+/** Its latest rollout has had no workflow, since it has only waited for its stage. */
+export function isUnstarted(record: RestartRecord | undefined): boolean {
+  return record?.status?.run === NO_RUN;
+}
+
 export function rolledSources(record: RestartRecord | undefined): SourceId[] {
   return record?.status?.sources?.filter(isSourceId) ?? [];
 }
 
 export function openSources(record: RestartRecord | undefined): SourceId[] {
   return isOpen(record) ? rolledSources(record) : [];
+}
+
+/** The sources whose changes need a workflow on its account. */
+export function startedSources(record: RestartRecord | undefined): SourceId[] {
+  return isUnstarted(record) ? [] : openSources(record);
 }

@@ -3,12 +3,13 @@ import { uniqBy } from 'es-toolkit';
 import { isReleased } from '../../kube/pod.js';
 import { changesOf } from '../../source/history.js';
 import { causeOf, type Cause } from '../../status/cause.js';
-import { isHaltForHealth, isOver, phaseOf, type Progress, type Reason } from '../../status/status.js';
+import { isHaltForHealth, isOver, isStageWait, phaseOf, type Progress, type Reason } from '../../status/status.js';
 import { formatTime } from '../../text.js';
 import { isGoingBack, unreplacedPods, type SourceChange } from '../classify.js';
 import { isAheadOfHistory } from '../observation.js';
 import { withHeldRevision, withRollout } from '../gates/flapping.js';
 import { countEchoes } from '../gates/loop.js';
+import { stageAfter } from '../gates/stages.js';
 import { withInjected } from '../health/injected.js';
 import { passedAfter } from '../health/passed.js';
 import { analysisAfter } from '../health/readings.js';
@@ -83,6 +84,7 @@ function statusAfter(state: RolloutState, next: NextStep): RecordStatus {
     until,
     progress: progressOf(state, reason),
     ...originOf(state),
+    ...stageAfter(state, reason),
     changedAt,
     changes: changesOf(state.sources),
     run: state.run ?? record.status?.run,
@@ -140,7 +142,7 @@ function checkpointAfter(state: RolloutState, { action, reason }: NextStep): Che
   const { batch, health, refusal } = checkpoint;
   const isRefused = reason === refusal?.reason;
   const halted = isHaltForHealth(reason);
-  const isGathering = phaseOf(reason) === 'Pending' || reason === 'PauseRequested';
+  const isGathering = phaseOf(reason) === 'Pending' || reason === 'PauseRequested' || isStageWait(reason);
   // The health timeout runs for as long as replacements are owed, whatever else is waited for. An outage restarts it.
   const isOwed = state.record.active && !isSettled(state) && reason !== 'ApiUnavailable' && reason !== 'NoReplacement';
   const isWaitingForPods = isOwed || action.do === 'watch' || halted || reason === 'NativeRollout';

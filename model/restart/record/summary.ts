@@ -23,8 +23,8 @@ export function statusOfRecord(record: RestartRecord): DatedStatus | undefined {
     return { ...subject, ...state, progress: NO_PROGRESS, warnings, startedAt: restart.at };
   }
   if (!status) return undefined;
-  const { phase, reason, message, until, progress = NO_PROGRESS, causes, checkpoint, since } = status;
+  const { phase, reason, message, until, progress = NO_PROGRESS, causes, stage, checkpoint, since } = status;
   const startedAt = new Date(checkpoint?.startedAt ?? since).toISOString();
   const requests = requestsOf(record);
-  return { ...subject, phase, reason, message, until, progress, causes, requests, warnings, startedAt };
+  return { ...subject, phase, reason, message, until, progress, causes, stage, requests, warnings, startedAt };
 }

@@ -1,24 +1,19 @@
 /** How many pods may be down at once. The workload's annotation has the last word, and its own spec the next. */
-import { podsIn, type Amount } from '../../kube/amount.js';
+import { batchSize } from '../../kube/amount.js';
+import { allowed, batchOfPolicy } from '../../policy/enforce.js';
 import type { Strategy } from '../../policy/settings.js';
 import type { Observation } from '../observation.js';
 import type { RolloutState } from '../step.js';
 
-const HALF: Amount = { amount: 50, percent: true };
-
 export function strategyOf({ workload, policy }: Observation): Strategy {
-  return workload.settings.strategy ?? policy.strategy;
-}
-
-/** Rounded down, and at least one. */
-export function batchSize(desired: number, limit: Amount = HALF): number {
-  return Math.max(1, podsIn(limit, desired));
+  return allowed(policy, 'strategy', workload.settings.strategy) ?? policy.strategy;
 }
 
 function maxUnavailable({ workload, policy, checkpoint: { desired } }: RolloutState): number {
-  if (workload.settings.maxUnavailable) return batchSize(desired, workload.settings.maxUnavailable);
-  const defaults = policy.maxUnavailable.length > 0 ? policy.maxUnavailable : [HALF];
-  return Math.max(1, Math.min(workload.maxUnavailable ?? Infinity, ...defaults.map((one) => batchSize(desired, one))));
+  const asked = workload.settings.maxUnavailable;
+  const limit = asked && allowed(policy, 'maxUnavailable', { ...asked, replicas: desired });
+  if (limit) return batchSize(desired, limit);
+  return Math.max(1, Math.min(workload.maxUnavailable ?? Infinity, batchOfPolicy(policy, desired)));
 }
 
 /** Its spec says that no pod may be down, which only a surge can keep to. */

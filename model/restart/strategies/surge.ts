@@ -2,6 +2,7 @@
  * A surge starts new pods before it stops old ones. The old pods are released from their ReplicaSet, which then makes
  * others, so nothing is written to the Deployment.
  */
+import { batchSize } from '../../kube/amount.js';
 import { SECOND } from '../../duration.js';
 import { fingerprint } from '../../fingerprint.js';
 import { nameOf } from '../../kube/object.js';
@@ -12,7 +13,7 @@ import { releasedPods, type Classification } from '../classify.js';
 import type { Observation } from '../observation.js';
 import { healthTimeout, type RolloutState } from '../step.js';
 import { readsSnapshots } from '../versioned.js';
-import { batchSize, forbidsDowntime, strategyOf } from './limits.js';
+import { forbidsDowntime, strategyOf } from './limits.js';
 
 /** Time for the scheduler, or a quota, to get over a passing shortage. */
 export const CONFLICT_TIMEOUT = 15 * SECOND;

@@ -1,5 +1,5 @@
-import { readFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
+import { readDashboard } from '../../support/dashboard.js';
 import { eventually } from '../../support/process.js';
 import { world } from './world.js';
 
@@ -33,13 +33,19 @@ test.concurrent('alerts name the workload, and last past a cancel until its pods
     );
   });
 
-  const panels = JSON.parse(readFileSync('deploy/chart/monitoring/dashboard.json', 'utf8')).panels;
   await eventually(async () => {
-    const empty = [];
-    for (const { title, targets } of panels)
-      for (const { expr } of targets) if ((await query(expr)).length === 0) empty.push(title);
-    // That panel shows only the watches that are in trouble.
-    expect(empty.filter((title) => title !== 'Watches')).toEqual([]);
+    const panels = await readDashboard(world.prometheus, { namespace: space.name });
+    // The first shows only the watches that are in trouble. stages/failing.ts fills the others.
+    expect(Object.keys(panels).filter((title) => panels[title].length === 0)).toEqual([
+      'Undone',
+      'Staged changes that stand still',
+      'Watches',
+    ]);
+    expect([panels.Halted, panels['Halted rollouts'], panels['Blocked and held']]).toMatchObject([
+      [{ workload: 'deployment/web', reason: 'CrashLoop' }],
+      [{ value: 1 }],
+      [{ workload: 'deployment/blocked', reason: 'DisruptionBudget' }],
+    ]);
   });
 
   await web.signal('cancel');

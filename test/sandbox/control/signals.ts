@@ -166,7 +166,7 @@ it('restart --wait shows progress, and list and status tell of it afterwards', a
   expect([waiting.child.exitCode, stdout]).toEqual([0, expect.stringContaining('Completed (Restarted), 4/4')]);
   expect([app.batches, app.lowest]).toEqual([[2, 2], 2]);
   await eventually(async () =>
-    expect((await space.cli('list')).stdout).toMatch(/statefulset\/web +Completed +Restarted +4\/4/),
+    expect((await space.cli('list')).stdout).toMatch(/statefulset\/web +Completed +Restarted +4\/4 +4\/4/),
   );
   expect(JSON.parse((await world.cli(['list', '-A', '-o', 'json'])).stdout)).toContainEqual(
     expect.objectContaining({ id: app.id }),

@@ -1,9 +1,6 @@
-import { once } from 'node:events';
-import { createServer } from 'node:http';
-import { json } from 'node:stream/consumers';
-import { afterAll, beforeAll, expect } from '@jest/globals';
+import { beforeAll, expect } from '@jest/globals';
 import { policy } from '../../../deploy/sandbox/objects.js';
-import { useWorld } from '../../support/hooks.js';
+import { useWebhook, useWorld } from '../../support/hooks.js';
 import { eventually } from '../../support/process.js';
 
 /** The worker has no flag, and the only policy names a webhook. */
@@ -12,25 +9,12 @@ export const AUTO = { annotations: { 'autoapply.io/rollback': 'Auto' } };
 /** For a test that is not about the soak. */
 export const QUICK = { 'autoapply.io/min-ready': '0s', 'autoapply.io/debounce': '200ms' };
 
-const heard = [];
-const webhook = createServer(async (request, response) => {
-  heard.push(await json(request));
-  response.end();
-});
+const heard = useWebhook(world);
 
 beforeAll(async () => {
-  await once(webhook.listen(0, '127.0.0.1'), 'listening');
-  const stringData = { url: `http://127.0.0.1:${webhook.address().port}` };
-  await world.sandbox.apply('rollkeeper-system', {
-    apiVersion: 'v1',
-    kind: 'Secret',
-    metadata: { name: 'hook' },
-    stringData,
-  });
   await world.sandbox.apply('', policy('told', { webhook: { secretName: 'hook' } }));
   world.sandbox.kubelet.backOff = 2000;
 });
-afterAll(() => webhook.close());
 
 export const toldOf = (space, wanted) =>
   heard.filter(({ namespace, event }) => namespace === space.name && event === wanted);

@@ -11,7 +11,9 @@ import { blocked, deploy, member, world } from './world.js';
 test.concurrent('a namespace admin follows and steers rollouts, and the history says who asked and why', async () => {
   const app = await blocked();
   const admin = await member(app.space);
-  expect((await admin.cli('list')).stdout).toMatch(/deployment\/web +Blocked +DisruptionBudget +0\/2/);
+  expect((await admin.cli('list')).stdout).toMatch(
+    /configmap\/web +Blocked +DisruptionBudget +0\/1 +2\/2 +\S+ +deployment\/web\n$/,
+  );
   expect((await admin.cli('status', 'cm/web')).stdout).toMatch(/Cause: +configmap\/web \(key v\), written by \S+ at 2/);
   expect((await admin.kubectl('get', 'restartrecords')).stdout).toMatch(
     /Blocked +DisruptionBudget +0\/2 +configmap\/web \(v\)/,

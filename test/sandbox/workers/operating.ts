@@ -83,10 +83,11 @@ test('a silently dead watch shows in readiness and metrics, and is replaced; eve
     );
     const named = [...rules, ...panels]
       // These have series only while a workload is in trouble. canary/monitoring.ts evaluates them.
-      .filter(({ expr }) => !/stuck_restart|failing_pods/.test(expr))
+      .filter(({ expr }) => !/stuck_|failing_pods|undone_source|source_stale/.test(expr))
       // This one only with --versioned-config. webhook/reaching.ts evaluates it.
       .filter(({ expr }) => !expr.includes('webhook_reachable'))
-      .flatMap(({ expr }) => [...expr.matchAll(/\b([a-z]+_\w+)\b(?!\()(?:\{(\w+)=~?"([^"]+)"\})?/g)]);
+      .map(({ expr }) => expr.replaceAll('{cluster=~"$cluster"}', ''))
+      .flatMap((expr) => [...expr.matchAll(/\b([a-z]+_\w+)\b(?!\()(?:\{(\w+)=~?"([^"]+)"\})?/g)]);
     const series = named.flatMap(([, name, label, values]) =>
       label ? values.split('|').map((value) => `${name}\\{.*${label}="${value}"`) : `${name}[ {]`,
     );

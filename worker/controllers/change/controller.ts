@@ -6,9 +6,10 @@ import { sortedUnique } from '../../../model/collections.js';
 import type { SourceId } from '../../../model/kube/reference.js';
 import {
   isOpen,
-  openSources,
+  isUnstarted,
   recordName,
   rolledSources,
+  startedSources,
   workloadOf,
   type RestartRecord,
 } from '../../../model/restart/record/record.js';
@@ -37,10 +38,10 @@ export class ChangeController {
     context.cache.of(RECORDS).observe((record, { before, after }) => {
       const shown = (one: RestartRecord): unknown => [one.status, one.pendingRequests];
       if (before && after && isEqual(shown(before), shown(after))) return;
-      const [then, now] = [openSources(before), openSources(after)];
+      const [then, now] = [startedSources(before), startedSources(after)];
       for (const source of now)
         if (!then.includes(source)) this.start(record.namespace, source, record.status?.updatedAt ?? Date.now());
-      const ended = before && after ? rolledSources(after) : [];
+      const ended = before && after && !isUnstarted(after) ? rolledSources(after) : [];
       for (const source of sortedUnique([...then, ...now, ...ended])) this.wake(record.namespace, source);
       if (record.request && (isOpen(before) || isOpen(after))) void this.wakeByHand(record).catch(() => undefined);
     });

@@ -9,7 +9,8 @@ import { isFinished, type Pod } from '../../../model/kube/pod.js';
 import { isSourceId, splitSource } from '../../../model/kube/reference.js';
 import { digestInName, isSnapshotName } from '../../../model/kube/snapshots.js';
 import type { Policy } from '../../../model/policy/policy.js';
-import { rollbackMode, type RollbackMode } from '../../../model/policy/rollback.js';
+import { rollbackMode } from '../../../model/policy/rollback-mode.js';
+import { readRollback, type RollbackMode } from '../../../model/policy/rollback.js';
 import { describeReturn } from '../../../model/restart/gates/known-bad.js';
 import { sealedLog, withLog } from '../../../model/rollback/seal.js';
 import { SNAPSHOT_OF } from '../../../model/rollback/snapshot.js';
@@ -86,9 +87,9 @@ export class Snapshots {
     const { namespace, id, annotations } = source;
     if (policy.excludeNamespaces.includes(namespace) || isSnapshotName(source.name)) return 'Off';
     const inherited = cache.of(NAMESPACES).get('', namespace)?.annotations;
-    const mode = rollbackMode(policy.rollback, inherited, annotations, revisionLog !== undefined);
+    const mode = rollbackMode(policy, inherited, annotations, revisionLog !== undefined);
     if (splitSource(id).kind !== 'secret' || flags.snapshotSecrets) return mode;
-    if (rollbackMode('Off', {}, annotations) !== 'Off')
+    if ((readRollback(annotations).mode ?? 'Off') !== 'Off')
       this.warn(source, 'SnapshotFailed', `${id} asks for rollback, which for a Secret needs --snapshot-secrets.`);
     return 'Off';
   }

@@ -8,18 +8,20 @@ import { MINUTE, SECOND } from '../../../model/duration.js';
 import { classifyPods, type Classification } from '../../../model/restart/classify.js';
 import { factsOf, needsRollout, newsAt, recoveryAt } from '../../../model/restart/facts.js';
 import { followsUpdate } from '../../../model/restart/others-updates.js';
-import { isOpen, queuedAtOf, recordName } from '../../../model/restart/record/record.js';
+import { isOpen, isUnstarted, queuedAtOf, recordName } from '../../../model/restart/record/record.js';
 import { ownRequests } from '../../../model/restart/record/requests.js';
 import type { RolloutState } from '../../../model/restart/step.js';
 import { ownCanaries } from '../../../model/restart/strategies/canary.js';
 import { workloadKey, type WorkloadRef } from '../../../model/workload/workload.js';
 import { lookAgainSignal, RESTART } from '../../../workflows/contract.js';
 import type { ChangeController } from '../change/controller.js';
+import type { StagesController } from '../change/stages.js';
 import type { ControllerContext } from '../context.js';
 import type { Usage } from '../source/usage.js';
 import { Admission } from './admission.js';
 import { LostRecords } from './lost-records.js';
 import { catchUpdates } from './others-updates.js';
+import { StandIn } from './stand-in.js';
 import { Tracker } from './tracker.js';
 import { WakeLimiter } from './wake-limiter.js';
 
@@ -40,6 +42,7 @@ export class WorkloadController {
   private readonly admission: Admission;
   private readonly limiter: WakeLimiter;
   private readonly lostRecords: LostRecords;
+  private readonly standIn: StandIn;
   private readonly wakeups = new Map<string, Wakeup>();
 
   constructor(
@@ -47,6 +50,7 @@ export class WorkloadController {
     usage: Usage,
     private readonly rollouts: Rollouts,
     private readonly changes: ChangeController,
+    private readonly stages: StagesController,
   ) {
     const tracker: Tracker = new Tracker(
       context,
@@ -57,6 +61,7 @@ export class WorkloadController {
     this.lostRecords = new LostRecords(context, (ref) => tracker.track(ref));
     this.admission = new Admission(context, (key) => tracker.wake(key));
     this.limiter = new WakeLimiter((key) => tracker.wake(key));
+    this.standIn = new StandIn(context);
     catchUpdates(context);
   }
 
@@ -75,7 +80,10 @@ export class WorkloadController {
     if (!state || !needsRollout({ ...state, record: state.stored }))
       return this.retire(ref, state).then(() => undefined);
 
-    const due = newsAt(state);
+    await this.stages.create(state);
+    if (this.standIn.takesOver(state)) return void this.limiter.leave(ref.namespace, key);
+
+    const due = isUnstarted(state.stored) ? state.now : newsAt(state);
     if (due > state.now || isUrgent(state)) this.limiter.leave(ref.namespace, key);
 
     if (queuedAtOf(state.stored) === undefined || state.stored.admitted) this.admission.leaveQueue(key);
@@ -116,7 +124,7 @@ export class WorkloadController {
 
   private async wake(state: RolloutState): Promise<void> {
     const { workload, stored, revision, causes, now } = state;
-    const isNew = !isOpen(stored) && causes.length > 0 && stored.status?.revision !== revision;
+    const isNew = causes.length > 0 && (isOpen(stored) ? isUnstarted(stored) : stored.status?.revision !== revision);
     if (isNew) await this.rollouts.startRestart(workload, { revision });
     else if (!(await this.signal(workload))) await this.revive(workload);
     if (isNew) for (const { history } of causes) this.changes.start(workload.namespace, history.source, now);

@@ -1,10 +1,12 @@
 import pMap from 'p-map';
+import { stagedChangeId } from '../../../client/target.js';
 import type { Rollouts } from '../../../client/temporal/rollouts.js';
-import { RECORDS } from '../../../kube/resources.js';
+import { RECORDS, STAGED_CHANGES } from '../../../kube/resources.js';
 import { SECOND } from '../../../model/duration.js';
-import { isOpen, openSources, workloadOf } from '../../../model/restart/record/record.js';
-import { CHANGE, RESTART } from '../../../workflows/contract.js';
+import { isOpen, isUnstarted, openSources, workloadOf } from '../../../model/restart/record/record.js';
+import { CHANGE, RESTART, STAGED_CHANGE } from '../../../workflows/contract.js';
 import type { ChangeController } from '../change/controller.js';
+import { isUnderWay, type StagesController } from '../change/stages.js';
 import { workQueue, type ControllerContext } from '../context.js';
 import type { WorkloadController } from './controller.js';
 
@@ -14,7 +16,7 @@ const CHECK_EVERY = 15 * SECOND;
 export function reviveLostWorkflows(
   context: ControllerContext,
   rollouts: Rollouts,
-  { restarts, changes }: { restarts: WorkloadController; changes: ChangeController },
+  { restarts, changes, stages }: { restarts: WorkloadController; changes: ChangeController; stages: StagesController },
 ): void {
   const records = context.cache.of(RECORDS);
   const queue = workQueue(context, 'lost-workflows', 1, async (key) => {
@@ -22,9 +24,14 @@ export function reviveLostWorkflows(
     // A listing trails the workflows by a moment.
     const settled = records
       .list()
-      .filter((record) => isOpen(record) && (record.status?.updatedAt ?? 0) < Date.now() - 2 * SECOND);
-    if (settled.length === 0) return;
-    const running = new Set((await rollouts.listRunning([RESTART, CHANGE])).map(({ workflowId }) => workflowId));
+      .filter(
+        (record) => isOpen(record) && !isUnstarted(record) && (record.status?.updatedAt ?? 0) < Date.now() - 2 * SECOND,
+      );
+    const staged = context.cache.of(STAGED_CHANGES).list().filter(isUnderWay);
+    if (settled.length + staged.length === 0) return;
+    const listed = await rollouts.listRunning([RESTART, CHANGE, STAGED_CHANGE]);
+    const running = new Set(listed.map(({ workflowId }) => workflowId));
+    for (const change of staged) if (!running.has(stagedChangeId(rollouts.cluster, change))) stages.wake(change.name);
     const open = settled.filter((record) => records.get(record.namespace, record.name) === record);
     for (const record of open) {
       const { namespace, status } = record;

@@ -1,5 +1,14 @@
 import { KubeError } from '../../../kube/errors.js';
-import { BUDGETS, CONFIGS, HISTORIES, NAMESPACES, NODES, PODS, RECORDS } from '../../../kube/resources.js';
+import {
+  BUDGETS,
+  CONFIGS,
+  HISTORIES,
+  NAMESPACES,
+  NODES,
+  PODS,
+  RECORDS,
+  STAGED_CHANGES,
+} from '../../../kube/resources.js';
 import { observe } from '../../../kube/restart/observation.js';
 import { ownerOf } from '../../../kube/restart/owners.js';
 import { fingerprint } from '../../../model/fingerprint.js';
@@ -78,6 +87,12 @@ export class Tracker {
         this.wake(workloadKey(workload));
       });
     }
+    cache.of(STAGED_CHANGES).subscribe(({ source }, { before, after }) => {
+      const [then, now] = [before, after].map((one) =>
+        JSON.stringify(one && [one.released, one.paused, one.cancelled, one.failure]),
+      );
+      if (then !== now) this.wakeAll(undefined, ({ sources }) => sources.includes(source));
+    });
     cache.of(CONFIGS).subscribe(() => this.wakeAll(undefined));
     cache.of(NAMESPACES).subscribe(({ name }) => this.wakeAll(name));
     cache.of(BUDGETS).subscribe(({ namespace }) => this.wakeAll(namespace, ({ about }) => about.includes('budgets')));

@@ -1,0 +1,10 @@
+import type { SourceId } from '../../model/kube/reference.js';
+import type { History } from '../../model/source/history.js';
+
+/** The sources of one name in several namespaces. */
+export interface Scope {
+  source: SourceId;
+  histories: History[];
+  /** No selector has narrowed them. */
+  isWhole: boolean;
+}

@@ -1,0 +1,1 @@
+../chart/crds/stagedchanges.yaml

@@ -1,0 +1,4 @@
+import './order.js';
+import './failing.js';
+import './steering.js';
+import './enforce.js';

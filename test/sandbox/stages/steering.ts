@@ -1,0 +1,95 @@
+import { expect, test } from '@jest/globals';
+import { eventually } from '../../support/process.js';
+import { changeReaches, isUntouched, setAll, tenants, told, world } from './world.js';
+
+const it = test.concurrent;
+const withoutTemporal = (...args) => world.cli(args, { env: { TEMPORAL_ADDRESS: undefined } });
+
+/** The first stage has the new pods and bakes them, and the others wait for that. */
+async function baking(name, ...later) {
+  const apps = await tenants(name, 'baked', ...later);
+  await setAll(apps, '2');
+  await eventually(async () => expect((await changeReaches(apps[0], 'Baking')).progress.total).toBe(apps.length));
+  return apps;
+}
+
+it("a pause holds the whole change against a tenant's resume, and outlasts its workflow", async () => {
+  const [baked, last] = await baking('pause', 'last');
+  expect(await withoutTemporal('pause', 'cm/pause', '-A', '--reason', 'lunch')).toMatchObject({
+    code: 0,
+    stdout: 'Sent pause to configmap/pause in all stages.\n',
+  });
+  const change = last.space.rollout((await changeReaches(last, 'PauseRequested')).id);
+  const run = await change.runId();
+  await change.workflow.terminate();
+  await baked.space.client.skip('bake', baked.target);
+  await Promise.all([baked.runs('2'), last.reaches('StagePaused'), change.succeeds(run)]);
+  expect((await last.signal('resume')).reason).toBe('StagePaused');
+  const { stdout } = await withoutTemporal('status', 'cm/pause', '-A');
+  expect(stdout).toMatch(
+    /Progress: +1 of 2 namespaces\n[^]*Request: +pause by \S+ at \S+: "lunch"[^]*\nlast +Paused +StagePaused +0\/1/,
+  );
+  isUntouched(last);
+
+  await change.workflow.signal('resume');
+  await last.runs('2');
+});
+
+it('a cancel ends the whole change, in a namespace that gets it later too, and not the next edit', async () => {
+  const [[baked, last], [late]] = await Promise.all([baking('cancel', 'last'), tenants('cancel', 'last')]);
+  expect(await world.cli(['cancel', 'cm/cancel', '-A'])).toMatchObject({ code: 0 });
+  await Promise.all([last.reaches('CancelRequested'), baked.reaches('CancelRequested')]);
+  await changeReaches(last, 'CancelRequested');
+  await late.set('2');
+  await late.reaches('CancelRequested');
+  isUntouched(last, late);
+  expect(told('cancel').map(({ reason }) => reason)).toEqual(['CancelRequested']);
+
+  await setAll([baked, late], '3');
+  await Promise.all([baked.reaches('Baking'), late.reaches('AwaitingStage')]);
+});
+
+it('a selector steers its namespaces alone, and a tenant may go ahead of its stage', async () => {
+  const [baked, second, last] = await baking('some', 'second', 'last');
+  const some = ['-A', '-l', 'test=some,stage in (second,last)'];
+  const { stdout, stderr } = await world.cli(['pause', ...some]);
+  expect(stderr).toBe('');
+  expect(stdout.trim().split('\n').sort()).toEqual(
+    [second, last].map(({ space }) => `${space.name}: Sent pause to configmap/some.`).sort(),
+  );
+  await Promise.all([second.reaches('PauseRequested'), last.reaches('PauseRequested')]);
+  expect((await baked.status()).reason).toBe('Baking');
+  await eventually(async () =>
+    expect(
+      (await world.cli(['list', ...some])).stdout.match(
+        /^test-\d+ +configmap\/some +Paused +PauseRequested +0\/1 +2\/2 /gm,
+      ),
+    ).toHaveLength(2),
+  );
+
+  expect(await world.cli(['resume', 'cm/some', ...some])).toMatchObject({ code: 0 });
+  await last.reaches('AwaitingStage');
+  await last.space.client.skip('stage', last.target);
+  await last.runs('2');
+  isUntouched(second);
+});
+
+it('an undo takes the whole change back, where it has passed too, and waits for no stage', async () => {
+  const [first, baked, last] = await tenants('undo', 'first', 'baked', 'last');
+  await setAll([first, baked, last], '2');
+  await changeReaches(last, 'Baking');
+  await eventually(async () => expect((await first.space.client.revisions('cm/undo')).at(-1).lastGood).toBe(true));
+
+  const { code, stdout, stderr } = await world.cli(['undo', 'cm/undo', '-A', '--wait']);
+  expect([code, stderr]).toEqual([
+    0,
+    expect.stringContaining('This undoes the edit of configmap/undo (v) in 3 namespaces'),
+  ]);
+  expect(stdout.match(/^test-\d+: Restored revision 1 of configmap\/undo \(v\)/gm)).toHaveLength(3);
+  expect([first, baked, last].map((app) => app.values())).toEqual(Array(3).fill(['1', '1']));
+  isUntouched(last);
+  expect(await world.cli(['undo', 'cm/undo', '-A'])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('nothing to undo'),
+  });
+});
