@@ -1,7 +1,7 @@
 import { once } from 'es-toolkit';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pMap from 'p-map';
-import { compareText } from '../model/collections.js';
+import { compareText, partition } from '../model/collections.js';
 import { SECOND } from '../model/duration.js';
 import { PlainError } from '../model/errors.js';
 import { byNeed } from '../model/inspect/overview.js';
@@ -22,6 +22,7 @@ import type { Rollout } from './temporal/rollouts.js';
 const BRIEFLY = 3 * SECOND;
 /** A listing looks for newer edits behind this many of the rollouts that have ended. */
 const MOST_CHECKED = 100;
+const MOST_SAMPLED = 8;
 
 /** Shows rollouts, and brings people's requests to them. */
 export class Steering {
@@ -34,12 +35,20 @@ export class Steering {
   async list(namespace: string): Promise<Rollout[]> {
     const listed = await (await this.to.channel()).list(namespace);
     const readers = once(async () => readingOnce(await this.readers()));
-    // Hundreds of namespaces may be parts of one staged change.
-    const ended = listed.filter(({ phase, stage }) => isOver(phase) && (namespace !== '' || stage === undefined));
-    const recent = new Set(ended.sort((a, b) => compareText(b.startedAt, a.startedAt)).slice(0, MOST_CHECKED));
+    const ended = listed.filter(({ phase }) => isOver(phase)).sort((a, b) => compareText(b.startedAt, a.startedAt));
+    // Hundreds of namespaces may be parts of one staged change, and a few of them speak for the rest.
+    const [parts, others] = partition(ended, ({ stage }) => namespace === '' && stage !== undefined);
+    const samples = parts.filter(({ type }) => type === CHANGE).slice(0, MOST_SAMPLED);
+    const recent = new Set([...others.slice(0, MOST_CHECKED), ...samples]);
     const current = async (rollout: Rollout): Promise<Rollout> => {
       const backlog = recent.has(rollout) ? await this.backlogOf(rollout, readers) : undefined;
-      return backlog?.state ? { ...notBegun(rollout, backlog), partOf: rollout.partOf, pods: rollout.pods } : rollout;
+      return backlog?.state
+        ? {
+            ...notBegun(rollout, backlog),
+            partOf: rollout.type === RESTART ? rollout.partOf : undefined,
+            pods: rollout.pods,
+          }
+        : rollout;
     };
     return byNeed(await pMap(listed, current, { concurrency: 8 }));
   }

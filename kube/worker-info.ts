@@ -15,7 +15,7 @@ const infoSchema = z.object({
   /** Empty for all. */
   namespaces: z.array(z.string()).default([]),
   minReady: z.number(),
-  /** The AutoApplyConfigs, without their webhooks. */
+  /** The AutoApplyConfigs, without their webhooks and stages. */
   configs: z.array(configSchema),
   /** Only from a worker that serves the webhook for versioned config. */
   webhook: webhookStateSchema.optional(),

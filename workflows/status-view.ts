@@ -79,8 +79,8 @@ export class StatusView {
     if (isNews) await this.notify(cluster, event);
   }
 
-  notify(cluster: string, event: Notification['event'], message = this.status.message): Promise<void> {
-    return notifyOf(cluster, event, { ...this.status, message }, workflowInfo());
+  notify(cluster: string, event: Notification['event']): Promise<void> {
+    return notifyOf(cluster, event, this.status, workflowInfo());
   }
 
   protected index(): void {

@@ -1,19 +1,20 @@
+import { STAGED_CHANGES } from '../../kube/resources.js';
 import type { ClusterContext } from '../../kube/restart/context.js';
 import { readPolicy } from '../../kube/restart/observation.js';
 import { amendStagedChange, tenantsOf } from '../../kube/restart/staged.js';
-import { eventOfStagedChange, statusOfStagedChange, surveyStages, type Survey } from '../../model/change/stages.js';
+import { newsOf, statusOfStagedChange, type News } from '../../model/change/staged-status.js';
+import { surveyStages, type Survey } from '../../model/change/stages.js';
 import type { Policy } from '../../model/policy/policy.js';
 import { withStagedRequest, type StagedChange, type StagedRequest } from '../../model/source/staged-change.js';
-import type { Notification } from '../../model/status/notification.js';
 import type { Status } from '../../model/status/status.js';
 import { blockedAfterOf } from '../restart/plan.js';
 
 export interface StagesSummary {
   status: Status;
   /** The stage whose turn has come. */
-  next?: { name: string; index: number };
+  next?: string;
   /** What the webhooks have yet to be told of. */
-  news?: Notification['event'];
+  news?: News;
   /** When time alone may change any of this. */
   timeout?: number;
 }
@@ -21,32 +22,37 @@ export interface StagesSummary {
 export interface StagesActivities {
   /** Stores what the namespaces show, and with that a failure, which stops them all. Nothing comes back once the change is gone. */
   surveyStages(name: string): Promise<StagesSummary | undefined>;
-  releaseStage(name: string, index: number): Promise<void>;
-  noteTold(name: string, event: Notification['event']): Promise<void>;
+  releaseStage(name: string, stage: string): Promise<void>;
+  noteTold(name: string, key: string): Promise<void>;
   storeStagedRequests(name: string, requests: (StagedRequest & { at: number })[]): Promise<void>;
 }
 
 export function stagesActivities(context: ClusterContext): StagesActivities {
   const { api, cache } = context;
   const survey = (stored: StagedChange, policy: Policy): Survey =>
-    surveyStages(stored, tenantsOf(cache, policy, stored.source), policy, Date.now());
+    surveyStages(stored, {
+      tenants: tenantsOf(cache, policy, stored.source),
+      changes: cache.of(STAGED_CHANGES).list(),
+      policy,
+      now: Date.now(),
+    });
 
   return {
     async surveyStages(name) {
       const policy = await readPolicy({ ...context, reader: cache });
       const surveyed = await amendStagedChange(api, name, (stored) => {
         const { change, next } = survey(stored, policy);
-        const told = eventOfStagedChange(change, true) === change.told ? change.told : undefined;
+        const told = newsOf(change, true)?.key === change.told ? change.told : undefined;
         return { change: { ...change, told }, next };
       });
       return surveyed && summaryOf(surveyed, blockedAfterOf(policy, ''));
     },
 
-    async releaseStage(name, index) {
+    async releaseStage(name, stage) {
       const policy = await readPolicy({ ...context, reader: cache });
       await amendStagedChange(api, name, (stored) => {
         const { change, next } = survey(stored, policy);
-        return { change: next?.index === index ? { ...change, released: index } : change };
+        return { change: next?.name === stage ? { ...change, released: stage } : change };
       });
     },
 
@@ -66,13 +72,13 @@ export function stagesActivities(context: ClusterContext): StagesActivities {
 function summaryOf({ change, next }: Survey, blockedAfter: number | undefined): StagesSummary {
   const { since, until } = change.status;
   const lastsAt = Date.parse(since) + (blockedAfter ?? Infinity);
-  const event = blockedAfter === undefined ? undefined : eventOfStagedChange(change, Date.now() >= lastsAt);
-  const isBlocked = event === undefined && eventOfStagedChange(change, true) === 'blocked';
+  const news = blockedAfter === undefined ? undefined : newsOf(change, Date.now() >= lastsAt);
+  const isBlocked = !news && newsOf(change, true)?.event === 'blocked';
   const wakeAt = Math.min(until ? Date.parse(until) : Infinity, isBlocked ? lastsAt : Infinity);
   return {
     status: statusOfStagedChange(change),
-    next: next && { name: next.name, index: next.index },
-    news: event === change.told ? undefined : event,
+    next: next?.name,
+    news: news?.key === change.told ? undefined : news,
     timeout: wakeAt === Infinity ? undefined : wakeAt - Date.now(),
   };
 }

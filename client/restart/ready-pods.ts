@@ -1,7 +1,7 @@
 import { uniqBy } from 'es-toolkit';
 import { z } from 'zod';
 import type { Api } from '../../kube/api.js';
-import { ignore } from '../../kube/errors.js';
+import { KubeError } from '../../kube/errors.js';
 import { PODS, resource, WORKLOADS, type Endpoint } from '../../kube/resources.js';
 import { isLive, RELEASED } from '../../model/kube/pod.js';
 import { workloadKey, type WorkloadRef } from '../../model/workload/workload.js';
@@ -24,6 +24,11 @@ const replicasSchema = z
     desired: spec.replicas ?? status.desiredNumberScheduled,
   }));
 
+/** A listing does without them, rather than fail. */
+function unlessRefused(error: unknown): undefined {
+  if (!(error instanceof KubeError)) throw error;
+}
+
 /** By their keys, what the workloads of these kinds say of their pods. It costs one list for each kind. */
 export async function countReadyPods(
   api: Api,
@@ -34,14 +39,14 @@ export async function countReadyPods(
   const countKind = async ({ apiVersion, kind }: WorkloadRef): Promise<void> => {
     const at: Endpoint | undefined =
       WORKLOADS.find((one) => one.apiVersion === apiVersion && one.kind === kind) ??
-      (await api.discovery.find(apiVersion, kind));
-    const listed = at && (await api.list(resource(at, replicasSchema), namespace).catch(ignore(403, 404)));
+      (await api.discovery.find(apiVersion, kind).catch(unlessRefused));
+    const listed = at && (await api.list(resource(at, replicasSchema), namespace).catch(unlessRefused));
     for (const { ready, desired, ...named } of listed ?? [])
       if (desired !== undefined) counts.set(workloadKey({ ...named, kind }), { ready, desired });
   };
   if (workloads.length === 0) return counts;
   const [released = []] = await Promise.all([
-    api.list(PODS, namespace, [{ key: RELEASED, operator: 'Exists', values: [] }]).catch(ignore(403)),
+    api.list(PODS, namespace, [{ key: RELEASED, operator: 'Exists', values: [] }]).catch(unlessRefused),
     ...uniqBy(workloads, ({ apiVersion, kind }) => `${apiVersion} ${kind}`).map(countKind),
   ]);
   // A Deployment does not count the old pod that serves beside its extra one.

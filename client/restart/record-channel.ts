@@ -71,8 +71,12 @@ export class RecordChannel implements Channel {
       if (!rollout) return [];
       for (const record of members) changeIds.set(record, [...(changeIds.get(record) ?? []), rollout.id]);
       const names = sortedUnique(members.flatMap(({ status }) => status?.stagedChanges ?? []));
-      const partOf = names.flatMap((name) => wholes.get(name) ?? []).filter(({ target }) => target === source);
-      for (const { id } of partOf) named.add(id);
+      const own = names.flatMap((name) => wholes.get(name) ?? []).filter(({ target }) => target === source);
+      for (const { id } of own) named.add(id);
+      // A change does not stand for what goes on without it.
+      const partOf = own.filter(
+        ({ phase }) => isOver(rollout.phase) || (rollout.stage !== undefined && !isOver(phase)),
+      );
       return { ...rollout, partOf: partOf.length > 0 ? partOf.map(({ id }) => id) : undefined };
     });
     const restarts = records.flatMap((record) => {
@@ -80,11 +84,13 @@ export class RecordChannel implements Channel {
       const pods = rollout && count && podCount(count.ready, count.desired, rollout);
       return rollout ? { ...rollout, partOf: changeIds.get(record), pods } : [];
     });
-    // One that has failed still holds its edit.
-    const current = changes.flatMap(({ name, status, failure }) => {
-      const rollout = wholes.get(name);
-      return rollout && (named.has(rollout.id) || failure || (status && !isOver(status.phase))) ? rollout : [];
-    });
+    const isLatest = ({ target, startedAt }: Rollout): boolean =>
+      [...wholes.values()].every((other) => other.target !== target || other.startedAt <= startedAt);
+    const current = [...wholes.values()].filter(
+      (one) =>
+        named.has(one.id) ||
+        (one.stages !== undefined && (!isOver(one.phase) || (one.phase === 'Failed' && isLatest(one)))),
+    );
     return withPodsSummed([...restarts, ...ofNamespaces, ...current]);
   }
 
@@ -93,7 +99,7 @@ export class RecordChannel implements Channel {
     const { records } = await this.find(id);
     const open = records.filter(isOpen);
     return open.length > 0
-      ? open.some(({ status }) => status?.stage)
+      ? open.some((record) => isUnstarted(record) || record.status?.stagedChanges)
       : records.length > 0 && records.every(isUnstarted);
   }
 

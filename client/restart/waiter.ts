@@ -48,6 +48,13 @@ interface Deploy {
   allowsOptOut?: boolean;
 }
 
+/** How a wait follows the staged changes of its source. */
+export interface Stages {
+  isSkipped(namespace: string): boolean;
+  /** Returns when it is worth asking every namespace again. */
+  rest(deadline: number): Promise<void>;
+}
+
 export const DEFAULT_WAIT = 15 * MINUTE;
 const POLL = 500;
 const GONE: Assessment = { outcome: 'failed', message: 'It does not exist.' };
@@ -70,12 +77,14 @@ export class Waiter {
     this.undos = new UndoWatch(deploy?.release, options.allowDrift);
   }
 
-  async wait(): Promise<WaitResult> {
+  async wait(stages?: Stages): Promise<WaitResult> {
     const { timeout = DEFAULT_WAIT, onProgress } = this.options;
     const deadline = Date.now() + timeout;
     for (let shown = ''; ;) {
       const began = Date.now();
-      const workloads = await this.look().catch(asOutage);
+      const workloads = await this.look(this.targets.filter(({ namespace }) => !stages?.isSkipped(namespace))).catch(
+        asOutage,
+      );
       const pending = workloads.filter(({ outcome }) => outcome === 'pending');
       const failed = workloads.filter(({ outcome }) => outcome === 'failed');
       if (failed.length > 0) return { outcome: 'failed', message: this.summarize(failed), workloads };
@@ -90,6 +99,7 @@ export class Waiter {
       if (shown !== this.summarize(pending)) onProgress?.((shown = this.summarize(pending)));
       // A large namespace is asked less often.
       await sleep(Math.min(Math.max(POLL, 3 * (Date.now() - began)), deadline - Date.now()));
+      await stages?.rest(deadline);
     }
   }
 
@@ -100,20 +110,20 @@ export class Waiter {
     return summarize(isSpread ? findings.map(placed) : findings);
   }
 
-  private async look(): Promise<Finding[]> {
+  private async look(targets: Subject[]): Promise<Finding[]> {
     const readers = readingOnce(this.readers);
-    const unwatched = this.targets.flatMap((one) => {
+    const unwatched = targets.flatMap((one) => {
       const message = whyOutOfSight(readers, one.namespace);
       return message ? [findingOf(one, { outcome: 'failed', message })] : [];
     });
     if (unwatched.length > 0) return unwatched;
     // Histories before pods: a pin is dropped once its pod has gone.
-    const sources = this.targets.filter((one) => 'source' in one);
+    const sources = targets.filter((one) => 'source' in one);
     const astray = (await pMap(sources, (one) => this.lookAtSource(readers, one), { concurrency: 8 })).flat();
     // What the pods make of other content than was asked for is beside the point.
     if (astray.some(({ outcome }) => outcome !== 'current')) return astray;
     const findings = await pMap(
-      this.targets,
+      targets,
       (one) => ('source' in one ? this.lookAtConsumers(readers, one) : this.lookAtWorkload(readers, one)),
       { concurrency: 4 },
     );

@@ -14,6 +14,7 @@ import { rescueManifest, type Body } from '../../model/rollback/snapshot.js';
 import { releaseBehind, takenBack, type TakenBack } from '../../model/rollback/undo.js';
 import { historyName, type History } from '../../model/source/history.js';
 import { currentOf, lastGoodOf, type Revision, type RevisionLog, type Verdict } from '../../model/source/revisions.js';
+import { hasEdit, type StagedChange } from '../../model/source/staged-change.js';
 import { command } from '../../model/status/status.js';
 import { formatTime } from '../../model/text.js';
 import { revisionOf, revisionOfPod } from '../../model/versions/versions.js';
@@ -146,17 +147,45 @@ export class SourceRevisions {
   }
 
   async undo(to: number | undefined): Promise<Undo> {
-    const { source } = this;
+    return this.restore(await this.history(), to);
+  }
+
+  /** Takes one edit back, and no other. Where it has passed, it is itself the last good revision. */
+  async undoEdit(change: StagedChange): Promise<Undo> {
     const history = await this.history();
+    const { revisions } = history.revisionLog;
+    const { digest } = currentOf(history.revisionLog);
+    const good = revisions.findLast((one) => one.verdict === 'Good' && one.digest !== digest);
+    if (!good || !hasEdit(history, change)) throw this.notByEditAlone();
+    return this.restore(
+      history,
+      good.number,
+      change.keys.map(({ key }) => key),
+    );
+  }
+
+  private notByEditAlone(): PlainError {
+    return new PlainError(
+      `No good revision differs from ${this.source} by this edit alone. Choose one for undo --to from: ${this.command('history')}`,
+    );
+  }
+
+  private async restore(
+    history: History & { revisionLog: RevisionLog },
+    to: number | undefined,
+    only?: string[],
+  ): Promise<Undo> {
+    const { source } = this;
     const { revisionLog: log, versions } = history;
     const revision = this.revision(log, to);
     const [held, snapshot] = await Promise.all([this.live(revision), this.snapshot(revision)]);
-    if (versions?.isOn && held.metadata.resourceVersion !== history.sourceVersion)
+    if ((versions?.isOn === true || only) && held.metadata.resourceVersion !== history.sourceVersion)
       throw new PlainError(
         `No worker has yet recorded the last write to ${source}, so nothing was undone. Try again, or correct it yourself.`,
       );
     const live = versions?.isOn && versions.withdrawal ? await this.snapshot(currentOf(log)) : held;
     const keys = differingKeys(live, snapshot);
+    if (only && keys.some((key) => !only.includes(key))) throw this.notByEditAlone();
     const isInSource = (key: string): boolean => Object.hasOwn(live.data, key) || Object.hasOwn(live.binaryData, key);
     const release = keys.length > 0 ? releaseBehind(currentOf(log), held.metadata.annotations) : undefined;
     const undo = {

@@ -1,21 +1,26 @@
 import pMap from 'p-map';
-import { HISTORIES, NAMESPACES } from '../../kube/resources.js';
+import { ignore } from '../../kube/errors.js';
+import { CONFIG_MAPS, HISTORIES, metadataOf, NAMESPACES, PROVIDER_CLASSES, SECRETS } from '../../kube/resources.js';
+import { sortedUnique } from '../../model/collections.js';
 import { PlainError, UsageError } from '../../model/errors.js';
 import { withoutParts } from '../../model/inspect/overview.js';
 import { parseSelector, type Selector } from '../../model/kube/labels.js';
 import { nameOf } from '../../model/kube/object.js';
-import { isSourceId, type SourceId } from '../../model/kube/reference.js';
-import { historyName, type History } from '../../model/source/history.js';
+import { isSourceId, splitSource } from '../../model/kube/reference.js';
+import { historyName } from '../../model/source/history.js';
 import type { ControlRequest, Gate, RequestOptions } from '../../model/status/control.js';
 import { isOver } from '../../model/status/status.js';
-import { CHANGE, RESTART, STAGED_CHANGE, type Control } from '../../workflows/contract.js';
+import type { Control } from '../../workflows/contract.js';
 import type { Connections } from '../connections.js';
 import type { TargetResolver } from '../resolver.js';
+import { RecordChannel } from '../restart/record-channel.js';
 import type { WaitOptions, WaitResult } from '../restart/waiter.js';
 import type { Undo } from '../rollback/revisions.js';
 import type { Steering } from '../steering.js';
+import { isWorkflowId } from '../target.js';
 import type { Rollout } from '../temporal/rollouts.js';
 import { attempted, type Attempted } from './attempted.js';
+import type { Scope } from './scope.js';
 import { undoEverywhere } from './undo.js';
 import { waitEverywhere } from './wait.js';
 
@@ -37,10 +42,8 @@ export class AllNamespaces {
   }
 
   /** Changes and their parts, of one target or of all. */
-  async list(target?: string): Promise<Rollout[]> {
-    const wanted = target === undefined ? undefined : nameOf(await this.targets.target(target));
-    const [rollouts, isSelected] = await Promise.all([this.steering.list(''), this.selection()]);
-    return rollouts.filter((one) => one.target === (wanted ?? one.target) && isSelected(one));
+  list(target?: string): Promise<Rollout[]> {
+    return this.narrowed(this.steering.list(''), target);
   }
 
   /** One for each change. */
@@ -66,39 +69,43 @@ export class AllNamespaces {
     return this.send(target, { ...options, control: 'skip', gate });
   }
 
-  /** Takes the source's latest staged change back, or else restores its last good revision wherever it has left that. */
+  /**
+   * Takes back a source's staged change, which its id names where there are several. With none, it restores the last
+   * good revision wherever the source has left that.
+   */
   async undo(
     target: string,
     options: { confirm?: (announcement: string) => Promise<unknown> } = {},
   ): Promise<Attempted<Undo>[]> {
-    const source = await this.source(target);
-    const scope = { source, histories: await this.histories(source), isWhole: !this.selector };
-    return undoEverywhere(this.to, this.steering, scope, options.confirm);
+    const change = isWorkflowId(target) ? await this.to.stagedChanges.find(target) : undefined;
+    return undoEverywhere(this.to, this.steering, await this.scope(change?.source ?? target), { ...options, change });
   }
 
   async wait(target: string, options: WaitOptions = {}): Promise<WaitResult> {
-    const source = await this.source(target);
-    return waitEverywhere(
-      this.to,
-      { source, histories: await this.histories(source), isWhole: !this.selector },
-      options,
-    );
+    const change = isWorkflowId(target) ? await this.to.stagedChanges.find(target) : undefined;
+    return waitEverywhere(this.to, await this.scope(change?.source ?? target), options);
   }
 
   private async send(target: string | undefined, request: ControlRequest): Promise<Attempted<Rollout>[]> {
     if (target === undefined && !this.selector)
       throw new UsageError('With -A, name a target, or select namespaces with -l.');
-    // A staged change that has failed holds its edit even once no namespace has it.
-    const isOpen = ({ type, phase, reason }: Rollout): boolean =>
-      !isOver(phase) || (type === STAGED_CHANGE && reason === 'RolledBack' && request.control === 'resume');
-    const listed = (await this.list(target)).filter((one) => [RESTART, CHANGE, STAGED_CHANGE].includes(one.type));
-    const open = withoutParts(listed.filter(isOpen));
-    const current = open.some(({ phase }) => !isOver(phase)) ? open.filter(({ phase }) => !isOver(phase)) : open;
+    // Temporal knows nothing of the namespaces that wait for their stage.
+    const listed = await this.narrowed(new RecordChannel(this.to.api, this.to.cluster).list(''), target);
+    const current = request.control === 'resume' ? toResume(listed) : withoutParts(listed.filter(isUnderWay));
     if (current.length === 0)
       throw new PlainError(
         `No rollout${target ? ` of ${target}` : ''} is under way in ${this.where}, so ${request.control} was not sent.`,
       );
     return pMap(current, (one) => attempted(one, this.steering.send(one.id, request)), { concurrency: CONCURRENCY });
+  }
+
+  private async narrowed(listing: Promise<Rollout[]>, target: string | undefined): Promise<Rollout[]> {
+    const [rollouts, isSelected, wanted] = await Promise.all([
+      listing,
+      this.selection(),
+      target === undefined ? undefined : this.targets.target(target).then(nameOf),
+    ]);
+    return rollouts.filter((one) => one.target === (wanted ?? one.target) && isSelected(one));
   }
 
   private get where(): string {
@@ -111,19 +118,40 @@ export class AllNamespaces {
     return ({ namespace }) => names.has(namespace);
   }
 
-  private async source(target: string): Promise<SourceId> {
+  private async scope(target: string): Promise<Scope> {
     const source = nameOf(await this.targets.target(target));
-    if (isSourceId(source)) return source;
-    throw new UsageError('With -A, name a ConfigMap or Secret, such as configmap/app.');
-  }
-
-  private async histories(source: SourceId): Promise<History[]> {
-    const [{ items }, isSelected] = await Promise.all([
-      this.to.api.listAll(HISTORIES, '', { fieldSelector: `metadata.name=${historyName(source)}` }),
+    if (!isSourceId(source)) throw new UsageError('With -A, name a ConfigMap or Secret, such as configmap/app.');
+    const { api } = this.to;
+    const { kind, name } = splitSource(source);
+    const at = { configmap: CONFIG_MAPS, secret: SECRETS, secretproviderclass: PROVIDER_CLASSES }[kind];
+    const [recorded, present, isSelected] = await Promise.all([
+      api.listAll(HISTORIES, '', { fieldSelector: `metadata.name=${historyName(source)}` }),
+      api.listAll(metadataOf(at), '', { fieldSelector: `metadata.name=${name}` }).catch(ignore(403, 404)),
       this.selection(),
     ]);
-    const histories = items.filter(isSelected);
-    if (histories.length > 0) return histories;
-    throw new PlainError(`No workload in ${this.where} is known to read ${source}.`);
+    const namespaces = sortedUnique(
+      [...recorded.items, ...(present?.items ?? [])].filter(isSelected).map(({ namespace }) => namespace),
+    );
+    if (namespaces.length === 0) throw new PlainError(`There is no ${source} in ${this.where}.`);
+    return { source, namespaces, histories: recorded.items.filter(isSelected), isWhole: !this.selector };
   }
+}
+
+function isUnderWay({ phase }: Rollout): boolean {
+  return !isOver(phase);
+}
+
+/** The pause of a whole change is lifted first, then those of its namespaces, and only then a failure or a cancel. */
+function toResume(listed: Rollout[]): Rollout[] {
+  const open = listed.filter(isUnderWay);
+  const wholes = withoutParts(open);
+  const isPaused = ({ reason }: Rollout): boolean => reason === 'PauseRequested';
+  const isStopped = ({ stages, reason }: Rollout): boolean =>
+    stages !== undefined && ['StageFailed', 'RolledBack', 'CancelRequested'].includes(reason);
+  const choices = [
+    wholes.some(isPaused) ? wholes.filter((one) => !one.stages || isPaused(one)) : [],
+    withoutParts(open.filter(isPaused)),
+    listed.filter(isStopped),
+  ];
+  return choices.find(({ length }) => length > 0) ?? wholes;
 }

@@ -2,13 +2,14 @@ import type { Api } from '../../kube/api.js';
 import { ignore } from '../../kube/errors.js';
 import { HISTORIES, STAGED_CHANGES } from '../../kube/resources.js';
 import { amendStagedChange } from '../../kube/restart/staged.js';
-import { statusOfStagedChange } from '../../model/change/stages.js';
+import { statusOfStagedChange } from '../../model/change/staged-status.js';
 import { PlainError, UsageError } from '../../model/errors.js';
 import type { SourceId } from '../../model/kube/reference.js';
 import { historyName } from '../../model/source/history.js';
 import {
   hasEdit,
   isForStagedChange,
+  isStopped,
   withStagedRequest,
   type StagedChange,
   type StagedRequest,
@@ -47,12 +48,12 @@ export class StagedChanges {
       );
     const change = await this.find(id);
     const { phase, reason } = statusOfStagedChange(change);
-    const isRetry = request.control === 'resume' && change.failure !== undefined;
+    const isRetry = request.control === 'resume' && isStopped(change);
     if (isOver(phase) && !isRetry)
       throw new PlainError(
         `The change of ${change.source} has already ended (${phase}), so ${request.control} does nothing.`,
       );
-    const isMoot = request.control === 'resume' && !isRetry && !change.paused;
+    const isMoot = request.control === 'resume' && !isRetry;
     const moot = `${change.source} is ${phase} (${reason}) and not paused as a whole, so resume does nothing.`;
     return isMoot ? { ...this.rolloutOf(change), warnings: [moot] } : this.store(change, request);
   }
@@ -82,7 +83,7 @@ export class StagedChanges {
     return this.rolloutOf((await amendStagedChange(this.api, change.name, edit))?.change ?? change);
   }
 
-  private async find(id: string): Promise<StagedChange> {
+  async find(id: string): Promise<StagedChange> {
     const changes = await this.api.list(STAGED_CHANGES, '');
     const found = changes.find((change) => stagedChangeId(this.cluster, change) === id);
     if (found) return found;

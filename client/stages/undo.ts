@@ -1,36 +1,36 @@
-import { maxBy } from 'es-toolkit';
 import pMap from 'p-map';
-import { statusOfStagedChange } from '../../model/change/stages.js';
+import { statusOfStagedChange } from '../../model/change/staged-status.js';
 import { PlainError } from '../../model/errors.js';
 import { nameKeys } from '../../model/rollback/undo.js';
-import type { History } from '../../model/source/history.js';
-import { currentOf, lastGoodOf } from '../../model/source/revisions.js';
+import { lastEditOf, type History } from '../../model/source/history.js';
+import { currentOf, lastGoodOf, UNDO_MANAGER } from '../../model/source/revisions.js';
 import { editedAt, hasEdit, type StagedChange } from '../../model/source/staged-change.js';
 import { command, isOver } from '../../model/status/status.js';
 import { count, enumerate } from '../../model/text.js';
 import type { Connections } from '../connections.js';
 import { SourceRevisions, type Undo } from '../rollback/revisions.js';
 import type { Steering } from '../steering.js';
+import { stagedChangeId } from '../target.js';
 import { attempted, type Attempted } from './attempted.js';
 import type { Scope } from './scope.js';
 
 const CONCURRENCY = 8;
+const MOST_CHOICES = 10;
 
 /** A whole change is paused first, so that no stage begins while the earlier ones lose the edit. */
 export async function undoEverywhere(
   to: Connections,
   steering: Steering,
   { source, histories, isWhole }: Scope,
-  confirm?: (announcement: string) => Promise<unknown>,
+  { confirm, change: named }: { confirm?: (announcement: string) => Promise<unknown>; change?: StagedChange },
 ): Promise<Attempted<Undo>[]> {
-  const changes = await to.stagedChanges.list(source);
-  const change = maxBy(changes, (one) => Date.parse(statusOfStagedChange(one).startedAt));
+  const change = named ?? chooseChange(await to.stagedChanges.list(source), histories, to.cluster);
   const concerned = histories.filter((history) => (change ? hasGot(history, change) : hasLeftLastGood(history)));
   if (concerned.length === 0)
     throw new PlainError(
       change
-        ? `None of these namespaces has the latest staged change of ${source}, so there is nothing to undo.`
-        : `${source} has left its last good revision in none of these namespaces, or no revisions of it are kept.`,
+        ? `None of these namespaces has that edit of ${source}, so there is nothing to undo.`
+        : `There is nothing to undo: in none of these namespaces is ${source} known to have left its last good revision.`,
     );
   const names = enumerate(concerned.map(({ namespace }) => namespace));
   const what = change ? `the edit of ${source} (${nameKeys(change.keys.map(({ key }) => key))})` : source;
@@ -43,31 +43,41 @@ export async function undoEverywhere(
   const rollout = change && to.stagedChanges.rolloutOf(change);
   if (isWhole && rollout && !isOver(rollout.phase))
     await steering.send(rollout.id, { control: 'pause', reason: 'for an undo' });
-  const undo = async (history: History): Promise<Undo> =>
-    new SourceRevisions(to, source, history.namespace).undo(change && revisionBefore(history, change));
-  return pMap(concerned, (history) => attempted({ namespace: history.namespace, target: source }, undo(history)), {
-    concurrency: CONCURRENCY,
-  });
+  const undo = (revisions: SourceRevisions): Promise<Undo> =>
+    change ? revisions.undoEdit(change) : revisions.undo(undefined);
+  return pMap(
+    concerned,
+    ({ namespace }) => attempted({ namespace, target: source }, undo(new SourceRevisions(to, source, namespace))),
+    { concurrency: CONCURRENCY },
+  );
 }
 
-/** A namespace that began with these values has no edit to undo. */
+/** The one that has not passed, or else the one that was the last edit. Of several, it guesses none. */
+function chooseChange(changes: StagedChange[], histories: History[], cluster: string): StagedChange | undefined {
+  const present = changes.filter((change) => histories.some((history) => hasGot(history, change)));
+  const unpassed = present.filter(({ status }) => status?.phase !== 'Completed');
+  const isLast = (change: StagedChange): boolean =>
+    histories.some((history) => hasGot(history, change) && editedAt(history, change) >= lastEditOf(history));
+  const candidates = unpassed.length > 0 ? unpassed : present.filter(isLast);
+  if (candidates.length <= 1) return candidates[0];
+  const choices = candidates.slice(0, MOST_CHOICES).map((change) => {
+    const { phase, progress } = statusOfStagedChange(change);
+    const what = `${nameKeys(change.keys.map(({ key }) => key))}, ${phase} in ${count(progress.total, 'namespace')}`;
+    return `\nFor ${what}: ${command('undo', stagedChangeId(cluster, change), '')} -A`;
+  });
+  throw new PlainError(
+    `Nothing was undone, since there are ${candidates.length} edits to choose from.${choices.join('')}`,
+  );
+}
+
+/** A namespace that began with these values, or that an undo gave them, has no edit to undo. */
 function hasGot(history: History, change: StagedChange): boolean {
-  return hasEdit(history, change) && editedAt(history, change) > 0;
+  return (
+    hasEdit(history, change) &&
+    change.keys.some(({ key }) => (history.edits.get(key) ?? { writer: UNDO_MANAGER }).writer !== UNDO_MANAGER)
+  );
 }
 
 function hasLeftLastGood({ revisionLog: log }: History): boolean {
   return log !== undefined && currentOf(log).digest !== (lastGoodOf(log) ?? currentOf(log)).digest;
-}
-
-/** Where the change has passed, it is itself the last good revision. An undo must not take any other edit along. */
-function revisionBefore(history: History, { keys }: StagedChange): number | undefined {
-  const { revisionLog: log, source, namespace } = history;
-  if (!log) return undefined;
-  const { digest } = currentOf(log);
-  const good = log.revisions.findLast((one) => one.verdict === 'Good' && one.digest !== digest);
-  const since = log.revisions.filter(({ number }) => number > (good?.number ?? 0)).flatMap((one) => one.keys);
-  if (good && since.every((key) => keys.some((one) => one.key === key))) return good.number;
-  throw new PlainError(
-    `No good revision differs from it by this edit alone. Choose one for undo --to from: ${command('history', source, namespace)}`,
-  );
 }

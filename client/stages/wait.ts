@@ -1,79 +1,63 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { statusOfStagedChange } from '../../model/change/stages.js';
-import { formatDuration, SECOND } from '../../model/duration.js';
+import { KubeError } from '../../kube/errors.js';
+import { statusOfStagedChange } from '../../model/change/staged-status.js';
+import { MINUTE, SECOND } from '../../model/duration.js';
 import { failIfNowhereRunning, summarize } from '../../model/inspect/findings.js';
-import type { StagedChange } from '../../model/source/staged-change.js';
+import { lastEditOf } from '../../model/source/history.js';
+import { editedAt, hasEdit, type StagedChange } from '../../model/source/staged-change.js';
 import { isOver } from '../../model/status/status.js';
 import { enumerate } from '../../model/text.js';
 import type { Connections } from '../connections.js';
-import { DEFAULT_WAIT, Waiter, type WaitOptions, type WaitResult } from '../restart/waiter.js';
-import { KubeError } from '../../kube/errors.js';
+import { whyOutOfSight } from '../restart/readers.js';
+import { Waiter, type WaitOptions, type WaitResult } from '../restart/waiter.js';
 import type { Scope } from './scope.js';
 
-const POLL = SECOND;
-/** The verdict is asked for this often, in case the stages move on meanwhile. */
-const ROUND = 10 * SECOND;
+/** A namespace in no stage may fail meanwhile. */
+const LONGEST_REST = MINUTE;
 
 /** The verdict is that of `wait` in each namespace. While the stages roll, their one object is asked in place of them all. */
-export async function waitEverywhere(
-  to: Connections,
-  { source, histories, isWhole }: Scope,
-  options: WaitOptions,
-): Promise<WaitResult> {
-  const { timeout = DEFAULT_WAIT, onProgress } = options;
-  const deadline = Date.now() + timeout;
-  /** A change that fails under our eyes may be undone before the namespaces are asked. */
-  const sound = new Set<string>();
-  let shown = '';
-  const tell = (message: string): void => void (message !== shown && onProgress?.((shown = message)));
+export async function waitEverywhere(to: Connections, scope: Scope, options: WaitOptions): Promise<WaitResult> {
+  const { source, namespaces, histories, isWhole } = scope;
+  const readers = await to.readers();
+  let changes = await to.stagedChanges.list(source);
 
-  for (;;) {
-    const changes = await to.stagedChanges.list(source).catch((error: unknown) => {
-      if (error instanceof KubeError && error.isTransient) return [];
-      throw error;
-    });
-    const failed = changes.find(({ name, failure, status }) => failure && status && sound.has(name));
-    if (failed)
-      return { outcome: 'failed', message: `${source}: ${statusOfStagedChange(failed).message}`, workloads: [] };
-    const moving = changes.filter(isMoving);
-    for (const { name } of moving) sound.add(name);
-    const [first] = isWhole ? moving.map(statusOfStagedChange) : [];
-    if (first && Date.now() < deadline) {
-      tell(`${source}: ${first.phase} (${first.reason}). ${first.message}`);
-      await sleep(Math.min(POLL, deadline - Date.now()));
-      continue;
+  // A skip is for one edit, and says nothing of the next.
+  const isSkipped = (namespace: string): boolean => {
+    const history = histories.find((one) => one.namespace === namespace);
+    const isLast = (change: StagedChange): boolean =>
+      hasEdit(history, change) && editedAt(history, change) >= lastEditOf(history);
+    return changes.some((change) => change.skipped.includes(namespace) && isLast(change));
+  };
+  const rest = async (deadline: number): Promise<void> => {
+    for (let shown = '', end = Math.min(deadline, Date.now() + LONGEST_REST); ; await sleep(SECOND)) {
+      changes = await to.stagedChanges.list(source).catch((error: unknown) => {
+        if (error instanceof KubeError && error.isTransient) return changes;
+        throw error;
+      });
+      const open = changes.flatMap((change) =>
+        change.status && !isOver(change.status.phase) ? statusOfStagedChange(change) : [],
+      );
+      const [first] = isWhole && open.every(({ phase }) => phase !== 'Halted') ? open : [];
+      if (!first || Date.now() + SECOND > end) return;
+      const line = `${source}: ${first.phase} (${first.reason}). ${first.message}`;
+      if (line !== shown) options.onProgress?.((shown = line));
     }
+  };
 
-    const skipped = histories.filter(({ namespace }) => changes.some((change) => change.skipped.includes(namespace)));
-    const subjects = histories.flatMap((history) =>
-      skipped.includes(history) ? [] : { namespace: history.namespace, source },
-    );
-    const left = Math.max(0, deadline - Date.now());
-    const round = { ...options, timeout: Math.min(left, ROUND), onProgress: tell };
-    const result = await new Waiter(await to.readers(), subjects, round, { allowsOptOut: true }).wait();
-    if (result.outcome === 'timeout' && left > ROUND) continue;
-    return concluded(
-      result,
-      timeout,
-      skipped.map(({ namespace }) => namespace),
-    );
-  }
+  const watched = namespaces.filter((namespace) => !whyOutOfSight(readers, namespace));
+  const subjects = (watched.length > 0 ? watched : namespaces).map((namespace) => ({ namespace, source }));
+  const result = await new Waiter(readers, subjects, options, { allowsOptOut: true }).wait({ isSkipped, rest });
+  return result.outcome === 'current' ? concluded(result, namespaces.filter(isSkipped)) : result;
 }
 
-function isMoving({ status, failure }: StagedChange): boolean {
-  return status !== undefined && !isOver(status.phase) && !failure;
-}
-
-/** Some namespaces may have opted out, but not all. */
-function concluded(result: WaitResult, timeout: number, skipped: string[]): WaitResult {
+/** Some namespaces may have opted out or been skipped, but not all. */
+function concluded(result: WaitResult, skipped: string[]): WaitResult {
   const workloads = failIfNowhereRunning(result.workloads);
   const failed = workloads.filter(({ outcome }) => outcome === 'failed');
-  if (result.outcome === 'current' && failed.length > 0)
-    return { outcome: 'failed', message: summarize(failed), workloads };
-  const message = result.message.replace(/^Timed out after \S+/, `Timed out after ${formatDuration(timeout)}.`);
-  const note =
-    result.outcome === 'current' && skipped.length > 0
-      ? `\nwarning: Not waited for, as skipped: ${enumerate(skipped)}.`
-      : '';
-  return { ...result, message: message + note };
+  if (failed.length > 0) return { outcome: 'failed', message: summarize(failed), workloads };
+  if (skipped.length === 0) return result;
+  const note = `Not waited for, as skipped: ${enumerate(skipped)}.`;
+  return workloads.every((one) => one.skipped)
+    ? { ...result, outcome: 'failed', message: `No workload was seen to run it. ${note}` }
+    : { ...result, message: `${result.message}\nwarning: ${note}` };
 }

@@ -1,51 +1,75 @@
 /** Where a staged change stands, and which stage goes next. */
-import { omit } from 'es-toolkit';
-import { compareText, sortedUnique } from '../collections.js';
-import type { Policy } from '../policy/policy.js';
-import type { NumberedStage } from '../policy/stages.js';
-import type { StagedChange, StagedStatus, StageFailure } from '../source/staged-change.js';
-import { mergeCauses } from '../status/cause.js';
-import { eventOf, type Notification } from '../status/notification.js';
-import { command, isOver, phaseOf, type StageStatus, type State } from '../status/status.js';
-import { count, describeTime, enumerate, formatTime, truncate } from '../text.js';
+import { sortedUnique } from '../collections.js';
+import { whyInvalid, type Policy } from '../policy/policy.js';
+import type { Stage } from '../policy/stages.js';
+import {
+  isStopped,
+  lastReleased,
+  type StagedChange,
+  type StagedStatus,
+  type StageFailure,
+} from '../source/staged-change.js';
+import { command, isEcho, isHaltForHealth, isOver, isWorrying, type State } from '../status/status.js';
+import { count, describeTime, enumerate, truncate } from '../text.js';
 import { byUrgency } from './members.js';
-import type { DatedStatus } from '../restart/record/summary.js';
+import { statusAfter } from './staged-status.js';
 import { failureAmong, standingOf, type StagedRollout, type Tenant, type TenantStanding } from './tenants.js';
 
-const MOST_PARTS = 50;
 const LONGEST_QUOTE = 600;
 
 interface Step extends State {
   /** The stage whose turn has come. */
-  next?: NumberedStage;
+  next?: Stage;
 }
 
 export interface Survey {
   /** With all that the tenants have shown since. */
   change: StagedChange & { status: StagedStatus };
-  next?: NumberedStage;
+  next?: Stage;
 }
 
-/** `tenants` are all that have a source of its name, with the edit or without. */
-export function surveyStages(before: StagedChange, tenants: readonly Tenant[], policy: Policy, now: number): Survey {
-  const standings = tenants.map((tenant) => standingOf(before, tenant));
-  const members = standings.filter(({ isMember }) => isMember);
+/** What a staged change is judged by. */
+export interface Fleet {
+  /** All that have a source of its name, with the edit or without. */
+  tenants: readonly Tenant[];
+  changes: readonly StagedChange[];
+  policy: Policy;
+  now: number;
+}
+
+export function surveyStages(before: StagedChange, fleet: Fleet): Survey {
+  const { policy, now } = fleet;
+  // The AutoApplyConfig that cannot be read may be the one that has the stages.
+  const invalid = whyInvalid(policy);
+  if (invalid) return { change: { ...before, status: statusAfter(before, invalid, [], policy.stages, now) } };
+
+  const tenants = fleet.tenants.map((tenant) => standingOf(before, tenant));
+  const members = tenants.filter(({ isMember }) => isMember);
   const joined = sortedUnique([...before.joined, ...members.map(({ name }) => name)]);
-  const failure = failureAmong(before, standings);
+  const failure = failureAmong(before, tenants);
   const change = { ...before, failure, joined, joinedAt: joined.length > before.joined.length ? now : before.joinedAt };
 
-  const isRolling = standings.some(({ rollouts }) => rollouts.some(({ phase }) => !isOver(phase)));
+  const isRolling = tenants.some(hasOpenRollout);
   const { next, ...state } =
-    members.length === 0
-      ? ending(change, isRolling)
-      : (stop(change, isRolling) ?? goOn(change, standings, policy, now));
-  const status = statusOf(change, state, members, policy, now);
+    members.length === 0 ? ending(change, isRolling) : (stop(change, isRolling) ?? goOn(change, tenants, fleet));
+  const status = statusAfter(change, state, members, policy.stages, now);
   if (!isOver(status.phase) || isRolling) return { change: { ...change, status }, next };
 
   // A namespace that gets it from now on goes through the stages again, at once where those have passed.
-  const skipped = members.flatMap(({ name, isSkipped }) => (isSkipped ? name : []));
-  const cancelled = members.length > 0 ? change.cancelled : undefined;
-  return { change: { ...change, status, released: 0, joined: [], skipped, cancelled, paused: undefined } };
+  const afresh = {
+    released: undefined,
+    joined: [],
+    joinedAt: undefined,
+    paused: undefined,
+    cancelled: members.length > 0 ? change.cancelled : undefined,
+    skipped: members.flatMap(({ name, isSkipped }) => (isSkipped ? name : [])),
+    resumedAt: before.skipped.length > 0 && !isOver(before.status?.phase ?? 'Pending') ? now : before.resumedAt,
+  };
+  return { change: { ...change, ...afresh, status } };
+}
+
+function hasOpenRollout({ rollouts }: TenantStanding): boolean {
+  return rollouts.some(({ phase }) => !isOver(phase));
 }
 
 /** No namespace has the edit any longer. */
@@ -53,7 +77,8 @@ function ending({ failure, status }: StagedChange, isRolling: boolean): Step {
   if (isRolling)
     return { reason: 'Cancelling', message: 'No namespace has this edit now. Waiting for the last rollouts to end.' };
   if (failure) return { reason: 'RolledBack', message: `No namespace has this edit now. ${describeFailure(failure)}` };
-  if (status && isOver(status.phase)) return { reason: status.reason, message: status.message };
+  if (status && isOver(status.phase) && status.reason !== 'RolledBack')
+    return { reason: status.reason, message: status.message };
   return { reason: 'Superseded', message: 'No namespace has this edit any longer.' };
 }
 
@@ -61,7 +86,10 @@ function stop({ source, failure, paused, cancelled }: StagedChange, isRolling: b
   if (cancelled)
     return isRolling
       ? { reason: 'Cancelling', message: 'Cancelled. Waiting for the last rollouts to end.' }
-      : { reason: 'CancelRequested', message: 'Cancelled in all namespaces, until their next change or restart.' };
+      : {
+          reason: 'CancelRequested',
+          message: 'Cancelled in all namespaces. No later edit or restart brings it to a pod.',
+        };
   if (failure) {
     const message = `Stopped in all namespaces. ${describeFailure(failure)}\nIf that is the namespace's own fault: ${skipCommand(source, failure.namespace)}`;
     return { reason: 'StageFailed', message };
@@ -70,43 +98,62 @@ function stop({ source, failure, paused, cancelled }: StagedChange, isRolling: b
   return paused ? { reason: 'PauseRequested', message } : undefined;
 }
 
-function goOn(change: StagedChange, tenants: readonly TenantStanding[], { stageWait }: Policy, now: number): Step {
-  const { source, released, joined, joinedAt = 0 } = change;
+function goOn(change: StagedChange, tenants: readonly TenantStanding[], fleet: Fleet): Step {
+  const released = lastReleased(change, fleet.policy.stages);
   const members = tenants.filter(({ isMember }) => isMember);
-  const unfinished = members.filter(
-    ({ stage, hasPassed, isSkipped }) => stage.index <= released && !hasPassed && !isSkipped,
-  );
-  if (unfinished.length > 0) return awaitTenants(source, unfinished);
+  const behind = members.filter((one) => (one.isSkipped ? hasOpenRollout(one) : !one.hasPassed));
+  const unfinished = behind.filter(({ stage, isSkipped }) => stage.index <= released && !isSkipped);
+  if (unfinished.length > 0) return awaitTenants(change.source, unfinished);
 
-  const [next] = members
-    .map(({ stage }) => stage)
-    .filter(({ index }) => index > released)
-    .sort((a, b) => a.index - b.index);
-  if (!next)
-    return {
-      reason: members.some(({ hasPassed }) => hasPassed) ? 'Restarted' : 'Unproven',
-      message: describeOutcome(members),
-    };
-
-  const others = tenants.filter(
-    ({ isMember, stage }) => !isMember && stage.index >= released && stage.index < next.index,
+  const later = behind.flatMap(({ stage }) => (stage.index > released ? stage : []));
+  const [next] = later.sort((a, b) => a.index - b.index);
+  const reason = members.some(({ hasPassed }) => hasPassed) ? 'Restarted' : 'Unproven';
+  if (!next) return { reason, message: describeOutcome(members) };
+  const earlier = tenants.filter(({ stage }) => stage.index >= released && stage.index < next.index);
+  return (
+    awaitAbsentees(change, earlier, next, fleet) ?? {
+      reason: 'Starting',
+      message: `The stage ${next.name} is about to begin.`,
+      next,
+    }
   );
-  const dropout = others.find(({ name, hasPassed, isSkipped }) => joined.includes(name) && !hasPassed && !isSkipped);
+}
+
+/** The namespaces before the next stage that do not have the edit: it was taken out of them, or has yet to come. */
+function awaitAbsentees(
+  change: StagedChange,
+  earlier: readonly TenantStanding[],
+  next: Stage,
+  { changes, policy, now }: Fleet,
+): Step | undefined {
+  const { source, joined, joinedAt = 0 } = change;
+  const counted = earlier.filter(({ isSkipped }) => !isSkipped);
+  const dropout = counted.find(({ name, hasEdit, hasPassed }) => joined.includes(name) && !hasEdit && !hasPassed);
   if (dropout)
     return stuck(source, dropout.stage.name, dropout.name, 'the edit was taken out again before it had passed there.');
 
-  const lacking = others.filter(
-    ({ stage, isSkipped }) => !isSkipped && members.every((one) => one.stage.index !== stage.index),
-  );
-  const until = joinedAt + stageWait;
-  if (lacking.length === 0 || now >= until)
-    return { reason: 'Starting', message: `The stage ${next.name} is about to begin.`, next };
-  const stages = enumerate([...new Set(lacking.map(({ stage }) => stage.name))]);
-  return {
-    reason: 'AwaitingStage',
-    message: `No namespace of ${stages} has this edit. Unless one gets it, the stage ${next.name} begins at ${describeTime(until)}.`,
-    until: new Date(until).toISOString(),
-  };
+  const reached = new Set(earlier.flatMap(({ isMember, stage }) => (isMember ? stage.name : [])));
+  const lacking = [...new Set(counted.map(({ stage }) => stage.name))].filter((name) => !reached.has(name));
+  if (lacking.length === 0) return undefined;
+  const lead = `No namespace of ${enumerate(lacking)} has this edit.`;
+  // An edit to one of its keys makes a new change of the others.
+  if (
+    reached.size === 0 &&
+    change.released === undefined &&
+    changes.some((one) => isStopped(one) && sharesValue(one, change))
+  )
+    return {
+      reason: 'NamespaceStuck',
+      message: `${lead} It has a value of a change that is stopped, so it waits until one does.`,
+    };
+  const until = joinedAt + policy.stageWait;
+  const message = `${lead} Unless one gets it, the stage ${next.name} begins at ${describeTime(until)}.`;
+  return now < until ? { reason: 'AwaitingStage', message, until: new Date(until).toISOString() } : undefined;
+}
+
+function sharesValue(a: StagedChange, b: StagedChange): boolean {
+  const isShared = a.keys.some(({ key, digest }) => b.keys.some((one) => one.key === key && one.digest === digest));
+  return a.source === b.source && a.name !== b.name && isShared;
 }
 
 /** A stage stands as its most urgent rollout does. One that has ended without passing will not move by itself. */
@@ -119,7 +166,8 @@ function awaitTenants(source: string, unfinished: readonly TenantStanding[]): St
   const standing = `${target} is ${phase} (${reason}). ${truncate(message, LONGEST_QUOTE)}`;
   if (isStuck(first)) {
     const step = stuck(source, stage, namespace, standing);
-    return phase === 'Blocked' || phase === 'Held' ? { ...step, reason } : step;
+    const isTelling = isWorrying(phase) && !isOver(phase) && !isHaltForHealth(reason) && !isEcho(reason);
+    return isTelling ? { ...step, reason } : step;
   }
   const lead = `The stage ${stage} has ${count(unfinished.length, 'namespace')} to go.`;
   // Its record has yet to show the release, or it waits for another change too.
@@ -145,53 +193,4 @@ function describeOutcome(members: readonly TenantStanding[]): string {
   const skipped = members.flatMap(({ name, hasPassed }) => (hasPassed ? [] : name));
   const passed = `It has passed in ${count(members.length - skipped.length, 'namespace')}.`;
   return skipped.length > 0 ? `${passed} Skipped: ${enumerate(skipped)}.` : passed;
-}
-
-function statusOf(
-  change: StagedChange,
-  state: State,
-  members: readonly TenantStanding[],
-  policy: Policy,
-  now: number,
-): StagedStatus {
-  const { source, status: was } = change;
-  const phase = phaseOf(state.reason);
-  const rollouts = members
-    .toSorted((a, b) => a.stage.index - b.stage.index || compareText(a.name, b.name))
-    .flatMap((member) => member.rollouts);
-  const causes = mergeCauses(rollouts.flatMap(({ causes = [] }) => causes.filter((cause) => cause.source === source)));
-  const progressOf = (some: readonly TenantStanding[]): StageStatus['progress'] => ({
-    done: some.filter(({ hasPassed }) => hasPassed).length,
-    total: some.length,
-  });
-  const stages = policy.stages.map(({ name }, index): StageStatus => {
-    const own = members.filter(({ stage }) => stage.index === index);
-    const [first] = byUrgency(own.flatMap((member) => member.rollouts));
-    return { name, phase: first?.phase, reason: first?.reason, progress: progressOf(own) };
-  });
-  return {
-    ...state,
-    phase,
-    progress: progressOf(members),
-    causes: causes.length > 0 ? causes : was?.causes,
-    stages,
-    workloads: byUrgency(rollouts)
-      .slice(0, MOST_PARTS)
-      .map(({ target, namespace, stage, phase, reason }) => ({ target, namespace, stage, phase, reason })),
-    startedAt: was && (isOver(phase) || !isOver(was.phase)) ? was.startedAt : new Date(now).toISOString(),
-    since: was?.phase === phase ? was.since : formatTime(now),
-  };
-}
-
-/** As the CLI, the query and the webhooks show it. */
-export function statusOfStagedChange({ source, status, requests, createdAt }: StagedChange): DatedStatus {
-  const subject = { target: source, namespace: '', requests: requests.length > 0 ? requests : undefined };
-  if (status) return { ...subject, ...omit(status, ['since']) };
-  const starting = { phase: 'Pending', reason: 'Starting', message: 'Starting.' } as const;
-  return { ...subject, ...starting, progress: { done: 0, total: 0 }, startedAt: formatTime(createdAt) };
-}
-
-/** A failure is one piece of news, whatever becomes of the change after it. */
-export function eventOfStagedChange(change: StagedChange, hasLasted: boolean): Notification['event'] | undefined {
-  return change.failure ? 'halted' : eventOf(statusOfStagedChange(change), hasLasted);
 }

@@ -1,6 +1,6 @@
 /** How one namespace stands in a staged change, by its history and its records. */
 import { nameOf } from '../kube/object.js';
-import type { NumberedStage } from '../policy/stages.js';
+import type { Stage } from '../policy/stages.js';
 import type { RestartRecord } from '../restart/record/record.js';
 import type { History } from '../source/history.js';
 import { editedAt, hasEdit, type StagedChange, type StageFailure } from '../source/staged-change.js';
@@ -11,7 +11,7 @@ import { byUrgency } from './members.js';
 /** A namespace in a stage, with the history of its source of the change's name. */
 export interface Tenant {
   name: string;
-  stage: NumberedStage;
+  stage: Stage;
   history: History | undefined;
   records: readonly RestartRecord[];
 }
@@ -27,7 +27,8 @@ export interface StagedRollout extends Required<Part> {
 }
 
 export interface TenantStanding extends Pick<Tenant, 'name' | 'stage'> {
-  /** It has the edit, and some workload reads that. */
+  hasEdit: boolean;
+  /** It has the edit, and some workload is to roll that out, or has. */
   isMember: boolean;
   isSkipped: boolean;
   /** Every workload has run on it and stayed healthy. */
@@ -49,6 +50,7 @@ export function standingOf(change: StagedChange, tenant: Tenant): TenantStanding
   return {
     name,
     stage,
+    hasEdit: gotAt !== undefined,
     isMember: gotAt !== undefined && telling.length > 0,
     isSkipped: change.skipped.includes(name),
     hasPassed: telling.length > 0 && telling.every(({ reason }) => reason === 'Restarted'),

@@ -19,7 +19,7 @@ export interface Listed extends Pick<Status, 'phase' | 'reason'> {
 }
 
 export function podCount(ready: number, desired: number, { phase }: Pick<Status, 'phase'>): PodCount {
-  return { ready, desired, outages: Number(ready === 0 && desired > 0 && phase !== 'Rolling') };
+  return { ready, desired, outages: Number(ready === 0 && desired > (phase === 'Rolling' ? 1 : 0)) };
 }
 
 /** Gives each change the pods of its parts. Those must come before it. */

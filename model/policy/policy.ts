@@ -17,7 +17,7 @@ import { unanchored, type Pattern } from './pattern.js';
 import { leastMode, rollbackModeSchema, type RollbackMode } from './rollback.js';
 import { parseMaxUnavailable, STRATEGIES, type Strategy } from './settings.js';
 import { parseSourcePattern } from './source-list.js';
-import { stagesSchema, type Stage } from './stages.js';
+import { mergeStages, stagesSchema, type Stage } from './stages.js';
 import { scheduleSchema, type Schedule } from './windows.js';
 
 const DEFAULT_CONCURRENCY = 50;
@@ -171,7 +171,9 @@ export function mergePolicy(configs: readonly Config[], systemNamespace: string)
     windows: specs.map((spec) => spec.windows),
     freezes: configs.flatMap(({ freezes }) => freezes),
     webhooks: specs.flatMap((spec) => spec.webhook ?? []),
-    stages: configs.toSorted((a, b) => compareText(a.name, b.name)).flatMap(({ spec }) => spec?.stages ?? []),
+    stages: mergeStages(
+      configs.toSorted((a, b) => compareText(a.name, b.name)).flatMap(({ spec }) => spec?.stages ?? []),
+    ),
     stageWait: waits.length > 0 ? Math.max(...waits) : DEFAULT_STAGE_WAIT,
     enforced: specs.flatMap((spec) => spec.enforce),
     problems: configs.flatMap(({ name, problems }) => problems.map((problem) => `AutoApplyConfig ${name}: ${problem}`)),

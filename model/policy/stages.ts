@@ -1,6 +1,7 @@
 import { z } from 'zod';
+import { groupBy } from '../collections.js';
 import { parseDuration } from '../duration.js';
-import { selectorSchema, selects } from '../kube/labels.js';
+import { selectorSchema, selects, type Selector } from '../kube/labels.js';
 import { parsedBy, type Strings } from '../kube/object.js';
 
 const MOST_STAGES = 20;
@@ -10,21 +11,31 @@ const stageSchema = z.strictObject({
   namespaceSelector: selectorSchema,
   bake: parsedBy(parseDuration).default(0),
 });
-export type Stage = z.output<typeof stageSchema>;
 
 export const stagesSchema = z
   .array(stageSchema)
   .max(MOST_STAGES)
   .refine((stages) => new Set(stages.map(({ name }) => name)).size === stages.length, 'two stages have one name');
 
-/** A stage with its place among them all. */
-export interface NumberedStage extends Stage {
+export interface Stage {
+  name: string;
+  /** Its place among them all. */
   index: number;
+  selectors: Selector[];
+  bake: number;
+}
+
+/** Those of one name, from several AutoApplyConfigs, are one stage. */
+export function mergeStages(stages: z.output<typeof stagesSchema>): Stage[] {
+  return [...groupBy(stages, ({ name }) => name)].map(([name, parts], index) => ({
+    name,
+    index,
+    selectors: parts.map(({ namespaceSelector }) => namespaceSelector),
+    bake: Math.max(...parts.map(({ bake }) => bake)),
+  }));
 }
 
 /** The first stage that selects a namespace with these labels. */
-export function stageOf(stages: readonly Stage[], labels: Strings | undefined): NumberedStage | undefined {
-  const index = stages.findIndex(({ namespaceSelector }) => selects(namespaceSelector, labels));
-  const stage = stages[index];
-  return stage && { ...stage, index };
+export function stageOf(stages: readonly Stage[], labels: Strings | undefined): Stage | undefined {
+  return stages.find(({ selectors }) => selectors.some((selector) => selects(selector, labels)));
 }

@@ -3,6 +3,7 @@ import { sortedUnique } from '../collections.js';
 import { nameOf } from '../kube/object.js';
 import { namesOf, type Pod } from '../kube/pod.js';
 import { isSourceId } from '../kube/reference.js';
+import { whyInvalid } from '../policy/policy.js';
 import { command } from '../status/status.js';
 import { count, enumerate } from '../text.js';
 import { hasPendingTemplate } from '../workload/workload.js';
@@ -32,14 +33,20 @@ export function conclude(state: RolloutState): NextStep {
     );
   const failure = whyCheckFailed(state);
   if (failure) return wait('CheckFailed', failure);
-  if (checkpoint.bake) return bake(state) ?? finish('Restarted', describeSuccess(state));
+  if (checkpoint.bake) return bake(state) ?? succeed(state);
   const checking = awaitChecks(state);
   if (checking) return checking;
   const isUpdating = usesNativeUpdate(state) && hasPendingTemplate(workload, live);
   if (isUpdating || !isSettled(state) || healthyPods(state).length === 0) return awaitHealth(state);
   if (!hasBegun) return untouched(state);
-  if (hasRunOnCauses(state)) return beginBake(state) ?? finish('Restarted', describeSuccess(state));
+  if (hasRunOnCauses(state)) return beginBake(state) ?? succeed(state);
   return skipped.size > 0 ? untouched(state) : awaitHealth(state);
+}
+
+/** The later stages rely on this ending, and an invalid AutoApplyConfig may be the one that has their bake. */
+function succeed(state: RolloutState): NextStep {
+  const invalid = state.record.status?.stagedChanges && whyInvalid(state.policy);
+  return invalid ? wait(invalid.reason, invalid.message) : finish('Restarted', describeSuccess(state));
 }
 
 /** A workflow that looks again at a rollout which has just ended finds the same ending. */

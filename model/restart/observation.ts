@@ -7,7 +7,7 @@ import type { Strings } from '../kube/object.js';
 import type { Pod } from '../kube/pod.js';
 import type { Read, SourceId } from '../kube/reference.js';
 import { whyExcluded, type Policy } from '../policy/policy.js';
-import type { NumberedStage } from '../policy/stages.js';
+import type { Stage } from '../policy/stages.js';
 import type { History } from '../source/history.js';
 import { changedKeys, type Source } from '../source/source.js';
 import type { StagedChange } from '../source/staged-change.js';
@@ -44,7 +44,7 @@ export interface Surroundings {
 
 /** The stage of a workload's namespace, and the staged changes whose values its sources have. */
 export interface Staging {
-  stage: NumberedStage;
+  stage: Stage;
   changes: StagedChange[];
 }
 

@@ -98,11 +98,13 @@ function remember(
   const same = last?.revision === revision ? last : undefined;
   // A record of 0.1.0 has no checkpoint.
   const isKnown = same !== undefined || (isOpen(record) && record.status?.revision === revision && !last);
+  // An edit that comes during a pause, or the wait for a stage, is not one of a stream that never ends.
+  const isGathering = same !== undefined || record.status?.phase === 'Pending';
   return {
     startedAt: last?.startedAt ?? now,
     revision,
     revisionSeenAt: same?.revisionSeenAt ?? now,
-    gatheringSince: last?.gatheringSince ?? (isKnown ? undefined : now),
+    gatheringSince: (isGathering ? last?.gatheringSince : undefined) ?? (isKnown ? undefined : now),
     queuedAt: queuedAtOf(record),
     total: Math.max(same?.total ?? 0, stale.length),
     desired,

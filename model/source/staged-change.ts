@@ -4,6 +4,7 @@ import { compareText, sortedUnique } from '../collections.js';
 import { fingerprint, objectName } from '../fingerprint.js';
 import { API_VERSION, listOf, metadataSchema } from '../kube/object.js';
 import { sourceIdSchema } from '../kube/reference.js';
+import type { Stage } from '../policy/stages.js';
 import { MOST_REQUESTS, type ControlRequest } from '../status/control.js';
 import { causeSchema, partSchema, pastRequestSchema, progressSchema, stageStatusSchema } from '../status/schemas.js';
 import { ALL_REASONS, PHASES } from '../status/status.js';
@@ -28,8 +29,8 @@ const specSchema = z.object({
   /** The namespaces that it neither waits for nor fails with. */
   skipped: listOf(z.string()),
   requests: listOf(pastRequestSchema),
-  /** The index of the last stage that may roll out. */
-  released: z.number().default(0),
+  /** The last stage that may roll out, once that is no longer the first. */
+  released: z.string().optional(),
   failure: failureSchema.optional(),
   /** An undo from before this time is not held against it. */
   resumedAt: z.number().optional(),
@@ -97,6 +98,16 @@ export function editedAt({ edits }: History, { keys }: StagedChange): number {
   return keys.reduce((last, { key }) => Math.max(last, edits.get(key)?.at ?? 0), 0);
 }
 
+/** The index of the last stage that may roll out. If that stage is gone, the change finds its place anew. */
+export function lastReleased({ released }: StagedChange, stages: readonly Stage[]): number {
+  return stages.find(({ name }) => name === released)?.index ?? 0;
+}
+
+/** No namespace is to get it until a person says so. */
+export function isStopped({ failure, paused, cancelled }: StagedChange): boolean {
+  return failure !== undefined || paused === true || cancelled === true;
+}
+
 /** `skip` names a namespace. All else that can be skipped belongs to one workload. */
 export type StagedRequest = ControlRequest & { namespace?: string };
 
@@ -104,7 +115,7 @@ export function isForStagedChange({ control, namespace }: StagedRequest): boolea
   return control === 'skip' ? namespace !== undefined : control !== 'yolo';
 }
 
-/** A resume also has a failed change tried again. It stops once more if the workload is still halted. */
+/** A resume lifts a pause, or else a cancel and a failure. That comes back if its workload is still halted. */
 export function withStagedRequest(change: StagedChange, request: StagedRequest, now: number): StagedChange {
   const { control, namespace = '', by, reason } = request;
   const entry = { control, namespace: namespace || undefined, by, reason, at: formatTime(now) };
@@ -113,5 +124,5 @@ export function withStagedRequest(change: StagedChange, request: StagedRequest, 
   if (control === 'cancel') return { ...asked, paused: undefined, cancelled: true };
   if (control === 'skip') return { ...asked, skipped: [...new Set([...change.skipped, namespace])].sort(compareText) };
   if (change.paused) return { ...asked, paused: undefined };
-  return { ...asked, failure: undefined, resumedAt: now };
+  return { ...asked, cancelled: undefined, failure: undefined, resumedAt: now };
 }

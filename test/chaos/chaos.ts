@@ -10,6 +10,7 @@ import { Faults, FAULTS } from './faults.js';
 import { Observer } from './observer.js';
 import { OnCall } from './on-call.js';
 import { Stubborn } from './stubborn.js';
+import { Tenants } from './tenants.js';
 import { DEEDS, Users } from './users.js';
 
 /** Times are cut short, so that much happens in a run. With no cooldown, a second refresh would not be held back. */
@@ -20,11 +21,11 @@ const FLAGS = [
 export const WORLD = { worker: false, flags: FLAGS, values: { rollback: { enabled: true } } };
 const CALM_WITHIN = 150_000;
 
-/** Users, faults and an observer around the workloads of one namespace, and beside it editors with rollback or versioned config. */
+/** Users, faults and an observer around the workloads of one namespace, and beside it editors with rollback, versioned config or stages. */
 export class Chaos {
   done = { rounds: 0, deeds: 0, refreshes: 0, images: 0, applies: 0, stories: 0 };
 
-  static async start(world, { seed, workloads, editors, isVersioned = false }) {
+  static async start(world, { seed, workloads, editors }) {
     const [space, proxy] = [await world.space(), await Proxy.start(world.sandbox)];
     const users = new Users(space, new Dice(`users ${seed}`), workloads);
     const faults = new Faults(world, proxy, new Dice(`faults ${seed}`));
@@ -46,7 +47,10 @@ export class Chaos {
     for (const { name } of users.sources) await space.recorded(name);
     for (const editor of chaos.editors) await editor.awaitBaseline();
     const dice = new Dice(`stubborn ${seed}`);
-    if (isVersioned) chaos.stubborn = await Stubborn.start(world, { dice, proxy, observer: chaos.observer });
+    [chaos.stubborn, chaos.tenants] = await Promise.all([
+      Stubborn.start(world, { dice, proxy, observer: chaos.observer }),
+      Tenants.start(world, { dice: new Dice(`tenants ${seed}`), observer: chaos.observer }),
+    ]);
     return chaos;
   }
 
@@ -105,7 +109,7 @@ export class Chaos {
     ];
     for (const editor of this.editors)
       busy.push(keepAt(() => editor.tell(story).then(() => this.done.stories++), 1000));
-    if (this.stubborn) busy.push(keepAt(() => this.stubborn.tell(), 1000));
+    for (const tool of [this.stubborn, this.tenants]) busy.push(keepAt(() => tool.tell(), 1000));
     for (const name of names) await sleep(faults.dice.between(300, 1500)).then(() => faults.inflict(name));
     isOver = true;
     const supervisor = setInterval(() => faults.keepReplicas(), 2000);

@@ -25,6 +25,7 @@ const WRITES = [
   '/eviction',
   '/confighistories',
   '/restartrecords',
+  '/stagedchanges',
   '/frozen-',
   '/configmaps/config-',
   '/',

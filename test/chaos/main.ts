@@ -23,7 +23,7 @@ const world = new World();
 try {
   await world.start(WORLD);
   if (options.break) world.sandbox.cli = sabotage(join(world.sandbox.folder, 'broken'), [options.break]);
-  const chaos = await Chaos.start(world, { seed: options.seed, workloads: 20, editors: 3, isVersioned: true });
+  const chaos = await Chaos.start(world, { seed: options.seed, workloads: 20, editors: 3 });
   const { faults, observer, done } = chaos;
   const began = Date.now();
   while (faults.total < options.faults && observer.violations.length === 0) {
@@ -39,6 +39,7 @@ try {
     ...done,
     undos: chaos.undos,
     versioned: chaos.stubborn.tally,
+    staged: chaos.tenants.tally,
     signals: chaos.onCall.sent,
     faults: faults.struck,
     ...observer.tally,

@@ -21,6 +21,7 @@ export const SABOTAGE = {
     'refusal } = {}',
   ],
   'no bad content but in chosen pods': ['worker/admission/pods.js', 'behind.length === 0', 'true'],
+  'no stage out of turn': ['model/restart/gates/stages.js', '<= lastReleased(change, policy.stages)', '>= 0'],
   'no good edit lost': ['activities/rollback/restore-source.js', 'restoration.keys ??', ''],
   'no bad edit stays': ['model/rollback/restore.js', 'changed = keys.filter((key) =>', "$& key !== 'v' &&"],
 };

@@ -9,7 +9,7 @@ import { eventually, sleep } from '../support/process.js';
 const world = useWorld(WORLD);
 
 test('a short run, with each kind of fault, breaks no promise', async () => {
-  const chaos = await Chaos.start(world, { seed: 1, workloads: 4, editors: 1, isVersioned: true });
+  const chaos = await Chaos.start(world, { seed: 1, workloads: 4, editors: 1 });
   try {
     await chaos.users.edit();
     await chaos.round(Object.keys(FAULTS).reverse(), 'badEditAmidOthers');
@@ -20,11 +20,12 @@ test('a short run, with each kind of fault, breaks no promise', async () => {
   expect(chaos.observer.tally.removals).toBeGreaterThan(0);
   expect(chaos.undos).toBeGreaterThan(0);
   expect(chaos.stubborn.tally.pods).toBeGreaterThan(6);
+  expect(chaos.tenants.tally.pods).toBeGreaterThan(6);
 }, 600_000);
 
 test('the observer reports each promise when the product is broken on purpose', async () => {
   world.sandbox.cli = sabotage(folderOf(), Object.keys(SABOTAGE));
-  const chaos = await Chaos.start(world, { seed: 1, workloads: 3, editors: 1, isVersioned: true });
+  const chaos = await Chaos.start(world, { seed: 1, workloads: 3, editors: 1 });
   const { users, faults, observer } = chaos;
   const [deployment, statefulSet] = users.apps;
   const broken = () => new Set(observer.violations.map(({ promise }) => promise));
@@ -40,11 +41,11 @@ test('the observer reports each promise when the product is broken on purpose', 
     // The reply that is lost must be that of the other refresh.
     await eventually(() => expect(world.sandbox.aws.groups.get(`${chaos.nodeSpace.name}-1`).refreshes).toHaveLength(1));
     faults.loseAwsReply();
-    const leak = chaos.stubborn.leak();
+    const leak = Promise.all([chaos.stubborn.leak(), chaos.tenants.leak()]);
     const undo = chaos.editors[0].badEditAmidOthers(1, 'crash');
     await Promise.all([chaos.refresh(), chaos.apply().then(() => chaos.apply()), sleep(4000)]);
     await Promise.all([users.editUnread(deployment.source), users.edit(statefulSet.source), undo, leak, image]);
-    await eventually(() => expect([...broken()]).toHaveLength(10));
+    await eventually(() => expect([...broken()]).toHaveLength(11));
     await eventually(async () => expect((await chaos.space.client.status('sts/app-1')).phase).toBe('Completed'));
     await observer.awaitCalm(0);
   } finally {

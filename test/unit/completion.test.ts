@@ -9,6 +9,6 @@ test('bash completes commands, flags and their choices', async () => {
   };
   expect(await complete('rollkeeper res')).toBe('restart resume');
   expect(await complete('rollkeeper apply --pr')).toBe('--prune');
-  expect(await complete("rollkeeper list -o ''")).toBe('json yaml');
+  expect(await complete("rollkeeper list -o ''")).toBe('wide json yaml');
   expect(await complete("rollkeeper apply -f ''")).toBe('');
 });

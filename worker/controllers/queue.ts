@@ -19,6 +19,8 @@ export interface QueueOptions {
 /** Runs a handler for each key that is added: never twice at once for one key, and again after a failure. */
 export class WorkQueue {
   private readonly due = new Set<string>();
+  /** Those of the due that go before the others. */
+  private readonly urgent = new Set<string>();
   private readonly running = new Set<string>();
   private readonly delayed = new Map<string, { at: number; timer: NodeJS.Timeout }>();
   private readonly failures = new Map<string, number>();
@@ -48,11 +50,22 @@ export class WorkQueue {
     }
   }
 
+  addFirst(key: string): void {
+    this.urgent.add(key);
+    this.add(key);
+  }
+
   private drain(): void {
-    for (const key of this.due) {
+    this.start(this.urgent);
+    this.start(this.due);
+  }
+
+  private start(keys: ReadonlySet<string>): void {
+    for (const key of keys) {
       if (this.running.size >= this.options.concurrency || this.options.signal.aborted) return;
       if (this.running.has(key)) continue;
       this.due.delete(key);
+      this.urgent.delete(key);
       this.running.add(key);
       // Deferred, so that every listener of the event that added the key has run by then.
       setImmediate(() => void this.run(key));

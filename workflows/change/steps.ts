@@ -109,9 +109,12 @@ export class ChangeSteps {
     this.show(summary);
     const report = await undoChange(this.ref.namespace, this.ref.source);
     if (!report) return;
-    if (report.hasWebhooks && report.message !== this.obstacle)
-      await this.view.notify(this.input.cluster, report.isUndone ? 'undone' : 'halted', report.message);
-    this.obstacle = report.isUndone ? undefined : report.message;
+    const { isUndone, hasWebhooks, message } = report;
+    // No staged change tells of a refusal.
+    const status = { ...this.view.status, message, stage: isUndone ? this.view.status.stage : undefined };
+    if (hasWebhooks && message !== this.obstacle)
+      await notifyOf(this.input.cluster, isUndone ? 'undone' : 'halted', status, workflowInfo());
+    this.obstacle = isUndone ? undefined : message;
   }
 
   waitForWorkloads(summary: ChangeSummary, canary: CanaryWait | undefined, failure: State | undefined): Promise<void> {

@@ -1,7 +1,7 @@
 import { continueAsNew, proxyLocalActivities, workflowInfo } from '@temporalio/workflow';
 import type { StagesActivities, StagesSummary } from '../../activities/stages/index.js';
 import type { ControlRequest } from '../../model/status/control.js';
-import { workflowPath, type Notification } from '../../model/status/notification.js';
+import { workflowPath } from '../../model/status/notification.js';
 import { isStageWait, type Part, type Status } from '../../model/status/status.js';
 import { count, escapeMarkdown } from '../../model/text.js';
 import { CHANGE, RESTART, workflowId, type StagedChangeInput } from '../contract.js';
@@ -10,6 +10,9 @@ import { Inbox } from '../inbox.js';
 import { BRIEF, LOCAL } from '../options.js';
 import { StatusView } from '../status-view.js';
 import { labelledActivities, summaryOf } from '../timeline.js';
+
+/** The last survey may have gone by a cache that had yet to hear of its news. */
+const LOOK_AGAIN = 15_000;
 
 function titled(title: string): StagesActivities {
   return proxyLocalActivities<StagesActivities>({ ...LOCAL, summary: summaryOf(title) });
@@ -46,23 +49,25 @@ export class StagedSteps {
     return summary;
   }
 
-  async tellOf(event: Notification['event']): Promise<void> {
+  async tellOf({ event, key }: NonNullable<StagesSummary['news']>): Promise<void> {
     await this.view.notify(this.input.cluster, event);
-    await titled('Note that the webhooks are told').noteTold(this.input.name, event);
+    await titled('Note that the webhooks are told').noteTold(this.input.name, key);
   }
 
   /** Not a local activity, since Temporal's UI shows no title for those. */
-  release({ name, index }: NonNullable<StagesSummary['next']>): Promise<void> {
-    return labelledActivities<StagesActivities>(BRIEF)(`Release the stage ${name}`).releaseStage(
-      this.input.name,
-      index,
-    );
+  release(stage: string): Promise<void> {
+    const step = labelledActivities<StagesActivities>(BRIEF);
+    return step(`Release the stage ${stage}`).releaseStage(this.input.name, stage);
   }
 
   waitFor({ status: { phase, reason, stages = [] }, timeout = Infinity }: StagesSummary): Promise<void> {
     const stage = stages.find(({ progress }) => progress.done < progress.total);
     const extent = stage && `, ${stage.progress.done} of ${count(stage.progress.total, 'namespace')} done`;
-    return this.inbox.wait(`${stage ? `Stage ${stage.name}: ` : ''}${phase} (${reason})${extent ?? ''}`, timeout);
+    const title = `${stage ? `Stage ${stage.name}: ` : ''}${phase} (${reason})${extent ?? ''}`;
+    return this.inbox.wait(
+      title,
+      Math.min(timeout, phase === 'Pending' || phase === 'Rolling' ? LOOK_AGAIN : Infinity),
+    );
   }
 
   finish(): Status {

@@ -58,7 +58,7 @@ spec:
                       by: { type: string }
                       reason: { type: string }
                       at: { type: string, format: date-time }
-                released: { type: integer, description: The index of the last stage that may roll out. }
+                released: { type: string, description: The last stage that may roll out. The default is the first. }
                 failure:
                   description: The first failure, which holds every namespace.
                   type: object

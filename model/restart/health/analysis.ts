@@ -77,7 +77,7 @@ export function checksFor(state: Classification): Declared {
   const innermost = layers
     .map((layer) => layer.filter(applies))
     .reduce((outer, inner) => [...outer.filter(({ name }) => inner.every((one) => one.name !== name)), ...inner]);
-  const checks = [...(policy.enforced.includes('checks') ? policy.checks.filter(applies) : []), ...innermost];
+  const checks = [...innermost, ...(policy.enforced.includes('checks') ? policy.checks.filter(applies) : [])];
   return {
     checks: [...new Map(checks.map((check) => [check.id, check])).values()],
     problems: [ofNamespace, ...ofSources].flatMap(({ problems }) => problems),

@@ -8,15 +8,19 @@ import { isSkipped } from '../gates/skips.js';
 import { isOpen } from '../record/record.js';
 
 export function bakeOf(state: Classification): number {
-  const { workload, policy, namespaceAnnotations, record, staging } = state;
+  const { workload, policy, namespaceAnnotations, record } = state;
   if (!record.status?.sources?.length || isSkipped(state, 'bake') || isGoingBack(state)) return 0;
   const askedOn = (annotations?: Strings): number | undefined => allowed(policy, 'bake', readBake(annotations).bake);
   const inherited = askedOn(namespaceAnnotations) ?? policy.bake;
   const ofSources = changedSources(state).map((source) => askedOn(annotationsOf(source)) ?? inherited);
   const own =
     allowed(policy, 'bake', workload.settings.bake) ?? (ofSources.length > 0 ? Math.max(...ofSources) : inherited);
-  // The later stages rely on it, so no annotation shortens it.
-  return Math.max(own, staging && record.status.stagedChanges?.length ? staging.stage.bake : 0);
+  return Math.max(own, bakeOfStage(state));
+}
+
+/** The later stages rely on it, so neither an annotation nor a new template shortens it. */
+export function bakeOfStage({ staging, record }: Classification): number {
+  return staging && record.status?.stagedChanges ? staging.stage.bake : 0;
 }
 
 /** It is 0 until the bake has begun. */

@@ -2,7 +2,7 @@
 import { describeTime } from '../../text.js';
 import { howToSkip } from '../gates/skips.js';
 import { healthOf, wait, type NextStep, type RolloutState } from '../step.js';
-import { bakeOf, endOfBake } from './bake-time.js';
+import { bakeOf, bakeOfStage, endOfBake } from './bake-time.js';
 import { awaitChecks } from './checks.js';
 import { halt, isSettled } from './replacements.js';
 
@@ -15,7 +15,8 @@ export function beginBake(state: RolloutState): NextStep | undefined {
 export function bake(state: RolloutState): NextStep | undefined {
   const { workload, checkpoint, upToDate, now } = state;
   // The pods of another template say nothing of this change.
-  const isOvertaken = checkpoint.bake?.template !== workload.template;
+  const { template, since = 0 } = checkpoint.bake ?? {};
+  const isOvertaken = template !== workload.template && now >= since + Math.min(bakeOf(state), bakeOfStage(state));
   if (isOvertaken && upToDate.every((pod) => healthOf(state, pod).is !== 'Failing')) return undefined;
 
   const end = endOfBake(state);

@@ -99,4 +99,7 @@ it("a namespace's own fault is named, and the command that is offered goes on wi
   expect((await changeReaches(last, 'Restarted')).message).toMatch(
     /passed in 2 namespaces. Skipped: test-\d+, test-\d+\./,
   );
+  const { stdout } = await world.cli(['status', '-A']);
+  expect(stdout).toMatch(new RegExp(`^${paused.space.name} +configmap/fault +Paused`, 'm'));
+  expect(stdout.split('\n').length).toBeLessThanOrEqual(24);
 });

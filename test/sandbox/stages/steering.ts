@@ -35,7 +35,7 @@ it("a pause holds the whole change against a tenant's resume, and outlasts its w
   await last.runs('2');
 });
 
-it('a cancel ends the whole change, in a namespace that gets it later too, and not the next edit', async () => {
+it('a cancel ends the whole change, in a namespace that gets it later too, and only an edit that replaces it goes on', async () => {
   const [[baked, last], [late]] = await Promise.all([baking('cancel', 'last'), tenants('cancel', 'last')]);
   expect(await world.cli(['cancel', 'cm/cancel', '-A'])).toMatchObject({ code: 0 });
   await Promise.all([last.reaches('CancelRequested'), baked.reaches('CancelRequested')]);
@@ -45,6 +45,8 @@ it('a cancel ends the whole change, in a namespace that gets it later too, and n
   isUntouched(last, late);
   expect(told('cancel').map(({ reason }) => reason)).toEqual(['CancelRequested']);
 
+  await last.set('2', { own: 'setting' });
+  expect((await last.reaches('StagePaused')).message).toContain('was cancelled in all stages');
   await setAll([baked, late], '3');
   await Promise.all([baked.reaches('Baking'), late.reaches('AwaitingStage')]);
 });
@@ -67,7 +69,7 @@ it('a selector steers its namespaces alone, and a tenant may go ahead of its sta
     ).toHaveLength(2),
   );
 
-  expect(await world.cli(['resume', 'cm/some', ...some])).toMatchObject({ code: 0 });
+  expect(await world.cli(['resume', 'cm/some', '-A'])).toMatchObject({ code: 0 });
   await last.reaches('AwaitingStage');
   await last.space.client.skip('stage', last.target);
   await last.runs('2');
@@ -79,6 +81,21 @@ it('an undo takes the whole change back, where it has passed too, and waits for 
   await setAll([first, baked, last], '2');
   await changeReaches(last, 'Baking');
   await eventually(async () => expect((await first.space.client.revisions('cm/undo')).at(-1).lastGood).toBe(true));
+
+  // A tenant's own edit is not taken along.
+  await last.set('2', { own: 'setting' });
+  const refused = await eventually(async () => {
+    const changes = await last.space.client.allNamespaces().list('cm/undo');
+    expect(changes.filter(({ stages }) => stages)).toHaveLength(2);
+    return world.cli(['undo', 'cm/undo', '-A']);
+  });
+  const [, offered] = /^For v, .*: rollkeeper (undo .*)$/m.exec(refused.stderr);
+  expect(await world.cli([...offered.split(' '), '-l', 'stage=last'])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('No good revision differs from configmap/undo by this edit alone'),
+  });
+  await last.set('2');
+  await last.space.recorded('undo', 3);
 
   const { code, stdout, stderr } = await world.cli(['undo', 'cm/undo', '-A', '--wait']);
   expect([code, stderr]).toEqual([

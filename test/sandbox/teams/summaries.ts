@@ -11,9 +11,9 @@ test.concurrent('a change and its restarts read the same with and without Tempor
   // A workflow starts a moment before its record does.
   const listed = async (client) =>
     Object.fromEntries(
-      (await client.list())
-        .filter(({ namespace }) => namespace === space.name)
-        .map((one) => [one.target, { ...one, startedAt: undefined }]),
+      (await Promise.all([slow.target, quick.target, 'configmap/shared'].map((target) => client.status(target)))).map(
+        (one) => [one.target, { ...one, startedAt: undefined }],
+      ),
     );
   const agrees = (reason) =>
     eventually(async () => {

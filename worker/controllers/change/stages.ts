@@ -1,3 +1,4 @@
+import { isEqual } from 'es-toolkit';
 import type { Rollouts } from '../../../client/temporal/rollouts.js';
 import { ignore } from '../../../kube/errors.js';
 import { CONFIGS, HISTORIES, NAMESPACES, RECORDS, STAGED_CHANGES } from '../../../kube/resources.js';
@@ -6,7 +7,7 @@ import { HOUR, SECOND } from '../../../model/duration.js';
 import { missingChanges } from '../../../model/restart/gates/stages.js';
 import { isOpen, type RestartRecord } from '../../../model/restart/record/record.js';
 import type { RolloutState } from '../../../model/restart/step.js';
-import type { StagedChange } from '../../../model/source/staged-change.js';
+import { hasEdit, isStopped, type StagedChange } from '../../../model/source/staged-change.js';
 import { isHaltForHealth, isOver } from '../../../model/status/status.js';
 import { workQueue, type ControllerContext } from '../context.js';
 import type { WorkQueue } from '../queue.js';
@@ -36,26 +37,25 @@ export class StagesController {
       const hasFailed =
         after?.status && isHaltForHealth(after.status.reason) && after.status.reason !== before?.status?.reason;
       for (const name of [...openChanges(before), ...openChanges(after)]) this.queue.add(name, hasFailed ? 0 : GATHER);
-      // The end of a rollout that never began may be its only write.
-      if (before?.status?.updatedAt !== after?.status?.updatedAt && after?.status?.reason === 'CancelRequested')
-        for (const name of after.status.stagedChanges ?? []) if (changes.get('', name)?.cancelled) this.wake(name);
     });
     changes.observe((change, { before, after }) => {
-      const isAsked = before && JSON.stringify(before.requests) !== JSON.stringify(change.requests);
-      const isNamed = (): boolean =>
-        cache
-          .of(RECORDS)
-          .list()
-          .some((record) => openChanges(record).includes(change.name));
-      if (after && (isAsked ?? (isUnderWay(change) || (!change.status && isNamed())))) this.queue.add(change.name);
+      const isAsked = before && !isEqual(before.requests, change.requests);
+      if (after && (isAsked ?? this.open.includes(change))) this.queue.add(change.name);
+      // One that is stopped holds those that share a value with it.
+      if (before && isStopped(before) && !(after && isStopped(after)))
+        wakeAll((one) => one.source === change.source && isUnderWay(one));
     });
-    cache.of(HISTORIES).subscribe(({ source }, { before, after }) => {
+    cache.of(HISTORIES).subscribe((_, { before, after }) => {
       if (before?.changes === after?.changes) return;
       // A cancel and a skip end with the edit.
-      wakeAll((one) => one.source === source && (isUnderWay(one) || one.cancelled === true || one.skipped.length > 0));
+      const mayEnd = (one: StagedChange): boolean =>
+        isUnderWay(one) || one.cancelled === true || one.skipped.length > 0;
+      wakeAll((one) => hasEdit(before, one) !== hasEdit(after, one) && mayEnd(one));
     });
     cache.of(CONFIGS).subscribe(() => wakeAll(isUnderWay));
-    cache.of(NAMESPACES).subscribe(() => wakeAll(isUnderWay));
+    cache.of(NAMESPACES).subscribe((_, { before, after }) => {
+      if (before && !isEqual([before.labels, before.deleting], [after?.labels, after?.deleting])) wakeAll(isUnderWay);
+    });
 
     const tidying = workQueue(context, 'spent-stages', 1, async (key) => {
       tidying.add(key, HOUR);
@@ -76,6 +76,16 @@ export class StagesController {
       this.creating.set(name, created);
       await created;
     }
+  }
+
+  /** Those that should have a running workflow. */
+  get open(): StagedChange[] {
+    const { cache } = this.context;
+    const named = new Set(cache.of(RECORDS).list().flatMap(openChanges));
+    return cache
+      .of(STAGED_CHANGES)
+      .list()
+      .filter((change) => isUnderWay(change) || named.has(change.name));
   }
 
   wake(name: string): void {
@@ -105,7 +115,7 @@ export class StagesController {
   }
 }
 
-export function isUnderWay({ status }: StagedChange): boolean {
+function isUnderWay({ status }: StagedChange): boolean {
   return status !== undefined && !isOver(status.phase);
 }
 

@@ -22,7 +22,8 @@ export function publishWorkerInfo(context: ControllerContext, webhook?: Webhook)
       const stored = await api.list(RAW_CONFIGS, '');
       const configs = stored.map(({ metadata, spec }) => ({
         metadata,
-        spec: { ...spec, webhook: undefined },
+        // Stages may name other tenants, and no client goes by them.
+        spec: { ...spec, webhook: undefined, stages: undefined },
         status: {},
       }));
       const watched = SOURCE_KINDS.filter((kind) => sources[kind]);

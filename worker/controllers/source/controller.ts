@@ -7,8 +7,9 @@ import { SECOND } from '../../../model/duration.js';
 import { messageOf } from '../../../model/errors.js';
 import { isLive, isReplaceable } from '../../../model/kube/pod.js';
 import { isSourceId, splitSource, type SourceId } from '../../../model/kube/reference.js';
-import { protectedNamespaces } from '../../../model/policy/policy.js';
+import { mergePolicy, protectedNamespaces } from '../../../model/policy/policy.js';
 import { asksFor } from '../../../model/policy/selection.js';
+import { stageOf } from '../../../model/policy/stages.js';
 import { isVersionedNamespace } from '../../../model/policy/versioning.js';
 import { isForChange } from '../../../model/restart/record/pending-request.js';
 import { historyName, pinnedPods, withoutPods, type History } from '../../../model/source/history.js';
@@ -183,7 +184,8 @@ export class SourceController {
           isEdit || before?.operator !== after?.operator || !isEqual(before?.annotations, after?.annotations);
         // Until the history has its version, `wait` and `undo` take our own verdict for an edit.
         const isVerdict = after?.report?.health !== undefined && !isEqual(before?.report, after.report);
-        queue.add(key, isNews || isVerdict ? 0 : NOTE_VERSION_AFTER);
+        if (isEdit && isInFirstStage(this.context, namespace)) queue.addFirst(key);
+        else queue.add(key, isNews || isVerdict ? 0 : NOTE_VERSION_AFTER);
       });
     }
     cache.of(PODS).observe((pod, { before, after }) => {
@@ -229,6 +231,12 @@ export class SourceController {
       }
     });
   }
+}
+
+/** Hundreds of later namespaces may have been written before it, and all of them wait for it. */
+function isInFirstStage({ cache, systemNamespace }: ControllerContext, namespace: string): boolean {
+  const { stages } = mergePolicy(cache.of(CONFIGS).list(), systemNamespace);
+  return stageOf(stages, cache.of(NAMESPACES).get('', namespace)?.labels)?.index === 0;
 }
 
 function splitKey(key: string): { namespace: string; id: SourceId } {

@@ -61,7 +61,7 @@ export class WorkloadController {
     this.lostRecords = new LostRecords(context, (ref) => tracker.track(ref));
     this.admission = new Admission(context, (key) => tracker.wake(key));
     this.limiter = new WakeLimiter((key) => tracker.wake(key));
-    this.standIn = new StandIn(context);
+    this.standIn = new StandIn(context, (key) => tracker.wake(key));
     catchUpdates(context);
   }
 

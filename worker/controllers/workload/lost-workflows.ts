@@ -1,12 +1,12 @@
 import pMap from 'p-map';
 import { stagedChangeId } from '../../../client/target.js';
 import type { Rollouts } from '../../../client/temporal/rollouts.js';
-import { RECORDS, STAGED_CHANGES } from '../../../kube/resources.js';
+import { RECORDS } from '../../../kube/resources.js';
 import { SECOND } from '../../../model/duration.js';
 import { isOpen, isUnstarted, openSources, workloadOf } from '../../../model/restart/record/record.js';
 import { CHANGE, RESTART, STAGED_CHANGE } from '../../../workflows/contract.js';
 import type { ChangeController } from '../change/controller.js';
-import { isUnderWay, type StagesController } from '../change/stages.js';
+import type { StagesController } from '../change/stages.js';
 import { workQueue, type ControllerContext } from '../context.js';
 import type { WorkloadController } from './controller.js';
 
@@ -27,7 +27,7 @@ export function reviveLostWorkflows(
       .filter(
         (record) => isOpen(record) && !isUnstarted(record) && (record.status?.updatedAt ?? 0) < Date.now() - 2 * SECOND,
       );
-    const staged = context.cache.of(STAGED_CHANGES).list().filter(isUnderWay);
+    const staged = stages.open;
     if (settled.length + staged.length === 0) return;
     const listed = await rollouts.listRunning([RESTART, CHANGE, STAGED_CHANGE]);
     const running = new Set(listed.map(({ workflowId }) => workflowId));

@@ -19,6 +19,7 @@ import { isOpen, workloadOf, type Topic } from '../../../model/restart/record/re
 import { rolloutState } from '../../../model/restart/state.js';
 import type { RolloutState } from '../../../model/restart/step.js';
 import { historyName, isPinned, pinnedPods, type History } from '../../../model/source/history.js';
+import { hasEdit } from '../../../model/source/staged-change.js';
 import {
   hasPendingTemplate,
   isReplicaSet,
@@ -87,11 +88,13 @@ export class Tracker {
         this.wake(workloadKey(workload));
       });
     }
-    cache.of(STAGED_CHANGES).subscribe(({ source }, { before, after }) => {
+    cache.of(STAGED_CHANGES).subscribe((change, { before, after }) => {
       const [then, now] = [before, after].map((one) =>
         JSON.stringify(one && [one.released, one.paused, one.cancelled, one.failure]),
       );
-      if (then !== now) this.wakeAll(undefined, ({ sources }) => sources.includes(source));
+      const name = historyName(change.source);
+      if (then !== now)
+        this.wakeAll(undefined, ({ ref }) => hasEdit(cache.of(HISTORIES).get(ref.namespace, name), change));
     });
     cache.of(CONFIGS).subscribe(() => this.wakeAll(undefined));
     cache.of(NAMESPACES).subscribe(({ name }) => this.wakeAll(name));
