@@ -170,6 +170,41 @@ spec:
                       from: { type: string, format: date-time, description: The default is now. }
                       until: { type: string, format: date-time }
                       reason: { type: string }
+                stages:
+                  description: The same edit in several namespaces goes through these in order. A namespace is in the first that selects it.
+                  type: array
+                  maxItems: 20
+                  items:
+                    type: object
+                    required: [name, namespaceSelector]
+                    properties:
+                      name: { type: string }
+                      namespaceSelector:
+                        description: On the labels of namespaces. An empty one selects all.
+                        type: object
+                        properties:
+                          matchLabels: { type: object, additionalProperties: { type: string } }
+                          matchExpressions:
+                            type: array
+                            items:
+                              type: object
+                              required: [key, operator]
+                              properties:
+                                key: { type: string }
+                                operator: { type: string, enum: [In, NotIn, Exists, DoesNotExist] }
+                                values: { type: array, items: { type: string } }
+                      bake:
+                        description: How long its workloads are watched before the next stage begins. The default is 0.
+                        type: string
+                stageWait:
+                  description: How long an edit waits for earlier stages that have not got it. The default is 1m.
+                  type: string
+                enforce:
+                  description: The fields that annotations may only make stricter.
+                  type: array
+                  items:
+                    type: string
+                    enum: [canary, canarySoak, bake, checks, rollback, strategy, maxUnavailable, windows]
                 webhook:
                   description: Hears of halted, long blocked, flapping and finished rollouts, and of undone changes.
                   type: object
@@ -480,7 +515,7 @@ spec:
                         message: undo needs change, to and covers
                     properties:
                       control: { type: string, enum: [restart, pause, resume, cancel, yolo, skip, undo] }
-                      gate: { type: string, enum: [budget, window, canary, order, queue, bake] }
+                      gate: { type: string, enum: [budget, window, canary, order, queue, bake, stage] }
                       change:
                         description: Makes it a request to all consumers of this source, such as configmap/app.
                         type: string
@@ -634,7 +669,12 @@ spec:
                   type: array
                   items: { type: string }
                 changedAt: { type: integer, description: 'The latest edit that it reads, in milliseconds since 1970.' }
-                run: { type: string, description: The first run of the workflow that wrote this. }
+                stage: { type: string, description: The stage that its namespace is in. }
+                stagedChanges:
+                  description: The StagedChanges that it is a part of.
+                  type: array
+                  items: { type: string }
+                run: { type: string, description: 'The first run of the workflow that wrote this, or none.' }
                 updatedAt: { type: integer, description: 'When that was, in milliseconds since 1970.' }
                 changes:
                   description: By source, how many changes had been recorded.
@@ -651,6 +691,113 @@ spec:
                   description: What the rollout must remember that the pods do not show. It is no interface.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
+---
+# Source: rollkeeper/crds/stagedchanges.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: stagedchanges.autoapply.io
+spec:
+  group: autoapply.io
+  scope: Cluster
+  names:
+    kind: StagedChange
+    listKind: StagedChangeList
+    plural: stagedchanges
+    singular: stagedchange
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - { name: Source, type: string, jsonPath: .spec.source }
+        - { name: Phase, type: string, jsonPath: .status.phase }
+        - { name: Reason, type: string, jsonPath: .status.reason }
+        - { name: Done, type: integer, jsonPath: .status.progress.done }
+        - { name: Namespaces, type: integer, jsonPath: .status.progress.total }
+        - { name: Age, type: date, jsonPath: .metadata.creationTimestamp }
+      schema:
+        openAPIV3Schema:
+          description: One edit on its way through the stages. Written by Rollkeeper. Times are in milliseconds since 1970.
+          type: object
+          properties:
+            spec:
+              type: object
+              required: [source, keys]
+              properties:
+                source: { type: string, description: 'The name that the sources share, such as configmap/app.' }
+                keys:
+                  description: The changed keys, with the digests of their new values.
+                  type: array
+                  items:
+                    type: object
+                    required: [key, digest]
+                    properties:
+                      key: { type: string }
+                      digest: { type: string }
+                paused: { type: boolean }
+                cancelled: { type: boolean }
+                skipped:
+                  description: The namespaces that it neither waits for nor fails with.
+                  type: array
+                  items: { type: string }
+                requests:
+                  description: What people have lately asked of it.
+                  type: array
+                  items:
+                    type: object
+                    required: [control, at]
+                    properties:
+                      control: { type: string, enum: [pause, resume, cancel, skip] }
+                      namespace: { type: string }
+                      by: { type: string }
+                      reason: { type: string }
+                      at: { type: string, format: date-time }
+                released: { type: string, description: The last stage that may roll out. The default is the first. }
+                failure:
+                  description: The first failure, which holds every namespace.
+                  type: object
+                  required: [stage, namespace, workload, message, at]
+                  properties:
+                    stage: { type: string }
+                    namespace: { type: string }
+                    workload: { type: string }
+                    message: { type: string }
+                    at: { type: integer }
+                resumedAt: { type: integer, description: An undo from before this time is not held against it. }
+                joined:
+                  description: The namespaces that have had the edit.
+                  type: array
+                  items: { type: string }
+                joinedAt: { type: integer, description: When the last of them got it. }
+                told: { type: string, description: What the webhooks were last told of. }
+            status:
+              type: object
+              properties:
+                phase: { type: string }
+                reason: { type: string }
+                message: { type: string }
+                until: { type: string, format: date-time, description: When a wait will end by itself. }
+                startedAt: { type: string, format: date-time }
+                since: { type: string, format: date-time, description: When this phase began. }
+                progress:
+                  description: In namespaces.
+                  type: object
+                  properties:
+                    done: { type: integer }
+                    total: { type: integer }
+                causes:
+                  description: The edit. Never a value.
+                  type: array
+                  items: { type: object, x-kubernetes-preserve-unknown-fields: true }
+                stages:
+                  description: The phase and the progress of each.
+                  type: array
+                  items: { type: object, x-kubernetes-preserve-unknown-fields: true }
+                workloads:
+                  description: The most urgent.
+                  type: array
+                  items: { type: object, x-kubernetes-preserve-unknown-fields: true }
 ---
 # Source: rollkeeper/templates/namespace.yaml
 apiVersion: v1
@@ -732,6 +879,10 @@ rules:
   - apiGroups: [autoapply.io]
     resources: [confighistories]
     verbs: [get, list, watch]
+  # These have no namespace, so only a ClusterRoleBinding gives this.
+  - apiGroups: [autoapply.io]
+    resources: [stagedchanges]
+    verbs: [get, list, watch, update]
 ---
 # Source: rollkeeper/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -758,6 +909,9 @@ rules:
   - apiGroups: [autoapply.io]
     resources: [autoapplyconfigs/status]
     verbs: [patch]
+  - apiGroups: [autoapply.io]
+    resources: [stagedchanges]
+    verbs: [get, list, watch, create, update, delete]
   - apiGroups: ['']
     resources: [events]
     verbs: [create]

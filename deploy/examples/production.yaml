@@ -6,8 +6,10 @@ kind: AutoApplyConfig
 metadata:
   name: production
 spec:
-  # A bad edit is undone. That needs the chart's rollback.enabled. No other policy can switch the canary off.
+  # Neither another policy nor an annotation can switch the canary off.
   canary: true
+  enforce: [canary]
+  # A bad edit is undone. That needs the chart's rollback.enabled.
   rollback: Auto
   excludeNamespaces:
     - kube-public

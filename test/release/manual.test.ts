@@ -5,15 +5,16 @@
 import { chmodSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, beforeEach, expect, test } from '@jest/globals';
+import { parse } from 'yaml';
 import { configMap, workload } from '../../deploy/sandbox/objects.js';
 import { programPath } from '../../deploy/sandbox/programs.js';
 import { App } from '../support/app.js';
 import { folderOf } from '../support/files.js';
 import { clearPoliciesAfterEach, useWorld } from '../support/hooks.js';
-import { isShownAs, read, transcripts } from '../support/manual.js';
+import { examples, isShownAs, read, transcripts } from '../support/manual.js';
 import { eventually, run, sleep } from '../support/process.js';
 
-const world = useWorld({ flags: ['--manifest-apply'], values: { rollback: { enabled: true } } });
+const world = useWorld({ flags: ['--manifest-apply', '--versioned-config'], values: { rollback: { enabled: true } } });
 clearPoliciesAfterEach(world);
 
 const BLOCKS = transcripts();
@@ -218,6 +219,42 @@ test('a freeze holds a rollout until it is overridden', async () => {
   await play('freezes.md', '3. Let an urgent rollout through');
   await runs('20');
   await play('freezes.md', '4. End it early', { as: admin });
+});
+
+test('an edit goes through stages', async () => {
+  const [cart, books] = await Promise.all(
+    ['cart', 'books'].map(async (name) => (await world.space({}, name)).deploy('web', { data: { poolSize: '10' } })),
+  );
+  await kubectl('create rolebinding shop-team -n cart --clusterrole=edit --group=shop-team');
+  await shop.apply(
+    examples('yaml')
+      .map((text) => parse(text))
+      .find(({ metadata }) => metadata?.name === 'stages'),
+  );
+  await kubectl('label namespace shop tier=canary');
+  await kubectl('label namespace cart books tier=prod');
+  for (const name of ['books', 'cart', 'shop'])
+    await kubectl(`apply -f new-config.yaml -n ${name} --field-manager release-job`);
+  await Promise.all([reaches('Baking'), cart.reaches('AwaitingStage'), books.reaches('AwaitingStage')]);
+  await eventually(async () =>
+    expect(await shop.client.allNamespaces().status('cm/web')).toMatchObject([{ reason: 'Baking' }]),
+  );
+  await play('stages.md', '2. Deploy, and follow the change', { as: admin });
+  await play('stages.md', '2. Deploy, and follow the change', { block: 1 });
+  await kubectl('delete namespace cart books');
+});
+
+test('a pod shows its revision, and a bad edit is withdrawn', async () => {
+  await kubectl('label namespace shop autoapply.io/versioned-config=true');
+  await eventually(async () => expect((await shop.history('web')).spec.versions.bindings).not.toEqual([]));
+  await kubectl('delete pods --all -n shop');
+  await web.settled();
+  await lastVerdictIs('Good');
+  await play('versioned-config.md', 'What a new pod gets');
+  await release('crash');
+  await shop.event('web', 'Undone');
+  await runs('10');
+  await play('versioned-config.md', 'A bad edit is withdrawn');
 });
 
 test('a dry run of an apply names the pods, and setup what it installs', async () => {

@@ -1,5 +1,5 @@
 import { beforeAll, expect, test } from '@jest/globals';
-import { budget } from '../../deploy/sandbox/objects.js';
+import { budget, policy } from '../../deploy/sandbox/objects.js';
 import { installChromium, withPage } from '../support/browser.js';
 import { useWorld } from '../support/hooks.js';
 import { eventually } from '../support/process.js';
@@ -72,5 +72,34 @@ test('the Temporal UI finds a halted restart by its phase, and its timeline tell
     await page.getByRole('button', { name: 'Descending' }).click();
     await page.getByRole('button', { name: 'Ascending' }).waitFor();
     await page.screenshot({ path: process.env.SCREENSHOT });
+  });
+});
+
+test("a staged change's page shows its stages and their workloads, and leads to one that has failed", async () => {
+  const stages = ['canary', 'prod'].map((name) => ({ name, namespaceSelector: { matchLabels: { tier: name } } }));
+  await world.sandbox.apply('', policy('stages', { stages }));
+  const apps = await Promise.all(
+    stages.map(async ({ name }) => (await world.space({ labels: { tier: name } }, `tenant-${name}`)).deploy('app')),
+  );
+  await Promise.all(apps.map((app) => app.edit('crash')));
+  const { id } = await eventually(async () => {
+    const [change] = await apps[0].space.client.allNamespaces().status('cm/app');
+    expect(change.stages.map(({ reason }) => reason)).toEqual(['CrashLoop', 'StageFailed']);
+    return change;
+  });
+
+  await withPage(async (first) => {
+    await first.goto(`${world.sandbox.temporal.ui}/namespaces/default/workflows/${encodeURIComponent(id)}`);
+    const frame = await details(first);
+    await frame.getByText('Halted (StageFailed)').nth(1).waitFor();
+    expect(await frame.locator('body').innerText()).toMatch(
+      /Stage canary: 0 of 1 namespace done\s+tenant-canary, deployment\/app: Halted \(CrashLoop\)\s+Stage prod: 0 of 1 namespace done\s+tenant-prod, deployment\/app: Halted \(StageFailed\)/,
+    );
+    if (process.env.STAGES_SHOT) await first.screenshot({ path: process.env.STAGES_SHOT, fullPage: true });
+    for (const name of ['tenant-canary', 'deployment/app']) {
+      const link = frame.getByRole('link', { name });
+      const [page] = await Promise.all([first.context().waitForEvent('page'), link.click({ button: 'middle' })]);
+      expect(await (await details(page)).locator('body').innerText()).toContain('Halted (CrashLoop)');
+    }
   });
 });

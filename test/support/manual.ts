@@ -32,11 +32,12 @@ export function transcripts() {
   });
 }
 
-/** Leaves out what differs from run to run: times, durations, pods' names and crash states, and the widths of columns. */
+/** Leaves out what differs from run to run: times, durations, digests, pods' names and crash states, and the widths of columns. */
 function mask(text) {
   return text
     .replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, 'TIME')
     .replace(/-[bcdf4-9]{6,10}-[a-z\d]{5}\b/g, '-POD')
+    .replace(/-[0-9a-f]{24}\b|(?<=:)[0-9a-f]{10}$/gm, 'DIGEST')
     .replace(/-POD \((CrashLoopBackOff|not ready)\)/g, '-POD (CRASHED)')
     .replace(/\b(\d+(ms|s|m|h))+\b/g, 'DURATION')
     .replace(/(?<=\S) {2,}/g, '  ');
