@@ -19,13 +19,18 @@ export function isStartingPods(record: RestartRecord | undefined): boolean {
   return isOpen(record) && !record?.paused && phase !== 'Halted' && checkpoint?.chosen !== undefined;
 }
 
-/** The tally with one more pod, if the rollout has chosen one more. */
-export function choosePod(state: Classification, last: Tally | undefined, now: number): Tally | undefined {
+/** The tally with one more pod, if the rollout has chosen one more. Any of the `unseen` pods may be a chosen one. */
+export function choosePod(
+  state: Classification,
+  unseen: number,
+  last: Tally | undefined,
+  now: number,
+): Tally | undefined {
   const { record, revision, upToDate } = state;
   const { checkpoint } = record.status ?? {};
   if (!isStartingPods(record) || record.cancelled === revision || checkpoint?.revision !== revision) return undefined;
   const batch = `${revision} ${checkpoint.batch?.at}`;
   const admitted = last?.batch === batch && now < last.at + IN_FLIGHT ? last.count : 0;
-  const count = Math.max(upToDate.length, admitted) + 1;
+  const count = Math.max(upToDate.length + unseen, admitted) + 1;
   return count <= (checkpoint.chosen ?? 0) ? { batch, count, at: now } : undefined;
 }

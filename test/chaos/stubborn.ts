@@ -50,7 +50,8 @@ export class Stubborn {
     this.counted.add(pod.uid);
     this.tally.pods++;
     const { annotations, creationTimestamp } = pod.raw.metadata;
-    if (!annotations?.[REVISIONS] && this.hasFailedOpen(Date.parse(creationTimestamp))) {
+    const createdAt = Date.parse(creationTimestamp);
+    if (!annotations?.[REVISIONS] && (this.hasFailedOpen(createdAt) || this.wasLate(createdAt))) {
       this.tally.unversioned++;
       return void this.slipped.add(pod.uid);
     }
@@ -68,12 +69,18 @@ export class Stubborn {
     if (others.length >= room)
       this.observer.report(
         'no bad content but in chosen pods',
-        `${pod.name} read ${value}, beside ${others.length} others and after ${writes.length} writes`,
+        `${pod.name} read ${value} (${annotations?.[REVISIONS] ?? 'unversioned'}), beside ${others.length} others and after ${writes.length} writes`,
       );
   }
 
   hasSlipped(app, name) {
     return [...app.seen.values()].some((pod) => pod.name === name && this.slipped.has(pod.uid));
+  }
+
+  /** The webhook gave up just before the API server would have. */
+  wasLate(time) {
+    const lines = this.space.world.logs.split('\n').filter((line) => line.includes('the decision took too long'));
+    return lines.some((line) => Math.abs(Date.parse(JSON.parse(line).time) - time) <= 4000);
   }
 
   /** By the API server's own log, which has no year and no zone. */

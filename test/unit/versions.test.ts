@@ -98,7 +98,7 @@ test('a batch lets no more pods have the candidate than it chose, however far th
     let [tally, admitted, seen] = [undefined, 0, 0];
     for (const [now, isCaughtUp] of sights.entries()) {
       if (isCaughtUp) seen = admitted;
-      const next = choosePod({ record, revision: 'r', upToDate: Array(seen) }, tally, now);
+      const next = choosePod({ record, revision: 'r', upToDate: Array(seen) }, 0, tally, now);
       if (next) [tally, admitted] = [next, admitted + 1];
     }
     expect(admitted).toBe(chosen);
@@ -109,11 +109,11 @@ test('a batch lets no more pods have the candidate than it chose, however far th
 test('a place that a refused pod took is free again, and none is left after a pause, a halt or another edit', () => {
   const status = { phase: 'Rolling', checkpoint: { revision: 'r', chosen: 1 } };
   const state = { record: { active: true, status }, revision: 'r', upToDate: [] };
-  const tally = choosePod(state, undefined, 0);
-  expect([choosePod(state, tally, 10), choosePod(state, tally, 2000)?.count]).toEqual([undefined, 1]);
+  const tally = choosePod(state, 0, undefined, 0);
+  expect([choosePod(state, 0, tally, 10), choosePod(state, 0, tally, 2000)?.count]).toEqual([undefined, 1]);
   for (const record of [{ paused: true }, { cancelled: 'r' }, { status: { ...status, phase: 'Halted' } }])
-    expect(choosePod({ ...state, record: { ...state.record, ...record } }, undefined, 0)).toBeUndefined();
-  expect(choosePod({ ...state, revision: 'later' }, undefined, 0)).toBeUndefined();
+    expect(choosePod({ ...state, record: { ...state.record, ...record } }, 0, undefined, 0)).toBeUndefined();
+  expect(choosePod({ ...state, revision: 'later' }, 0, undefined, 0)).toBeUndefined();
 });
 
 test.each(['configmap/a.b', `configmap/${'x'.repeat(253)}`])(

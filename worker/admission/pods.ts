@@ -1,7 +1,7 @@
 /** Points a new pod at snapshots of its ConfigMaps. Whatever it cannot decide, it leaves as it is. */
 import { z } from 'zod';
 import type { Reader } from '../../kube/api.js';
-import { HISTORIES, NAMESPACES, RECORDS, REPLICA_SETS } from '../../kube/resources.js';
+import { HISTORIES, metadataOf, NAMESPACES, PODS, RECORDS, REPLICA_SETS } from '../../kube/resources.js';
 import type { ClusterContext } from '../../kube/restart/context.js';
 import { observe, readPolicy } from '../../kube/restart/observation.js';
 import { readWorkload } from '../../kube/restart/owners.js';
@@ -33,6 +33,8 @@ const newPodSchema = z.looseObject({
   }),
   spec: z.unknown(),
 });
+
+const POD_NAMES = metadataOf(PODS);
 
 /** A tally is of no use after its batch. */
 const FORGET_AFTER = 10 * SECOND;
@@ -121,17 +123,30 @@ export class PodVersioner {
     const { cache, live } = this.context;
     const name = recordName(workload);
     const record = await inTime(live.get(RECORDS, pod.namespace, name), cache.of(RECORDS).get(pod.namespace, name));
-    if (record && isStartingPods(record) && (await inTime(this.isChosen(workload, record, dryRun), false)))
-      return ({ current }) => current;
+    if (record && isStartingPods(record)) {
+      const unseen = await this.countUnseenPods(workload, record);
+      if (await inTime(this.isChosen(workload, record, unseen, dryRun), false)) return ({ current }) => current;
+    }
     // The leader may have yet to hear that the rollout has ended.
     return (offer) => (offer.bound === undefined || hasJustPassed(offer, record) ? offer.current : offer.bound);
   }
 
-  private async isChosen(workload: Workload, record: RestartRecord, dryRun: boolean): Promise<boolean> {
+  /** Until the edit has run well, one pod too many matters, and the cache may not have heard of the first. */
+  private async countUnseenPods({ namespace, selector }: Workload, { status }: RestartRecord): Promise<number> {
+    if (status?.checkpoint?.probation?.passed) return 0;
+    const pods = this.context.cache.of(PODS);
+    const listed = await inTime(this.context.live.list(POD_NAMES, namespace, selector), undefined);
+    if (!listed) return pods.healthy ? 0 : Infinity;
+    return listed.filter(
+      ({ name, uid, deletionTimestamp }) => !deletionTimestamp && pods.get(namespace, name)?.uid !== uid,
+    ).length;
+  }
+
+  private async isChosen(workload: Workload, record: RestartRecord, unseen: number, dryRun: boolean): Promise<boolean> {
     const observed = await observe({ ...this.context, reader: this.context.cache }, workload);
     const [key, now] = [workloadKey(workload), Date.now()];
     const state = observed && withRequests(classifyPods({ ...observed, record }, now), now);
-    const tally = state && choosePod(state, this.tallies.get(key), now);
+    const tally = state && choosePod(state, unseen, this.tallies.get(key), now);
     if (tally && !dryRun) this.note(key, tally);
     return tally !== undefined;
   }

@@ -4,7 +4,8 @@ import { register } from '../../../worker/admission/registration.js';
 import { ReviewServer } from '../../../worker/admission/server.js';
 import { freePort } from '../../../worker/dev-server/daemon.js';
 import { SYSTEM } from '../../support/chart.js';
-import { eventually } from '../../support/process.js';
+import { eventually, sleep } from '../../support/process.js';
+import { Proxy } from '../../support/proxy.js';
 import {
   createPod,
   issuedAgo,
@@ -57,5 +58,32 @@ describe('in an outage', () => {
     await reviewsPods(worker, await labelled());
     expect([await status('/readyz'), (await storedPair()).cert === expired.cert]).toEqual([503, false]);
     await worker.daemon.stop('SIGKILL');
+  });
+
+  test('a scale-up gets no untried edit from a worker that has not heard of the first pod', async () => {
+    const proxy = await Proxy.start(world.sandbox);
+    const worker = await startWorker([], { env: { KUBECONFIG: proxy.kubeconfig } });
+    try {
+      const space = await labelled();
+      await reviewsPods(worker, space);
+      const app = await space.deploy('app', {
+        kind: 'ReplicaSet',
+        replicas: 2,
+        annotations: { 'autoapply.io/min-ready': '1h' },
+      });
+      await eventually(async () => expect((await space.history('app')).spec.versions.bindings).toHaveLength(1));
+      proxy.meddle = ({ isWatch, path }) => (isWatch && path.includes('/pods') ? 500 : undefined);
+      proxy.stall('pods');
+      await app.edit('2');
+      await eventually(() => expect(app.values()).toEqual(['1', '2']));
+      // The webhook counts what it has let through for a second.
+      await sleep(1100);
+      await app.apply({ replicas: 3 });
+      await app.settled();
+      expect(app.values()).toEqual(['1', '1', '2']);
+    } finally {
+      await worker.daemon.stop();
+      proxy.stop();
+    }
   });
 });

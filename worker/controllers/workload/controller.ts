@@ -81,7 +81,10 @@ export class WorkloadController {
       return this.retire(ref, state).then(() => undefined);
 
     await this.stages.create(state);
-    if (this.standIn.takesOver(state)) return void this.limiter.leave(ref.namespace, key);
+    if (this.standIn.takesOver(state)) {
+      this.limiter.leave(ref.namespace, key);
+      return undefined;
+    }
 
     const due = isUnstarted(state.stored) ? state.now : newsAt(state);
     if (due > state.now || isUrgent(state)) this.limiter.leave(ref.namespace, key);
