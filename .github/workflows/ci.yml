@@ -38,9 +38,24 @@ jobs:
           node-version: ${{ matrix.node }}
       - run: .ci/run
 
+  release-suites:
+    if: github.ref_type == 'tag'
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+          fetch-depth: 0
+      - uses: actions/setup-node@v6
+        with:
+          node-version: '26'
+      - run: npm ci --ignore-scripts
+      - run: npm run test:release
+
   publish:
     if: github.ref_type == 'tag'
-    needs: test
+    needs: [test, release-suites]
     runs-on: ubuntu-24.04
     # The image for arm64 is built under emulation.
     timeout-minutes: 90
