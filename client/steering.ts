@@ -50,7 +50,7 @@ export class Steering {
           }
         : rollout;
     };
-    return byNeed(await pMap(listed, current, { concurrency: 8 }));
+    return byNeed(await pMap(listed, current, { concurrency: 8 }), Date.now());
   }
 
   /** A rollout that has ended says nothing of a newer edit, so the cluster is asked whether there is one. */

@@ -89,7 +89,8 @@ async function skipNamespace(rollkeeper: Rollkeeper, target: string, flags: Sign
 }
 
 function reportAll(request: string, attempts: Attempted<Rollout>[], flags: Flags): void {
-  for (const { result } of attempts) if (result) tellWarnings(result);
+  for (const { namespace, result } of attempts)
+    for (const warning of result?.warnings ?? []) tell(`Warning: ${namespace && `${namespace}: `}${warning}`);
   printAttempts(
     flags,
     attempts,

@@ -53,7 +53,7 @@ export function register(program: Command): void {
     );
 }
 
-/** Of several, it tells of the most urgent in full. */
+/** Of several, it tells of the first in full. */
 async function show(rollkeeper: Rollkeeper, rollouts: Rollout[], flags: StatusFlags): Promise<void> {
   const [first, ...others] = rollouts;
   if (!first) return;
@@ -69,9 +69,9 @@ async function show(rollkeeper: Rollkeeper, rollouts: Rollout[], flags: StatusFl
 }
 
 function summarize(rollouts: Rollout[]): string {
-  const shown = rollouts.filter((one) => needsPerson(one) || !isOver(one.phase));
+  const shown = rollouts.filter((one) => needsPerson(one, Date.now()) || !isOver(one.phase));
   const phases = [...groupBy(rollouts, ({ phase }) => phase)].map(([phase, { length }]) => `${length} ${phase}`);
-  const { length: needy } = rollouts.filter(needsPerson);
+  const { length: needy } = rollouts.filter((one) => needsPerson(one, Date.now()));
   const down = rollouts.filter(({ pods }) => pods && pods.outages > 0);
   return [
     rollouts.length > 0 ? `${count(rollouts.length, 'rollout')}: ${phases.join(', ')}.` : 'No rollouts.',

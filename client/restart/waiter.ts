@@ -82,35 +82,39 @@ export class Waiter {
     const deadline = Date.now() + timeout;
     for (let shown = ''; ;) {
       const began = Date.now();
-      const workloads = await this.look(this.targets.filter(({ namespace }) => !stages?.isSkipped(namespace))).catch(
-        asOutage,
-      );
+      const workloads = await this.look(stages).catch(asOutage);
       const pending = workloads.filter(({ outcome }) => outcome === 'pending');
       const failed = workloads.filter(({ outcome }) => outcome === 'failed');
-      if (failed.length > 0) return { outcome: 'failed', message: this.summarize(failed), workloads };
+      if (failed.length > 0) return { outcome: 'failed', message: summarize(this.placed(failed)), workloads };
       if (pending.length === 0) {
-        const lines = [...describeSuccess(workloads), ...this.undos.notes, ...(this.deploy?.release?.warnings ?? [])];
+        const lines = [
+          ...describeSuccess(this.placed(workloads)),
+          ...this.undos.notes,
+          ...(this.deploy?.release?.warnings ?? []),
+        ];
         return { outcome: 'current', message: lines.join('\n'), workloads };
       }
       if (Date.now() >= deadline) {
-        const message = `Timed out after ${formatDuration(timeout)}. ${this.summarize(pending)}`;
+        const message = `Timed out after ${formatDuration(timeout)}. ${summarize(this.placed(pending))}`;
         return { outcome: 'timeout', message, workloads };
       }
-      if (shown !== this.summarize(pending)) onProgress?.((shown = this.summarize(pending)));
+      if (shown !== summarize(this.placed(pending))) onProgress?.((shown = summarize(this.placed(pending))));
       // A large namespace is asked less often.
       await sleep(Math.min(Math.max(POLL, 3 * (Date.now() - began)), deadline - Date.now()));
       await stages?.rest(deadline);
     }
   }
 
-  private summarize(findings: Finding[]): string {
+  /** For messages, with their namespaces where there are several. */
+  private placed(findings: Finding[]): Finding[] {
     const isSpread = this.targets.some(({ namespace }) => namespace !== this.targets[0]?.namespace);
     const placed = (one: Finding): Finding =>
       one.namespace ? { ...one, target: `${one.target} in ${one.namespace}` } : one;
-    return summarize(isSpread ? findings.map(placed) : findings);
+    return isSpread ? findings.map(placed) : findings;
   }
 
-  private async look(targets: Subject[]): Promise<Finding[]> {
+  private async look(stages: Stages | undefined): Promise<Finding[]> {
+    const targets = this.targets.filter(({ namespace }) => !stages?.isSkipped(namespace));
     const readers = readingOnce(this.readers);
     const unwatched = targets.flatMap((one) => {
       const message = whyOutOfSight(readers, one.namespace);
@@ -127,7 +131,10 @@ export class Waiter {
       (one) => ('source' in one ? this.lookAtConsumers(readers, one) : this.lookAtWorkload(readers, one)),
       { concurrency: 4 },
     );
-    return worstOfEach(this.deploy?.allowsOptOut ? findings.flat() : findings.flatMap(failIfNowhereRunning));
+    // Across stages, one namespace may have opted out as a whole.
+    return worstOfEach(
+      (stages ?? this.deploy?.allowsOptOut) ? findings.flat() : findings.flatMap(failIfNowhereRunning),
+    );
   }
 
   /** Finds something only if the source does not hold what is waited for. */

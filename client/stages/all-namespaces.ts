@@ -1,10 +1,10 @@
 import pMap from 'p-map';
 import { ignore } from '../../kube/errors.js';
 import { CONFIG_MAPS, HISTORIES, metadataOf, NAMESPACES, PROVIDER_CLASSES, SECRETS } from '../../kube/resources.js';
-import { sortedUnique } from '../../model/collections.js';
-import { PlainError, UsageError } from '../../model/errors.js';
+import { compareText, partition, sortedUnique } from '../../model/collections.js';
+import { messageOf, PlainError, UsageError } from '../../model/errors.js';
 import { withoutParts } from '../../model/inspect/overview.js';
-import { parseSelector, type Selector } from '../../model/kube/labels.js';
+import { formatSelector, parseSelector, type Selector } from '../../model/kube/labels.js';
 import { nameOf } from '../../model/kube/object.js';
 import { isSourceId, splitSource } from '../../model/kube/reference.js';
 import { historyName } from '../../model/source/history.js';
@@ -38,7 +38,11 @@ export class AllNamespaces {
   ) {
     // An empty variable in a script would otherwise select them all.
     if (selector?.trim() === '') throw new UsageError('The selector is empty.');
-    this.selector = selector === undefined ? undefined : parseSelector(selector);
+    try {
+      this.selector = selector === undefined ? undefined : parseSelector(selector);
+    } catch (error) {
+      throw new UsageError(`In the selector, ${messageOf(error)}.`);
+    }
   }
 
   /** Changes and their parts, of one target or of all. */
@@ -46,10 +50,13 @@ export class AllNamespaces {
     return this.narrowed(this.steering.list(''), target);
   }
 
-  /** One for each change. */
+  /** One for each change: first the staged ones that are under way, then the other staged ones from the latest on. */
   async status(target: string): Promise<Rollout[]> {
     const rollouts = withoutParts(await this.list(target));
-    if (rollouts.length > 0) return rollouts;
+    const [staged, others] = partition(rollouts, ({ stages }) => stages !== undefined);
+    const [open, ended] = partition(staged, isUnderWay);
+    if (rollouts.length > 0)
+      return [...open, ...ended.sort((a, b) => compareText(b.startedAt, a.startedAt)), ...others];
     throw new PlainError(
       `There is no rollout of ${target} in ${this.where}. See those that there are with: rollkeeper list -A`,
     );
@@ -115,6 +122,7 @@ export class AllNamespaces {
   private async selection(): Promise<(object: { namespace: string }) => boolean> {
     if (!this.selector) return () => true;
     const names = new Set((await this.to.api.list(NAMESPACES, '', this.selector)).map(({ name }) => name));
+    if (names.size === 0) throw new PlainError(`No namespace has the labels ${formatSelector(this.selector)}.`);
     return ({ namespace }) => names.has(namespace);
   }
 
@@ -141,17 +149,13 @@ function isUnderWay({ phase }: Rollout): boolean {
   return !isOver(phase);
 }
 
-/** The pause of a whole change is lifted first, then those of its namespaces, and only then a failure or a cancel. */
+/** A pause is lifted before a failure or a cancel is. What a namespace of a staged change has paused by itself stays so. */
 function toResume(listed: Rollout[]): Rollout[] {
-  const open = listed.filter(isUnderWay);
-  const wholes = withoutParts(open);
+  const open = withoutParts(listed.filter(isUnderWay));
   const isPaused = ({ reason }: Rollout): boolean => reason === 'PauseRequested';
-  const isStopped = ({ stages, reason }: Rollout): boolean =>
-    stages !== undefined && ['StageFailed', 'RolledBack', 'CancelRequested'].includes(reason);
-  const choices = [
-    wholes.some(isPaused) ? wholes.filter((one) => !one.stages || isPaused(one)) : [],
-    withoutParts(open.filter(isPaused)),
-    listed.filter(isStopped),
-  ];
-  return choices.find(({ length }) => length > 0) ?? wholes;
+  if (open.some(isPaused)) return open.filter((one) => !one.stages || isPaused(one));
+  const stopped = listed.filter(
+    ({ stages, reason }) => stages && ['StageFailed', 'RolledBack', 'CancelRequested'].includes(reason),
+  );
+  return stopped.length > 0 ? stopped : open;
 }

@@ -54,7 +54,7 @@ export class StagedChanges {
         `The change of ${change.source} has already ended (${phase}), so ${request.control} does nothing.`,
       );
     const isMoot = request.control === 'resume' && !isRetry;
-    const moot = `${change.source} is ${phase} (${reason}) and not paused as a whole, so resume does nothing.`;
+    const moot = `${change.source} is ${phase} (${reason}) and not paused as a whole, so resume does nothing. To resume namespaces that were paused by themselves, select them with -l.`;
     return isMoot ? { ...this.rolloutOf(change), warnings: [moot] } : this.store(change, request);
   }
 

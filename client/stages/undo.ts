@@ -78,6 +78,9 @@ function hasGot(history: History, change: StagedChange): boolean {
   );
 }
 
-function hasLeftLastGood({ revisionLog: log }: History): boolean {
-  return log !== undefined && currentOf(log).digest !== (lastGoodOf(log) ?? currentOf(log)).digest;
+/** A second undo must not bring back a good revision that the first took out. */
+function hasLeftLastGood({ revisionLog: log, writer }: History): boolean {
+  return (
+    log !== undefined && writer !== UNDO_MANAGER && currentOf(log).digest !== (lastGoodOf(log) ?? currentOf(log)).digest
+  );
 }

@@ -46,7 +46,7 @@ export async function waitEverywhere(to: Connections, scope: Scope, options: Wai
 
   const watched = namespaces.filter((namespace) => !whyOutOfSight(readers, namespace));
   const subjects = (watched.length > 0 ? watched : namespaces).map((namespace) => ({ namespace, source }));
-  const result = await new Waiter(readers, subjects, options, { allowsOptOut: true }).wait({ isSkipped, rest });
+  const result = await new Waiter(readers, subjects, options).wait({ isSkipped, rest });
   return result.outcome === 'current' ? concluded(result, namespaces.filter(isSkipped)) : result;
 }
 

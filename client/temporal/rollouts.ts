@@ -1,17 +1,6 @@
-import {
-  isGrpcDeadlineError,
-  isGrpcServiceError,
-  ServiceError,
-  WorkflowExecutionAlreadyStartedError,
-  WorkflowNotFoundError,
-  type Client,
-  type WorkflowOptions,
-} from '@temporalio/client';
-import { NamespaceNotFoundError } from '@temporalio/common';
-import { omit } from 'es-toolkit';
+import { WorkflowExecutionAlreadyStartedError, type WorkflowOptions } from '@temporalio/client';
 import { randomUUID } from 'node:crypto';
 import type { Member } from '../../model/change/members.js';
-import { SECOND } from '../../model/duration.js';
 import { PlainError } from '../../model/errors.js';
 import type { Listed } from '../../model/inspect/overview.js';
 import { nameOf } from '../../model/kube/object.js';
@@ -33,7 +22,6 @@ import {
   restartSignal,
   STAGED_CHANGE,
   STATUS_MEMO,
-  statusQuery,
   taskQueue,
   workflowId,
   type ChangeInput,
@@ -41,25 +29,16 @@ import {
   type RestartInput,
   type StagedChangeInput,
 } from '../../workflows/contract.js';
-import { BusyWorkerError, NoWorkerError } from '../errors.js';
-import { splitId, targetOfStagedChange, type Target } from '../target.js';
+import { targetOfStagedChange, type Target } from '../target.js';
 import { rootCause } from './connection.js';
 import { Indexer } from './search-attributes.js';
 import { parseStatus, type Info } from './stored-status.js';
+import { Workflows } from './workflows.js';
 
 /** Only one in a listing has `partOf` and `pods`. */
 export interface Rollout extends Status, Listed {
   type: string;
 }
-
-const DEADLINE = 7 * SECOND;
-const QUERY_RETRIES = 2;
-/** An idle worker polls again this often. */
-const LONG_POLL = 70 * SECOND;
-/** Besides a deadline, gRPC's codes for a query that no worker took: CANCELLED and FAILED_PRECONDITION. */
-const UNANSWERED = [1, 9];
-/** Of rollouts that have ended, a listing looks through this many of the latest. */
-const MOST_ENDED = 1000;
 
 /** How a start meets a restart or a change that runs already. */
 type Joining = Pick<WorkflowOptions, 'workflowIdConflictPolicy'> & { signal: string; signalArgs: unknown[] };
@@ -69,19 +48,9 @@ const REPLACING: Joining = {
   workflowIdConflictPolicy: 'TERMINATE_EXISTING',
 };
 
-/** The rollouts of one cluster, as Temporal knows them. Every call ends within seconds. */
-export class Rollouts {
-  private readonly indexer: Indexer;
-
-  constructor(
-    /** The worker replaces it when its credentials change. */
-    public temporal: Client,
-    readonly cluster: string,
-    /** Every call waits for this, and fails with it. */
-    private readonly precondition?: () => Promise<void>,
-  ) {
-    this.indexer = new Indexer(cluster);
-  }
+/** Starts the rollouts of one cluster, and reads their status. */
+export class Rollouts extends Workflows {
+  private readonly indexer = new Indexer(this.cluster);
 
   idOf(type: string, target: Target): string {
     return workflowId(type, this.cluster, target);
@@ -196,86 +165,9 @@ export class Rollouts {
     })) as T;
   }
 
-  /** False when no such workflow is running. */
-  async signal(id: string, name: string, ...payload: object[]): Promise<boolean> {
-    const sent = this.call(() => this.temporal.workflow.getHandle(id).signal(name, ...payload));
-    return (await sent.then(() => true, unlessNotFound)) ?? false;
-  }
-
-  /** With `firstRun`, a later workflow of the same id does not count. */
-  async isRunning(id: string, firstRun?: string): Promise<boolean> {
-    const info = await this.call(() => this.temporal.workflow.getHandle(id).describe()).catch(unlessNotFound);
-    // An older server leaves it out.
-    const actual = info?.raw.workflowExecutionInfo?.firstRunId;
-    return info?.status.name === 'RUNNING' && (!firstRun || !actual || actual === firstRun);
-  }
-
-  async listRunning(types: string[]): Promise<Info[]> {
-    const names = types.map((type) => `'${type}'`).join(', ');
-    const query = `TaskQueue = '${taskQueue(this.cluster)}' AND WorkflowType IN (${names}) AND ExecutionStatus = 'Running'`;
-    const running: Info[] = [];
-    await this.call(async () => {
-      for await (const info of this.temporal.workflow.list({ query })) running.push(omit(info, ['raw']));
-    });
-    return running;
-  }
-
   async status(id: string): Promise<Rollout | undefined> {
     const info = await this.describe(id);
     return info && this.statusOf(info);
-  }
-
-  /** The latest workflow of each target, running ones first. The namespace '' stands for all. */
-  async describeLatest(namespace: string, wanted: string[]): Promise<Info[]> {
-    const latest = new Map<string, Info>();
-    const types = wanted.map((type) => `'${type}'`).join(', ');
-    for (const [test, most] of [
-      ['=', Infinity],
-      ['!=', MOST_ENDED],
-    ] as const) {
-      const query = `TaskQueue = '${taskQueue(this.cluster)}' AND WorkflowType IN (${types}) AND ExecutionStatus ${test} 'Running'`;
-      await this.call(async () => {
-        let seen = 0;
-        for await (const info of this.temporal.workflow.list({ query })) {
-          const isWanted = namespace === '' || [namespace, ''].includes(splitId(info.workflowId).namespace);
-          if (isWanted && !latest.has(info.workflowId) && info.status.name !== 'CONTINUED_AS_NEW')
-            latest.set(info.workflowId, info);
-          if (++seen >= most) break;
-        }
-      });
-    }
-    return [...latest.values()];
-  }
-
-  /** Refuses when no worker has polled lately, before anything is started that would only sit there. */
-  async requireWorker(): Promise<void> {
-    if ((await this.lastPolls()).length === 0) throw this.noWorker();
-  }
-
-  /** When each worker that Temporal remembers last asked for work. */
-  async lastPolls(): Promise<number[]> {
-    const request = { namespace: this.temporal.options.namespace, taskQueue: { name: taskQueue(this.cluster) } };
-    const { pollers } = await this.call(() => this.temporal.workflowService.describeTaskQueue(request));
-    return pollers.map(({ lastAccessTime }) => Number(lastAccessTime?.seconds ?? 0) * SECOND);
-  }
-
-  /** Runs a call to Temporal under a deadline, and says in plain words why it failed. */
-  async call<T>(work: () => Promise<T>): Promise<T> {
-    await this.precondition?.();
-    try {
-      return await this.temporal.withDeadline(Date.now() + DEADLINE, work);
-    } catch (error) {
-      const { namespace } = this.temporal.options;
-      if (error instanceof NamespaceNotFoundError)
-        throw new PlainError(`Temporal has no namespace "${namespace}". Check TEMPORAL_NAMESPACE.`);
-      if (error instanceof ServiceError || isGrpcServiceError(error))
-        throw new PlainError(`Temporal: ${rootCause(error)}`, { cause: error });
-      throw error;
-    }
-  }
-
-  describe(id: string): Promise<Info | undefined> {
-    return this.call(() => this.temporal.workflow.getHandle(id).describe()).catch(unlessNotFound);
   }
 
   /** A query that meets a workflow as it closes can go unanswered. Its memo has the status then. */
@@ -298,38 +190,4 @@ export class Rollouts {
       await this.call(() => this.temporal.workflow.getHandle(id, info.runId).result()).catch(() => undefined);
     return { id, type, startedAt: startTime.toISOString(), ...shown };
   }
-
-  /** A worker polls mostly on a queue of its own, which shows nowhere, so any poll since the first try vouches for it. */
-  async query(id: string, name = statusQuery.name, retries = QUERY_RETRIES, askedAt = Date.now()): Promise<unknown> {
-    try {
-      return await this.call(() => this.temporal.workflow.getHandle(id).query(name));
-    } catch (error) {
-      const cause = error instanceof PlainError ? error.cause : undefined;
-      const grpc = cause instanceof ServiceError ? cause.cause : cause;
-      const isUnanswered = isGrpcDeadlineError(grpc) || (isGrpcServiceError(grpc) && UNANSWERED.includes(grpc.code));
-      if (!isUnanswered) throw error;
-      // A worker that is there may still be taking this workflow over from one that died.
-      const polls = await this.lastPolls();
-      const isThere = polls.some((time) => time >= askedAt) || (await this.isMidStep(id));
-      // A worker that is short of CPU shows no new poll either, so one that polled lately gets a second chance.
-      const mayBeStarved = retries === QUERY_RETRIES && polls.some((time) => time >= askedAt - LONG_POLL);
-      if ((isThere || mayBeStarved) && retries > 0) return this.query(id, name, retries - 1, askedAt);
-      throw isThere ? new BusyWorkerError('The worker is too busy to answer. Try again.') : this.noWorker();
-    }
-  }
-
-  /** A query waits for the step that a worker is in the middle of. */
-  private async isMidStep(id: string): Promise<boolean> {
-    const described = await this.call(() => this.temporal.workflow.getHandle(id).describe()).catch(unlessNotFound);
-    return Boolean(described?.raw.pendingWorkflowTask?.startedTime);
-  }
-
-  private noWorker(): NoWorkerError {
-    return new NoWorkerError(`No worker is running for cluster "${this.cluster}". Start one with: rollkeeper worker`);
-  }
-}
-
-function unlessNotFound(error: unknown): undefined {
-  if (error instanceof WorkflowNotFoundError) return undefined;
-  throw error;
 }

@@ -1,6 +1,6 @@
 /** What a staged change shows of itself. */
 import { omit } from 'es-toolkit';
-import { compareText } from '../collections.js';
+import { compareText, partition } from '../collections.js';
 import type { Stage } from '../policy/stages.js';
 import type { DatedStatus } from '../restart/record/summary.js';
 import type { StagedChange, StagedStatus } from '../source/staged-change.js';
@@ -20,7 +20,7 @@ export function statusAfter(
   all: readonly Stage[],
   now: number,
 ): StagedStatus {
-  const { source, status: was } = change;
+  const { source, failure, status: was } = change;
   const phase = phaseOf(state.reason);
   const rollouts = members
     .toSorted((a, b) => a.stage.index - b.stage.index || compareText(a.name, b.name))
@@ -41,7 +41,8 @@ export function statusAfter(
     progress: progressOf(members),
     causes: causes.length > 0 ? causes : was?.causes,
     stages,
-    workloads: byUrgency(rollouts)
+    workloads: partition(byUrgency(rollouts), ({ namespace }) => namespace === failure?.namespace)
+      .flat()
       .slice(0, MOST_PARTS)
       .map(({ target, namespace, stage, phase, reason }) => ({ target, namespace, stage, phase, reason })),
     startedAt: was && (isOver(phase) || !isOver(was.phase)) ? was.startedAt : new Date(now).toISOString(),

@@ -1,5 +1,6 @@
 /** Where a staged change stands, and which stage goes next. */
 import { sortedUnique } from '../collections.js';
+import { SECOND } from '../duration.js';
 import { whyInvalid, type Policy } from '../policy/policy.js';
 import type { Stage } from '../policy/stages.js';
 import {
@@ -52,7 +53,8 @@ export function surveyStages(before: StagedChange, fleet: Fleet): Survey {
   const isRolling = tenants.some(hasOpenRollout);
   const { next, ...state } =
     members.length === 0 ? ending(change, isRolling) : (stop(change, isRolling) ?? goOn(change, tenants, fleet));
-  const status = statusAfter(change, state, members, policy.stages, now);
+  const shown = tenants.filter(({ isMember, name }) => isMember || name === failure?.namespace);
+  const status = statusAfter(change, state, shown, policy.stages, now);
   if (!isOver(status.phase) || isRolling) return { change: { ...change, status }, next };
 
   // A namespace that gets it from now on goes through the stages again, at once where those have passed.
@@ -88,10 +90,10 @@ function stop({ source, failure, paused, cancelled }: StagedChange, isRolling: b
       ? { reason: 'Cancelling', message: 'Cancelled. Waiting for the last rollouts to end.' }
       : {
           reason: 'CancelRequested',
-          message: 'Cancelled in all namespaces. No later edit or restart brings it to a pod.',
+          message: `Cancelled in all namespaces. No later edit or restart brings it to a pod. To go on after all: ${command('resume', source, '')} -A`,
         };
   if (failure) {
-    const message = `Stopped in all namespaces. ${describeFailure(failure)}\nIf that is the namespace's own fault: ${skipCommand(source, failure.namespace)}`;
+    const message = `Stopped in all namespaces. ${describeFailure(failure)} Fix or revert it where it comes from.\nIf that is the namespace's own fault: ${skipCommand(source, failure.namespace)}`;
     return { reason: 'StageFailed', message };
   }
   const message = `Paused in all namespaces. Go on with: ${command('resume', source, '')} -A`;
@@ -146,7 +148,7 @@ function awaitAbsentees(
       reason: 'NamespaceStuck',
       message: `${lead} It has a value of a change that is stopped, so it waits until one does.`,
     };
-  const until = joinedAt + policy.stageWait;
+  const until = Math.ceil((joinedAt + policy.stageWait) / SECOND) * SECOND;
   const message = `${lead} Unless one gets it, the stage ${next.name} begins at ${describeTime(until)}.`;
   return now < until ? { reason: 'AwaitingStage', message, until: new Date(until).toISOString() } : undefined;
 }
@@ -185,8 +187,10 @@ function skipCommand(source: string, namespace: string): string {
   return command('skip namespace', source, namespace);
 }
 
+/** The advice that follows the cause is for one namespace, and may be out of date. */
 function describeFailure({ stage, namespace, workload, message }: StageFailure): string {
-  return `It failed in the stage ${stage}, in ${workload} of ${namespace}: ${truncate(message, LONGEST_QUOTE)}`;
+  const [cause = ''] = message.split(/(?<=\.)\s/);
+  return `It failed in the stage ${stage}, in ${workload} of ${namespace}: ${truncate(cause, LONGEST_QUOTE)}`;
 }
 
 function describeOutcome(members: readonly TenantStanding[]): string {

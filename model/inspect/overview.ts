@@ -1,6 +1,7 @@
 /** Rollouts as a person looks over them: one row for each change, and what needs them first. */
 import { sortBy, sumBy } from 'es-toolkit';
 import { urgencyOf } from '../change/members.js';
+import { HOUR } from '../duration.js';
 import { isOver, isWorrying, type Status } from '../status/status.js';
 
 export interface PodCount {
@@ -45,16 +46,19 @@ function hasLeftPodsDown({ phase, pods }: Listed): boolean {
   return pods !== undefined && (pods.outages > 0 || (phase === 'Cancelled' && pods.ready < pods.desired));
 }
 
-export function needsPerson(rollout: Listed): boolean {
-  return hasLeftPodsDown(rollout) || isWorrying(rollout.phase) || rollout.phase === 'Paused';
+/** Nothing tells that a failure which is over has been dealt with, so it counts for a day. */
+export function needsPerson(rollout: Listed, now: number): boolean {
+  const { phase, startedAt } = rollout;
+  const isPast = isOver(phase) && now > Date.parse(startedAt) + 24 * HOUR;
+  return hasLeftPodsDown(rollout) || (isWorrying(phase) && !isPast) || phase === 'Paused';
 }
 
 /** Pods that are down come before any phase, and a failure that is over comes after all that stands still. */
-export function byNeed<T extends Listed>(rollouts: readonly T[]): T[] {
+export function byNeed<T extends Listed>(rollouts: readonly T[], now: number): T[] {
   return sortBy(rollouts, [
     ({ pods }) => -(pods?.outages ?? 0),
     (rollout) => Number(!hasLeftPodsDown(rollout)),
-    (rollout) => Number(!needsPerson(rollout)),
+    (rollout) => Number(!needsPerson(rollout, now)),
     ({ phase }) => Number(isOver(phase)),
     urgencyOf,
     ({ startedAt }) => -Date.parse(startedAt),

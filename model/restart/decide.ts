@@ -6,6 +6,7 @@ import { releasedPods } from './classify.js';
 import { conclude, lostHistory } from './conclusion.js';
 import { keepDamping } from './gates/flapping.js';
 import { withUndoAdvice } from './gates/known-bad.js';
+import { isCancelledInAllStages } from './gates/stages.js';
 import { stopAtGate } from './gates/table.js';
 import { needsAdmission, queued } from './gates/turns.js';
 import { awaitChecks, replaceFailedPods } from './health/checks.js';
@@ -89,6 +90,7 @@ function cancelled(state: RolloutState): NextStep {
     record.stamp?.revision === revision || followsUpdate(state)
       ? ' Its rolling update is left in place, and a raised minReadySeconds keeps it from shipping pods that crash.'
       : '';
-  const message = `Cancelled with ${count(stale.length, 'stale pod')} left, until the next change or restart.${native}`;
+  const end = isCancelledInAllStages(state) ? 'its change is resumed in all stages' : 'the next change or restart';
+  const message = `Cancelled with ${count(stale.length, 'stale pod')} left, until ${end}.${native}`;
   return finish('CancelRequested', message);
 }

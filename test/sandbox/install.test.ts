@@ -126,7 +126,7 @@ test('the chart points at an existing Temporal, and refuses values that make no 
       TEMPORAL_TLS_SERVER_CA_CERT_PATH: 'mtls/ca.crt',
     },
   ]);
-  expect(objectsIn(text).find(({ kind }) => kind === 'PrometheusRule').spec.groups[0].rules).toHaveLength(7);
+  expect(objectsIn(text).find(({ kind }) => kind === 'PrometheusRule').spec.groups[0].rules).toHaveLength(8);
   await expect(renderChart({ replica: 2 })).rejects.toThrow('replica');
   await expect(renderChart({ temporal: { apiKeySecret: 'api' } })).rejects.toThrow('set temporal.address too');
 });

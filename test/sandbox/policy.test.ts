@@ -95,7 +95,7 @@ test('in OptIn mode only annotated workloads are managed', async () => {
 
 test("the API server takes the manual's objects, and the production example is valid", async () => {
   const input = examples('yaml')
-    .filter((text) => /^kind: (?!HashAnnotator|NodePool)/m.test(text))
+    .filter((text) => /^kind: (?!HashAnnotator|NodePool|Kustomization)/m.test(text))
     .join('---\n');
   const dryRun = ['apply', '--dry-run=server', '-f', join(folderOf({ input }), 'input')];
   expect(await world.tool('kubectl', ...dryRun)).toMatchObject({ code: 0, stderr: '' });

@@ -18,12 +18,12 @@ const recordingsOf = (release) =>
 
 const typeOf = ({ history }) => history.events[0].workflowExecutionStartedEventAttributes.workflowType.name;
 /** An upgrade replaces these runs, and never replays them. */
-const REPLACED = ['restart', 'change', 'slots'];
+const REPLACED = ['restart', 'change', 'stagedChange', 'slots'];
 
-test('every workflow has a recorded history', () => {
+test('every workflow that an upgrade replays has a recorded history', () => {
   const recorded = readdirSync(RELEASES).flatMap(recordingsOf).map(typeOf);
   const exported = [...readFileSync('workflows/index.ts', 'utf8').matchAll(/(?<=\{[^}]*)\w+/g)].flat();
-  expect(new Set(recorded)).toEqual(new Set([...exported, ...REPLACED]));
+  expect(new Set([...recorded, ...REPLACED])).toEqual(new Set([...exported, ...REPLACED]));
 });
 
 describe.each(readdirSync(RELEASES))('what version %s left behind', (release) => {

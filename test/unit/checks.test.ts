@@ -89,7 +89,7 @@ test.each([
 ])('with canary %s, %s on the namespace and %s on the source, it is %s', (canary, outer, own, enabled) => {
   const annotations = (value) => (value ? { 'autoapply.io/canary': value } : {});
   const sources = [{ id: 'configmap/web', source: { annotations: annotations(own) } }];
-  const scope = { policy: { canary }, namespaceAnnotations: annotations(outer), sources };
+  const scope = { policy: { canary, enforced: [] }, namespaceAnnotations: annotations(outer), sources };
   expect(canaryFor(scope, 'configmap/web').enabled).toBe(enabled);
 });
 

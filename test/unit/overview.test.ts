@@ -20,10 +20,11 @@ test('an outage is the first row, whatever its phase, and what needs nobody is t
     row('paused', 'PauseRequested', [4, 4]),
     row('undone', 'RolledBack', [4, 4]),
     row('only-pod-replaced', 'Replacing', [0, 1]),
+    { ...row('undone-long-ago', 'RolledBack', [4, 4]), startedAt: '2020-01-01T00:00:00Z' },
     row('cancelled', 'CancelRequested', [4, 4]),
     row('done', 'Restarted', [4, 4]),
   ];
-  const [a, b, ...rest] = byNeed(rows.toReversed()).map(({ id }) => id);
+  const [a, b, ...rest] = byNeed(rows.toReversed(), Date.now()).map(({ id }) => id);
   expect([[a, b].sort(), rest]).toEqual([['down', 'down-while-rolling'], rows.slice(2).map(({ id }) => id)]);
 });
 
@@ -34,7 +35,7 @@ test('a change is one row, with the pods and the outages of its workloads', () =
     row('edit', 'CrashLoop'),
     row('other', 'CrashLoop', [4, 4], ['unlisted']),
   ];
-  const lines = tabulate(byNeed(withPodsSummed(rows))).split('\n');
+  const lines = tabulate(byNeed(withPodsSummed(rows), Date.now())).split('\n');
   expect(lines.slice(1).map((line) => line.split(/ +/).slice(1, 6).join(' '))).toEqual([
     'edit Halted CrashLoop 0/1 3/5',
     'other Halted CrashLoop 0/1 4/4',

@@ -82,7 +82,7 @@ const FLEET = fc.record({
   released: fc.constantFrom(undefined, ...NAMES),
   skipped: fc.subarray(['t0', 't1']),
   request: fc.constantFrom(undefined, undefined, undefined, 'pause', 'cancel'),
-  waited: fc.constantFrom(0, 59_999, 60_000),
+  waited: fc.constantFrom(0, 59_999, 61_000),
 });
 
 test('a stage is released only on the evidence of those before it, and a second look changes nothing', () => {
@@ -109,7 +109,7 @@ test('a stage is released only on the evidence of those before it, and a second 
           name >= (released ?? 'a') &&
           before.some(([stage]) => stage === name) &&
           tenants.every(([stage, reason]) => stage !== name || !reason);
-        if (NAMES.some(isPassedOver)) expect(waited).toBe(60_000);
+        if (NAMES.some(isPassedOver)) expect(waited).toBe(61_000);
       }
       if (change.status.phase === 'Completed') {
         expect(counted.filter(([, reason]) => reason && reason !== 'Restarted')).toEqual([]);

@@ -35,7 +35,7 @@ async function keepLatest(type) {
 }
 
 async function keepStoredState() {
-  const kinds = 'autoapplyconfigs,confighistories,restartrecords,secrets,configmaps';
+  const kinds = 'autoapplyconfigs,confighistories,restartrecords,stagedchanges,secrets,configmaps';
   const { items } = JSON.parse((await world.tool('kubectl', 'get', kinds, '-A', '-o', 'json')).stdout);
   const ours = items
     .filter(({ metadata }) => !metadata.name.startsWith('kube-') && !metadata.namespace?.startsWith('kube-'))

@@ -30,6 +30,8 @@ export function whyNoEffect(status: Status, request: ControlRequest): string | u
     return `${status.target} was paused already.`;
   if (control === 'pause' && /^(asg|tag|nodegroup|aws\w+)\//.test(status.target) && status.phase === 'Rolling')
     return `${stands}, and a pause holds only before the next group. The group that has begun goes on, unless you cancel.`;
+  if (control === 'resume' && isAny(['StagePaused']))
+    return `${stands}, which only a resume of its source with -A and no -l lifts.`;
   if (control === 'resume' && !isAny(RESUMABLE)) return `${stands} and not paused, so resume does nothing.`;
   if (control === 'yolo' && reasons.every(outlastsYolo))
     return `${stands}, which yolo does not lift. It takes effect when that ends, unless the config changes first.`;

@@ -4,6 +4,7 @@ import { nameOf } from '../../kube/object.js';
 import { editedAt, hasEdit, lastReleased, stagedChangeOf, type StagedChange } from '../../source/staged-change.js';
 import { isOver, phaseOf, type Reason } from '../../status/status.js';
 import { isGoingBack, type Classification, type SourceChange } from '../classify.js';
+import { requestsOf } from '../record/past-rollouts.js';
 import { isOpen, type RecordStatus } from '../record/record.js';
 import type { Obstacle, RolloutState } from '../step.js';
 import { howToSkip } from './skips.js';
@@ -77,6 +78,13 @@ export function isCancelledInAllStages(state: Classification): boolean {
   const isLatest = (change: StagedChange): boolean =>
     sources.some(({ history }) => hasEdit(history, change) && editedAt(history, change) >= changedAt);
   return !requested && cancelled.some((change) => isIn(change) && isLatest(change));
+}
+
+/** Its rollout was cancelled with the whole change, and not by itself, and that change goes on again. */
+export function isResumedInAllStages({ staging, record }: Classification): boolean {
+  const own = staging?.changes.filter(({ name }) => record.status?.stagedChanges?.includes(name)) ?? [];
+  const wasAsked = requestsOf(record)?.some(({ control }) => control === 'cancel');
+  return !isOpen(record) && !wasAsked && own.length > 0 && own.every(({ cancelled }) => !cancelled);
 }
 
 /** What the gates go by, so that only a change to this wakes a rollout. */

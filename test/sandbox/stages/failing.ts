@@ -32,13 +32,20 @@ it('a bad edit costs one canary and one notification, and holds a namespace that
   await Promise.all([late.set('crash'), second.set('crash', { own: 'setting' })]);
   await second.space.recorded('bad', 2);
   for (const app of [late, second, last]) expect((await app.reaches('StageFailed')).message).not.toContain('told-team');
+  await eventually(async () =>
+    expect(await last.space.client.allNamespaces().status('cm/bad')).toContainEqual(
+      expect.objectContaining({ progress: { done: 0, total: 4 } }),
+    ),
+  );
   const [waited, listed] = await Promise.all([
     last.space.cli('wait', 'cm/bad'),
     world.cli(['list', '-A', '--phase', 'halted']),
   ]);
   expect(waited).toMatchObject({ code: 1, stderr: expect.stringContaining('has failed in the stage first') });
   expect(listed.stdout.match(/^.*configmap\/bad .*$/gm)).toEqual([
-    expect.stringMatching(/^\(stages\) +configmap\/bad +Halted +StageFailed +0\/3 +6\/6/),
+    expect.stringMatching(
+      /^\(stages\) +configmap\/bad +Halted +StageFailed +0\/4 +6\/6 +\S+ +told-team\/deployment\/bad$/,
+    ),
   ]);
 
   await eventually(async () => {

@@ -20,8 +20,10 @@ it('an edit that no earlier stage gets goes on by itself, at the time that it na
 it('the last stage is written first, and still goes after the bake of the one before, with one notification', async () => {
   const [baked, second, last, outside] = await tenants('order', 'baked', 'second', 'last', undefined);
   const admin = await member(last.space);
+  // Its rollout ends before its last pod has stayed up for as long as the first.
+  await last.apply({ annotations: { 'autoapply.io/min-ready': '8s' } });
   await setAll([last, outside], '2');
-  await Promise.all([changeReaches(last, 'AwaitingStage'), outside.runs('2')]);
+  await changeReaches(last, 'AwaitingStage');
   await Promise.all([second.block(), setAll([second, baked], '2')]);
   const waiting = world.cli(['wait', 'cm/order', '-A']);
 
@@ -31,6 +33,7 @@ it('the last stage is written first, and still goes after the bake of the one be
     { name: 'second', reason: 'AwaitingStage' },
     { name: 'last', reason: 'AwaitingStage' },
   ]);
+  await outside.runs('2');
   isUntouched(second, last);
   await expect(last.workflow.describe()).rejects.toThrow('not found');
   const { stdout } = await admin.cli('status', 'cm/order');

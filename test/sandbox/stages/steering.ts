@@ -24,7 +24,12 @@ it("a pause holds the whole change against a tenant's resume, and outlasts its w
   await change.workflow.terminate();
   await baked.space.client.skip('bake', baked.target);
   await Promise.all([baked.runs('2'), last.reaches('StagePaused'), change.succeeds(run)]);
-  expect((await last.signal('resume')).reason).toBe('StagePaused');
+  await last.signal('resume');
+  await last.reaches('StagePaused');
+  await eventually(async () =>
+    expect((await changeReaches(last, 'PauseRequested')).stages.at(-1).phase).toBe('Paused'),
+  );
+  await eventually(async () => expect((await changeReaches(last, 'PauseRequested')).progress.done).toBe(1));
   const { stdout } = await withoutTemporal('status', 'cm/pause', '-A');
   expect(stdout).toMatch(
     /Progress: +1 of 2 namespaces\n[^]*Request: +pause by \S+ at \S+: "lunch"[^]*\nlast +Paused +StagePaused +0\/1/,
@@ -43,12 +48,30 @@ it('a cancel ends the whole change, in a namespace that gets it later too, and o
   await late.set('2');
   await late.reaches('CancelRequested');
   isUntouched(last, late);
-  expect(told('cancel').map(({ reason }) => reason)).toEqual(['CancelRequested']);
+  await eventually(() => expect(told('cancel').map(({ reason }) => reason)).toEqual(['CancelRequested']));
 
   await last.set('2', { own: 'setting' });
   expect((await last.reaches('StagePaused')).message).toContain('was cancelled in all stages');
   await setAll([baked, late], '3');
   await Promise.all([baked.reaches('Baking'), late.reaches('AwaitingStage')]);
+});
+
+it('a cancelled change goes on when it is resumed, but for a tenant that has cancelled by itself', async () => {
+  const [baked, second, last] = await baking('revive', 'second', 'last');
+  await last.signal('cancel');
+  await last.reaches('CancelRequested');
+  const everywhere = last.space.client.allNamespaces();
+  await everywhere.signal('cm/revive', 'pause');
+  await baked.space.client.skip('bake', baked.target);
+  await baked.runs('2');
+  await everywhere.signal('cm/revive', 'cancel');
+  await changeReaches(last, 'CancelRequested');
+  await everywhere.signal('cm/revive', 'resume');
+  await second.runs('2');
+  await eventually(async () =>
+    expect((await changeReaches(last, 'NamespaceStuck')).message).toContain(`for ${last.space.name},`),
+  );
+  isUntouched(last);
 });
 
 it('a selector steers its namespaces alone, and a tenant may go ahead of its stage', async () => {
@@ -69,7 +92,8 @@ it('a selector steers its namespaces alone, and a tenant may go ahead of its sta
     ).toHaveLength(2),
   );
 
-  expect(await world.cli(['resume', 'cm/some', '-A'])).toMatchObject({ code: 0 });
+  expect((await world.cli(['resume', 'cm/some', '-A'])).stderr).toContain('select them with -l');
+  expect(await world.cli(['resume', 'cm/some', ...some])).toMatchObject({ code: 0 });
   await last.reaches('AwaitingStage');
   await last.space.client.skip('stage', last.target);
   await last.runs('2');

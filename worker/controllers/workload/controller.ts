@@ -7,6 +7,7 @@ import { backoff, type Backoff } from '../../../model/backoff.js';
 import { MINUTE, SECOND } from '../../../model/duration.js';
 import { classifyPods, type Classification } from '../../../model/restart/classify.js';
 import { factsOf, needsRollout, newsAt, recoveryAt } from '../../../model/restart/facts.js';
+import { isResumedInAllStages } from '../../../model/restart/gates/stages.js';
 import { followsUpdate } from '../../../model/restart/others-updates.js';
 import { isOpen, isUnstarted, queuedAtOf, recordName } from '../../../model/restart/record/record.js';
 import { ownRequests } from '../../../model/restart/record/requests.js';
@@ -178,6 +179,7 @@ function isUrgent(state: RolloutState): boolean {
   );
 }
 
-function hasOutlivedCancel({ record, revision }: Classification): boolean {
-  return record.cancelled !== undefined && record.cancelled !== revision;
+function hasOutlivedCancel(state: Classification): boolean {
+  const { cancelled } = state.record;
+  return cancelled !== undefined && (cancelled !== state.revision || isResumedInAllStages(state));
 }
