@@ -18,7 +18,7 @@ import { instanceOf } from '../../model/refresh/group.js';
 import { byInstance, type Nodes } from '../../model/refresh/joining.js';
 import type { Moved } from '../../model/refresh/plan.js';
 import { commaList, formatTime } from '../../model/text.js';
-import type { Api } from '../api.js';
+import type { Api, Reader } from '../api.js';
 import type { Cache } from '../cache.js';
 import { ignore } from '../errors.js';
 import { CLAIMS, NODES, PODS, resource, VOLUME_ATTACHMENTS } from '../resources.js';
@@ -39,6 +39,11 @@ type Context = Pick<ClusterContext, 'api' | 'cache' | 'systemNamespace'>;
 
 export function cachedNodes(cache: Cache): Nodes {
   return byInstance(cache.of(NODES).list());
+}
+
+/** A group whose Nodes are not known passes for another cluster's, and is neither drained nor judged. No cache may decide that. */
+export async function liveNodes(live: Reader): Promise<Nodes> {
+  return byInstance(await live.list(NODES, ''));
 }
 
 export function cachedPodsOn(cache: Cache, nodes: readonly Named[]): Pod[] {

@@ -43,7 +43,8 @@ export async function windUp(deps: RefreshDependencies, entry: Entry, isUnstarte
 
   const mayBegin = whyQuorumNeedsWaiting(group, cachedNodes(deps.cache)) === undefined ? Infinity : 0;
   const orders = { account, hook, timeout, overrides: false, isOurs: true, mayBegin, yolo: false };
-  const { pending, isHolding } = await drainGroup(deps, orders, group, {});
+  const { pending, isHolding, error } = await drainGroup(deps, orders, group, {});
+  if (error) throw error;
   if (active || isHolding || pending.length > 0) return false;
   if (hook === OWN_HOOK) await aws.deleteHook(name, hook);
   return true;

@@ -1,10 +1,10 @@
 import pMap from 'p-map';
-import { cachedNodes } from '../../../kube/refresh/nodes.js';
+import { liveNodes } from '../../../kube/refresh/nodes.js';
 import { refreshables } from '../../../kube/refresh/refreshables.js';
 import { describeIssues, PlainError } from '../../../model/errors.js';
 import { nameOf, type Strings } from '../../../model/kube/object.js';
 import { clusterOfMaster, inRefreshOrder, OWN_HOOK, warningsAbout, type Group } from '../../../model/refresh/group.js';
-import { isOfThisCluster, nodesOf } from '../../../model/refresh/joining.js';
+import { isOfThisCluster, nodesOf, type Nodes } from '../../../model/refresh/joining.js';
 import { whyNotForAutoScaling } from '../../../model/refresh/nodegroup.js';
 import type { Account, PlannedGroup } from '../../../model/refresh/plan.js';
 import {
@@ -40,8 +40,11 @@ export async function findGroups(deps: RefreshDependencies, request: RefreshRequ
   if (found.length === 0) throw new PlainError(`no Auto Scaling group ${describeFilter(filter)}`);
   const refusal = whyNotForAutoScaling(found);
   if (refusal) throw new PlainError(refusal);
+  const nodes = await liveNodes(deps.live);
   // The whole account shares one allowance of requests.
-  const planned = await pMap(found, (group) => planGroup(deps, aws, group, found, settings.data), { concurrency: 2 });
+  const planned = await pMap(found, (group) => planGroup(deps, aws, group, found, nodes, settings.data), {
+    concurrency: 2,
+  });
   const warnings = planned.flatMap((one) => one.warnings);
   return { account, settings: settings.data, groups: planned.map(({ entry }) => entry), warnings };
 }
@@ -51,11 +54,11 @@ async function planGroup(
   aws: AutoScaling,
   group: Group,
   others: Group[],
+  nodes: Nodes,
   settings: RefreshSettings,
 ): Promise<{ entry: PlannedGroup; warnings: string[] }> {
   const { name, instances } = group;
   const { drain = true, drainHook: wanted = deps.flags.drainHook, warmup } = settings;
-  const nodes = cachedNodes(deps.cache);
   const isOurs = isOfThisCluster(group, others, nodes);
   const hooks = drain && (isOurs || wanted) ? await aws.terminationHooks(name) : [];
   const hook = hooks.find((one) => one === wanted) ?? (drain && isOurs ? OWN_HOOK : undefined);

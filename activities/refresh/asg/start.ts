@@ -1,4 +1,4 @@
-import { cachedNodes } from '../../../kube/refresh/nodes.js';
+import { liveNodes } from '../../../kube/refresh/nodes.js';
 import { enter, whyEngaged } from '../../../kube/refresh/register.js';
 import { PODS } from '../../../kube/resources.js';
 import { clusterOfMaster, OWN_HOOK, type Group } from '../../../model/refresh/group.js';
@@ -68,7 +68,7 @@ async function checkGroup(
 
   // After the refreshes, since one that has only just ended has changed the instances.
   const peers = await findPeers();
-  const nodes = cachedNodes(deps.cache);
+  const nodes = await liveNodes(deps.live);
   const pods = deps.cache.of(PODS).list();
   const group = peers.find((peer) => peer.name === name);
   if (!group || !peers.some((peer) => hasNodes(peer, nodes))) return { own, lookedAt };

@@ -1,7 +1,7 @@
 /** EKS replaces and drains a managed group's nodes itself, and cannot be stopped. So they are judged when it is done. */
 import { randomUUID } from 'node:crypto';
 import pMap from 'p-map';
-import { cachedNodes, cachedPodsOn, findMoved } from '../../../kube/refresh/nodes.js';
+import { cachedPodsOn, liveNodes, findMoved } from '../../../kube/refresh/nodes.js';
 import { enter, whyEngaged } from '../../../kube/refresh/register.js';
 import { PODS } from '../../../kube/resources.js';
 import type { Node } from '../../../model/kube/node.js';
@@ -124,7 +124,8 @@ async function readNodes(
 ): Promise<{ instances: number; nodes: Node[] }> {
   const aws = await deps.aws(account);
   const groups = (await pMap(autoScalingGroups, (name) => aws.groups({ name }))).flat();
-  const nodes = groups.flatMap((group) => nodesOf(group.instances, cachedNodes(deps.cache)));
+  const all = await liveNodes(deps.live);
+  const nodes = groups.flatMap((group) => nodesOf(group.instances, all));
   return { instances: groups.flatMap(({ instances }) => instances).length, nodes };
 }
 

@@ -6,3 +6,4 @@ import './nodegroups.js';
 import './annotations.js';
 import './groups.js';
 import './nodes.js';
+import './stalled.js';
