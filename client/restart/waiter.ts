@@ -3,7 +3,7 @@ import pMap from 'p-map';
 import { KubeError } from '../../kube/errors.js';
 import { observe, readSource } from '../../kube/restart/observation.js';
 import { formatDuration, MINUTE } from '../../model/duration.js';
-import { isUntouchedBy, judgeWorkload, type Assessment } from '../../model/inspect/assessment.js';
+import { isSettlingOn, isUntouchedBy, judgeWorkload, type Assessment } from '../../model/inspect/assessment.js';
 import { whyUnrecorded } from '../../model/inspect/backlog.js';
 import { excuseBystanders, withCause } from '../../model/inspect/consumers.js';
 import {
@@ -168,7 +168,10 @@ export class Waiter {
 
   private isBystander(state: RolloutState, source: ObservedSource): boolean {
     if (this.deploy?.release?.has(state.workload)) return false;
-    return wasDownBefore(state, source.id) || (this.deploy !== undefined && isUntouchedBy(state, source));
+    return (
+      wasDownBefore(state, source.id) ||
+      (this.deploy !== undefined && isUntouchedBy(state, source) && !isSettlingOn(state, source))
+    );
   }
 
   private async lookAtWorkload(readers: ClientReaders, ref: WorkloadRef): Promise<Finding[]> {

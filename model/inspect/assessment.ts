@@ -10,7 +10,7 @@ import { isProven } from '../restart/health/evidence.js';
 import { podsWith, unprovenPods } from '../restart/health/replacements.js';
 import { wasLeftHalted } from '../restart/record/past-rollouts.js';
 import { isOpen, type RestartRecord } from '../restart/record/record.js';
-import type { RolloutState } from '../restart/step.js';
+import { healthOf, type RolloutState } from '../restart/step.js';
 import { staleKeys } from '../source/history.js';
 import { namedKeys } from '../source/summarized.js';
 import { command } from '../status/status.js';
@@ -218,4 +218,11 @@ export function isUntouchedBy(state: RolloutState, source: ObservedSource): bool
   const isRolledOut = status?.sources?.includes(source.id) === true && status.reason !== 'Restarted';
   const isBehind = causes.some(({ history }) => history.source === source.id);
   return !isRolledOut && !isBehind && podsOlderThanWrite(state, source).length === 0;
+}
+
+/** Its rollout of this source has ended, and a pod that this made is still seen to start or to soak. */
+export function isSettlingOn(state: RolloutState, { id }: ObservedSource): boolean {
+  const { sources, updatedAt = 0 } = state.stored.status ?? {};
+  const isSettling = (pod: Pod): boolean => ['Starting', 'Soaking'].includes(healthOf(state, pod).is);
+  return sources?.includes(id) === true && state.live.some((pod) => pod.createdAt <= updatedAt && isSettling(pod));
 }

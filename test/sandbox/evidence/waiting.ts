@@ -44,6 +44,13 @@ it.each([
   expect(await waiting).toMatchObject(PASSED);
 });
 
+it('wait -f waits for the last pods of a consumer that is not among its manifests', async () => {
+  const app = await deploy({ replicas: 2, annotations: { 'autoapply.io/min-ready': '8s' } });
+  const objects = [configMap('web', { v: '2' })];
+  await app.space.apply(...objects);
+  expect(await waitFor(app.space, objects)).toMatchObject(PASSED);
+});
+
 it('wait -f waits for objects that do not exist yet', async () => {
   const space = await world.space();
   const objects = [configMap('web', { v: '1' }), web()];
