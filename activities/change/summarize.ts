@@ -12,6 +12,7 @@ import type { SourceId } from '../../model/kube/reference.js';
 import { classifyPods } from '../../model/restart/classify.js';
 import { needsRollout } from '../../model/restart/facts.js';
 import { isOpen, recordName, type RestartRecord } from '../../model/restart/record/record.js';
+import { ownRequests } from '../../model/restart/record/requests.js';
 import { renameToUndo } from '../../model/rollback/renames.js';
 import { changesOf, coverageOf, historyName, type History } from '../../model/source/history.js';
 import type { Coverage } from '../../model/status/control.js';
@@ -66,7 +67,9 @@ export async function summarizeChange(
     for (const target of await findUnbegun(context, history)) unrecorded.set(target, NOT_BEGUN);
 
   const renamed = await readStates(context, context.cache, findRenameFailures(context, namespace, source));
-  const status = statusOfChange({ ...change, members: own, history, unrecorded });
+  // A request to the change is on its way to the history, and this summary may be shown after it has got there.
+  const shown = own.map((record) => ({ ...record, pendingRequests: ownRequests(record) }));
+  const status = statusOfChange({ ...change, members: shown, history, unrecorded });
   return {
     status,
     members,

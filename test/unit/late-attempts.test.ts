@@ -10,6 +10,7 @@ const aws = new Aws();
 let clock;
 const deps = {
   aws: async () => new AutoScaling('eu-west-1'),
+  live: { list: async () => [] },
   cache: { of: () => ({ list: () => [] }) },
   flags: { refreshCooldown: 0 },
 };
