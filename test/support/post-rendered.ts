@@ -83,10 +83,12 @@ export async function installRelease(world, options) {
   await Promise.all([app.settled(), sleep(1000)]);
   app.mark();
   const placeholder = `rollkeeper-wait-${kind.toLowerCase()}-web`;
+  const hasRunNoHook = async () => expect(await space.get('v1', 'ConfigMap', 'shipped')).toBeUndefined();
   return {
     space,
     app,
     helm,
+    hasRunNoHook,
     upgrade: (v, ...flags) => deploy(v, atomic, ...flags),
     told: (reason, words = '') =>
       eventually(async () => {
@@ -94,12 +96,10 @@ export async function installRelease(world, options) {
         expect(events.map(({ message }) => message)).toContainEqual(expect.stringMatching(words));
       }),
     /** The source and all pods are back on the first value, and the release's later hooks never ran. */
-    isRolledBack: async () => {
+    isRolledBack: async ({ mayHaveRunHooks = false } = {}) => {
       const { data } = await space.get('v1', source === 'Secret' ? source : 'ConfigMap', 'web');
-      expect([data.v, await space.get('v1', 'ConfigMap', 'shipped')]).toEqual([
-        source === 'Secret' ? btoa('1') : '1',
-        undefined,
-      ]);
+      expect(data.v).toBe(source === 'Secret' ? btoa('1') : '1');
+      if (!mayHaveRunHooks) await hasRunNoHook();
       const all = Array(app.options.replicas).fill('1');
       await eventually(() => expect([app.values(), app.serving.length]).toEqual([all, all.length]));
     },

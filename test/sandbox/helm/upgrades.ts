@@ -9,11 +9,16 @@ const it = test.concurrent;
 const QUICK = { 'autoapply.io/min-ready': '0s', 'autoapply.io/debounce': '200ms' };
 const [HELM_3, HELM_4] = HELMS;
 
-/** An interrupt fails an upgrade as its timeout does, and can wait until the worker has judged it. */
-async function giveUp(upgrade) {
+/**
+ * An interrupt fails an upgrade as its timeout does, and can wait until the worker has judged it. But Helm 3 goes on
+ * waiting meanwhile, and may take its own rollback's success for the upgrade's, so its hooks are looked for before.
+ */
+async function giveUp(release, upgrade, { version }) {
+  await release.hasRunNoHook();
   expect(upgrade.child.exitCode).toBeNull();
   upgrade.child.kill('SIGTERM');
   expect(await upgrade).toMatchObject({ code: 1, stderr: expect.stringContaining('has been rolled back') });
+  await release.isRolledBack({ mayHaveRunHooks: version === HELM_3.version });
 }
 
 it.each([
@@ -44,8 +49,7 @@ it.each([
   const release = await installRelease(world, options);
   const upgrade = release.upgrade(options.v);
   await release.told('ReleaseFailing', /keep crashing/);
-  await giveUp(upgrade);
-  await release.isRolledBack();
+  await giveUp(release, upgrade, options);
 });
 
 it('Helm 3 times out on a DaemonSet that is never Ready, and an Event says why', async () => {
@@ -63,8 +67,7 @@ it.each([
   const upgrade = release.upgrade('crash');
   await release.told('ReleaseFailing', options.words);
   await release.app.runs('1');
-  await giveUp(upgrade);
-  await release.isRolledBack();
+  await giveUp(release, upgrade, options);
 });
 
 it('a workload that has opted out of an edit can still be upgraded', async () => {
