@@ -21,10 +21,10 @@ export function onRequests(handle: (request: ControlRequest, payload?: unknown) 
 export class Inbox<Request> {
   private isWoken = false;
 
-  constructor(
-    public pending: Request[],
-    onRequest: (request: ControlRequest, payload?: unknown) => void,
-  ) {
+  constructor(public pending: Request[]) {}
+
+  /** Signals that came before the first task are handled in this very call, so the caller must be ready for them. */
+  listen(onRequest: (request: ControlRequest, payload?: unknown) => void): void {
     setHandler(lookAgainSignal, () => this.wake());
     onRequests(onRequest);
   }

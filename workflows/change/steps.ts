@@ -51,7 +51,8 @@ export class ChangeSteps {
     this.told = input.told;
     this.members = members.map((member) => ({ ...member, id: this.idOf(member) }));
     this.view = new StatusView({ target: source, namespace }, carried);
-    this.inbox = new Inbox(requests, (request) => this.onRequest(request));
+    this.inbox = new Inbox(requests);
+    this.inbox.listen((request) => this.onRequest(request));
 
     setHandler(joinSignal, (joining) => {
       if (Array.isArray(joining)) this.joining.push(...joining);

@@ -47,7 +47,8 @@ export class RestartSteps {
     this.ref = { workload, run, failures: 0, last: input.backup };
     this.revision = input.revision;
     this.view = new StatusView({ target, namespace: workload.namespace }, carried);
-    this.inbox = new Inbox(requests, (request, payload) => this.onRequest(request, payload));
+    this.inbox = new Inbox(requests);
+    this.inbox.listen((request, payload) => this.onRequest(request, payload));
     setHandler(restartSignal, (payload: unknown) => this.onRestart(readRestart(payload, String(Date.now()))));
   }
 

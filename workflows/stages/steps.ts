@@ -25,7 +25,8 @@ export class StagedSteps {
 
   constructor(private readonly input: StagedChangeInput) {
     this.view = new StatusView({ target: input.source, namespace: '' }, input.carried);
-    this.inbox = new Inbox([], (request) => {
+    this.inbox = new Inbox([]);
+    this.inbox.listen((request) => {
       // A yolo and a skip are for one namespace.
       if (request.control !== 'yolo' && request.control !== 'skip') this.inbox.add({ ...request, at: Date.now() });
     });

@@ -236,3 +236,16 @@ it('explain says what a workload reads, which pods are stale, and why nothing ha
   expect(stdout).toMatch(/Blocked \(DisruptionBudget\).*configmap\/web +\(all\) +v/s);
   expect(stdout.match(/web-\S+ +stale /g)).toHaveLength(4);
 });
+
+test.concurrent('a request that comes before the first task of its workflow is heard', async () => {
+  const app = await (await world.space()).deploy('web', { replicas: 2 });
+  const workload = { apiVersion: 'apps/v1', kind: 'Deployment', namespace: app.space.name, name: 'web' };
+  const handle = await world.temporal.workflow.signalWithStart('restart', {
+    workflowId: app.id,
+    taskQueue: 'rollkeeper-default',
+    args: [{ cluster: 'default', workload }],
+    signal: 'resume',
+    workflowExecutionTimeout: '2m',
+  });
+  await eventually(async () => expect((await handle.describe()).status.name).toBe('COMPLETED'));
+});
