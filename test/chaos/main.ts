@@ -1,4 +1,4 @@
-/** `npm run chaos -- [--seed N] [--faults N] [--round N] [--break PROMISE]`. docs/contributing.md says what it checks. */
+/** `npm run chaos -- [--seed N] [--faults N] [--round N] [--break PROMISE]`. CONTRIBUTING.md says what it checks. */
 import { join } from 'node:path';
 import { Command, Option } from 'commander';
 import { formatDuration, SECOND } from '../../model/duration.js';

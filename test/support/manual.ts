@@ -3,6 +3,7 @@ import { escapeRegExp } from 'es-toolkit';
 
 export const PAGES = [
   'CHANGELOG.md',
+  'CONTRIBUTING.md',
   'README.md',
   ...readdirSync('docs')
     .filter((name) => name.endsWith('.md'))
