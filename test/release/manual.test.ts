@@ -162,16 +162,16 @@ test('a bad config that has rolled out is undone by naming a revision', async ()
 });
 
 test('a pipeline passes on a good config', async () => {
-  await play('pod-restarts.md', 'See what an edit would restart');
+  await play('defaults.md', 'See what an edit would restart');
   commit('20');
-  await play('pipelines.md', '2. Wait after you apply');
+  await play('pipelines.md', 'Wait after you apply');
   expect(web.values('poolSize')).toEqual(Array(4).fill('20'));
 });
 
 test('a pipeline fails on a bad config, which is put right without rollback', async () => {
   await release('crash');
   await halts();
-  await play('pipelines.md', '3. Read a failure');
+  await play('pipelines.md', 'Read a failure');
   await play('bad-config.md', 'Without rollback');
   await runs('10');
   expect(web.removed).toHaveLength(1);
@@ -192,33 +192,33 @@ test('a bad edit undoes itself, and is held when it comes back', async () => {
 
 test('a blocked rollout is explained, and let past its budget', async () => {
   await block();
-  await play('pod-restarts.md', 'Ask why a workload is not restarting');
-  await play('records.md', 'With kubectl alone');
+  await play('reasons.md', 'Ask why a workload is not restarting');
+  await play('steering.md', 'With kubectl alone');
   await play('steering.md', 'Pass one gate');
   await runs('20');
-  await play('records.md', 'Who changed what');
+  await play('steering.md', 'Who changed what');
 });
 
 test('a team gets its rights', async () => {
   await kubectl('delete rolebinding shop-team -n shop');
-  await play('teams.md', '1. Bind the role', { as: admin });
+  await play('security.md', 'Rights for a team', { as: admin });
   await block();
-  await play('teams.md', '2. Check it', { as: admin });
-  await play('teams.md', '3. Use it');
+  await play('security.md', 'Rights for a team', { as: admin, block: 1 });
+  await play('security.md', 'Rights for a team', { block: 2 });
   await reaches('PauseRequested');
 });
 
 test('a freeze holds a rollout until it is overridden', async () => {
-  await play('freezes.md', '1. Freeze', { as: admin });
+  await play('steering.md', 'Freezes', { as: admin });
   await eventually(async () =>
     expect((await shop.client.previewRestart(web.target))[0].heldBecause).toContain('frozen'),
   );
   await release('20');
   await reaches('Frozen');
-  await play('freezes.md', '2. See what waits');
-  await play('freezes.md', '3. Let an urgent rollout through');
+  await play('steering.md', 'Freezes', { block: 1 });
+  await play('steering.md', 'Let an urgent rollout through');
   await runs('20');
-  await play('freezes.md', '4. End it early', { as: admin });
+  await play('steering.md', 'End a freeze early', { as: admin });
 });
 
 test('an edit goes through stages', async () => {
@@ -250,18 +250,18 @@ test('a pod shows its revision, and a bad edit is withdrawn', async () => {
   await kubectl('delete pods --all -n shop');
   await web.settled();
   await lastVerdictIs('Good');
-  await play('versioned-config.md', 'What a new pod gets');
+  await play('rollback.md', 'What a new pod gets');
   await release('crash');
   await shop.event('web', 'Undone');
   await runs('10');
-  await play('versioned-config.md', 'A bad edit is withdrawn');
+  await play('rollback.md', 'A bad edit is withdrawn');
 });
 
 test('a dry run of an apply names the pods, and setup what it installs', async () => {
   expect(await shell('rollkeeper apply -f manifests/ --name shop -n shop --wait', admin)).toMatchObject({ code: 0 });
   commit('20');
   await play('apply.md', 'Dry run', { as: admin });
-  await play('upgrading.md', '2. Upgrade the CRDs', { as: admin });
+  await play('operations.md', '2. Upgrade the CRDs', { as: admin });
 });
 
 test('a workload whose sidecar reloads its config is left alone', async () => {
@@ -283,7 +283,7 @@ test('the workloads of Reloader and Wave are listed', async () => {
   const annotations = { 'reloader.stakater.com/auto': 'true' };
   await (await world.space({}, 'kube-system')).deploy('logs', { kind: 'DaemonSet', annotations, baseline: false });
   await kubectl('annotate deployment/web -n shop wave.pusher.com/update-on-config-change=true');
-  await play('migration.md', 'What becomes of each workload', { as: admin });
+  await play('neighbours.md', 'What becomes of each workload', { as: admin });
 });
 
 test('a dry run of the worker restarts nothing, and the next worker catches up', async () => {
@@ -291,7 +291,7 @@ test('a dry run of the worker restarts nothing, and the next worker catches up',
   await world.startWorker(['--dry-run']);
   await release('20');
   await shop.event('web', 'WouldRestart');
-  await play('README.md', 'Try it');
+  await play('defaults.md', 'Try it with a dry run');
   await world.worker.daemon.stop();
   expect(web.removed).toEqual([]);
   await world.startWorker();

@@ -148,7 +148,7 @@ export class TemporalLink {
     this.hasToldOfAttributes = true;
     this.log.warn(
       `Cannot register the search attributes: ${cause}. Rollouts work without them, but Temporal's UI cannot ` +
-        'filter them by phase. To add them by hand, see "Finding rollouts in Temporal" in docs/temporal.md.',
+        'filter them by phase. To add them by hand, see "Finding rollouts in Temporal" in docs/operations.md.',
     );
   }
 
