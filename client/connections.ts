@@ -48,6 +48,10 @@ export class Connections {
     return parseLabel(this.options.cluster ?? DEFAULT_CLUSTER);
   }
 
+  get records(): RecordChannel {
+    return new RecordChannel(this.api, this.cluster, () => this.readers());
+  }
+
   get stagedChanges(): StagedChanges {
     return new StagedChanges(this.api, this.cluster);
   }
@@ -67,8 +71,7 @@ export class Connections {
   /** Temporal where one is named or runs on this machine, and else the RestartRecords. */
   async channel(): Promise<Channel> {
     const { temporal = Boolean(process.env.TEMPORAL_ADDRESS) || (await isEmbeddedRunning()) } = this.options;
-    const records = (): RecordChannel => new RecordChannel(this.api, this.cluster);
-    return temporal ? temporalChannel(await this.rollouts(), records) : records();
+    return temporal ? temporalChannel(await this.rollouts(), () => this.records) : this.records;
   }
 
   rollouts(): Promise<Rollouts> {

@@ -5,7 +5,7 @@ import { SECOND } from '../model/duration.js';
 import type { Named } from '../model/kube/object.js';
 import { acceptFor, type Api } from './api.js';
 import { hasCode, KubeError } from './errors.js';
-import { jsonLines } from './json-stream.js';
+import { splitLines } from './json-stream.js';
 import { pathOf, type Resource } from './resources.js';
 
 /** `before` is absent for a new object, and `after` for a deleted one. */
@@ -118,14 +118,14 @@ export class Informer<T extends Named> {
     return this.api.transport.send(request, async (chunks) => {
       // A proxy can answer and then pass nothing on, so a watch that was silent is well again only once data flows.
       if (this.failing.get(scope) !== 'silent') this.failing.delete(scope);
-      for await (const line of jsonLines(chunks)) {
+      await splitLines(chunks, (line) => {
         const { type, object } = eventSchema.parse(line);
         if (type === 'ERROR') throw KubeError.from(500, object);
         this.failing.delete(scope);
         const item = type === 'BOOKMARK' ? undefined : this.parse(object);
         if (item) this.store(item, type === 'DELETED' ? undefined : item);
         this.versions.set(scope, versionSchema.parse(object).metadata.resourceVersion);
-      }
+      });
       this.failing.delete(scope);
     });
   }

@@ -13,13 +13,13 @@ export function parseJson(parts: Buffer[]): unknown {
   }
 }
 
-/** The events of a watch, which come one to a line. */
-export async function* jsonLines(chunks: Chunks): AsyncGenerator {
+/** Hands over the events of a watch, which come one to a line. Temporal's SDK makes every promise dear, so it yields none. */
+export async function splitLines(chunks: Chunks, onLine: (line: unknown) => void): Promise<void> {
   let parts: Buffer[] = [];
   for await (const chunk of chunks) {
     let start = 0;
     for (let end; (end = chunk.indexOf(NEWLINE ?? 0, start)) !== -1; start = end + 1) {
-      yield parseJson([...parts, chunk.subarray(start, end)]);
+      onLine(parseJson([...parts, chunk.subarray(start, end)]));
       parts = [];
     }
     if (start < chunk.length) parts.push(chunk.subarray(start));

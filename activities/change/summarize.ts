@@ -1,22 +1,18 @@
 import pMap from 'p-map';
 import { HISTORIES, RECORDS } from '../../kube/resources.js';
-import { ownersOfPinned } from '../../kube/restart/consumers.js';
 import type { ClusterContext } from '../../kube/restart/context.js';
-import { observe } from '../../kube/restart/observation.js';
+import { findUnbegun, NOT_BEGUN } from '../../kube/restart/unbegun.js';
 import { findRenameFailures, readStates } from '../../kube/rollback/failures.js';
-import { mapInTurns } from '../../kube/turns.js';
 import type { FollowedMember } from '../../model/change/members.js';
 import { statusOfChange } from '../../model/change/summary.js';
 import { nameOf } from '../../model/kube/object.js';
 import type { SourceId } from '../../model/kube/reference.js';
-import { classifyPods } from '../../model/restart/classify.js';
-import { needsRollout } from '../../model/restart/facts.js';
 import { isOpen, recordName, type RestartRecord } from '../../model/restart/record/record.js';
 import { ownRequests } from '../../model/restart/record/requests.js';
 import { renameToUndo } from '../../model/rollback/renames.js';
-import { changesOf, coverageOf, historyName, type History } from '../../model/source/history.js';
+import { changesOf, coverageOf, historyName } from '../../model/source/history.js';
 import type { Coverage } from '../../model/status/control.js';
-import type { State, Status } from '../../model/status/status.js';
+import type { Status } from '../../model/status/status.js';
 import { findBadEdit, findComeback, type BadEdit } from './bad-edit.js';
 import { findTrial } from './canary.js';
 import { followMember } from './members.js';
@@ -42,8 +38,6 @@ export interface ChangeSummary {
   isUndoDue: boolean;
 }
 
-const NOT_BEGUN: State = { reason: 'Starting', message: 'Its rollout has yet to begin.' };
-
 /** Sums a change up from the records of its workloads. */
 export async function summarizeChange(
   context: ClusterContext,
@@ -58,13 +52,12 @@ export async function summarizeChange(
   const members = followed.filter((member) => member !== undefined);
   const own = records.list(namespace).filter((record) => belongsTo(change, record));
 
-  const unrecorded = new Map<string, State>();
+  const unrecorded = new Map(history ? await findUnbegun({ ...context, reader: context.cache }, history, own) : []);
   for (const member of members) {
+    if (unrecorded.has(nameOf(member))) continue;
     const record = recordOf(member);
     unrecorded.set(nameOf(member), member.ending ?? (isOpen(record) ? record?.status : undefined) ?? NOT_BEGUN);
   }
-  if (history && !own.some(isOpen))
-    for (const target of await findUnbegun(context, history)) unrecorded.set(target, NOT_BEGUN);
 
   const renamed = await readStates(context, context.cache, findRenameFailures(context, namespace, source));
   // A request to the change is on its way to the history, and this summary may be shown after it has got there.
@@ -90,17 +83,4 @@ export async function summarizeChange(
 function belongsTo({ source, since }: ChangeRef, record: RestartRecord): boolean {
   const { sources = [], updatedAt = 0 } = record.status ?? {};
   return sources.includes(source) && (isOpen(record) || updatedAt >= since);
-}
-
-/** The workloads that this source has made stale, and whose records have yet to say so. */
-async function findUnbegun(context: ClusterContext, history: History): Promise<string[]> {
-  const { cache } = context;
-  const owners = await ownersOfPinned(cache, history);
-  const unbegun = await mapInTurns(owners, async (ref) => {
-    const observed = await observe({ ...context, reader: cache }, ref);
-    const state = observed && classifyPods(observed, Date.now());
-    const isDue = state?.causes.some((cause) => cause.history.source === history.source) && needsRollout(state);
-    return isDue ? [nameOf(ref)] : [];
-  });
-  return unbegun.flat();
 }

@@ -7,6 +7,7 @@ import { setMinReady } from '../../kube/restart/workload-writes.js';
 import { SECOND } from '../../model/duration.js';
 import { nameOf } from '../../model/kube/object.js';
 import { decide } from '../../model/restart/decide.js';
+import { ABOUT_TO_BEGIN } from '../../model/restart/gates/turns.js';
 import { nextReading } from '../../model/restart/health/readings.js';
 import { isOpen, queuedAtOf, recordName, type RestartRecord } from '../../model/restart/record/record.js';
 import { rolloutState } from '../../model/restart/state.js';
@@ -90,7 +91,7 @@ function hasRoom({ cache }: Dependencies, { policy, stored, now }: RolloutState)
 
 /** A free place comes within moments, so the step waits for it and spares the history a round. */
 async function askForPlace(deps: Dependencies, state: RolloutState, step: NextStep): Promise<RolloutState> {
-  const arriving = step.reason === 'Queued' ? { reason: 'Starting' as const, message: 'About to begin.' } : {};
+  const arriving = step.reason === 'Queued' ? ABOUT_TO_BEGIN : {};
   const asked = await updateStatus(deps, state.stored, afterStep(state, { ...step, ...arriving, about: [] }).record);
   const admitted = (): RestartRecord | undefined => {
     const record = deps.cache.of(RECORDS).get(asked.namespace, asked.name);

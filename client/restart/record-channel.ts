@@ -1,3 +1,4 @@
+import { sumBy } from 'es-toolkit';
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pMap from 'p-map';
@@ -5,6 +6,7 @@ import { retryConflicts, type Api } from '../../kube/api.js';
 import { ignore } from '../../kube/errors.js';
 import { HISTORIES, RECORDS } from '../../kube/resources.js';
 import { readWorkload } from '../../kube/restart/owners.js';
+import { findUnbegun } from '../../kube/restart/unbegun.js';
 import { mayBeUndone, membersOfChange, sourcesOfRecord, statusOfChange } from '../../model/change/summary.js';
 import { groupBy, sortedUnique } from '../../model/collections.js';
 import { SECOND } from '../../model/duration.js';
@@ -21,9 +23,9 @@ import {
   type RestartRecord,
 } from '../../model/restart/record/record.js';
 import { statusOfRecord } from '../../model/restart/record/summary.js';
-import { coverageOf, historyName, type History } from '../../model/source/history.js';
+import { coverageOf, historyName, pinnedCount, type History } from '../../model/source/history.js';
 import type { ControlRequest, Coverage, RestartRequest } from '../../model/status/control.js';
-import { isOver } from '../../model/status/status.js';
+import { isOver, type State } from '../../model/status/status.js';
 import { workloadKey, type WorkloadRef } from '../../model/workload/workload.js';
 import { CHANGE, RESTART, workflowId } from '../../workflows/contract.js';
 import { NoWorkerError } from '../errors.js';
@@ -31,6 +33,7 @@ import { StagedChanges } from '../stages/staged-changes.js';
 import { splitId } from '../target.js';
 import type { Rollout } from '../temporal/rollouts.js';
 import type { Channel } from './channel.js';
+import { readingOnce, type ClientReaders } from './readers.js';
 import { countReadyPods } from './ready-pods.js';
 
 type Outgoing = (ControlRequest | RestartRequest | { control: 'undo'; to: number }) & {
@@ -48,6 +51,7 @@ export class RecordChannel implements Channel {
   constructor(
     private readonly api: Api,
     private readonly cluster: string,
+    private readonly readers: () => Promise<ClientReaders>,
   ) {}
 
   /** Parts come before their changes. Staged changes are listed for all namespaces only. */
@@ -94,7 +98,7 @@ export class RecordChannel implements Channel {
     return withPodsSummed([...restarts, ...ofNamespaces, ...current]);
   }
 
-  /** A rollout that waits for its stage has no workflow, and gets one a moment after that wait, if at all. */
+  /** A rollout that only waits for others may have no workflow, and gets one a moment after that wait, if at all. */
   async mayLackWorkflow(id: string): Promise<boolean> {
     const { records } = await this.find(id);
     const open = records.filter(isOpen);
@@ -105,7 +109,8 @@ export class RecordChannel implements Channel {
 
   async status(id: string): Promise<Rollout | undefined> {
     const { source, records } = await this.find(id);
-    return source ? this.changeOf(source, records) : records[0] && this.restartOf(records[0]);
+    if (!source) return records[0] && this.restartOf(records[0]);
+    return this.changeOf(source, records, await this.unbegunOf(source, records).catch(ignore(403)));
   }
 
   async restart(workloads: WorkloadRef[], options: Omit<RestartRequest, 'control'>): Promise<void> {
@@ -162,14 +167,28 @@ export class RecordChannel implements Channel {
     return status && { id: workflowId(RESTART, this.cluster, workloadOf(record)), type: RESTART, ...status };
   }
 
-  private async changeOf(source: string, members: RestartRecord[]): Promise<Rollout | undefined> {
+  /** The records of thousands take a while to write. The cluster is asked only while those do not account for the pins. */
+  private async unbegunOf(source: string, members: RestartRecord[]): Promise<Map<string, State> | undefined> {
+    const open = members.filter(isOpen);
+    const history =
+      open[0] && isSourceId(source) && (await this.api.get(HISTORIES, open[0].namespace, historyName(source)));
+    const owed = sumBy(open, ({ status }) => (status?.progress?.total ?? 0) - (status?.progress?.done ?? 0));
+    if (!history || pinnedCount(history) <= owed) return undefined;
+    return new Map(await findUnbegun(readingOnce(await this.readers()), history, members));
+  }
+
+  private async changeOf(
+    source: string,
+    members: RestartRecord[],
+    unrecorded?: Map<string, State>,
+  ): Promise<Rollout | undefined> {
     const namespace = members[0]?.namespace;
     if (namespace === undefined || !isSourceId(source)) return undefined;
     const history = mayBeUndone(members)
       ? await this.api.get(HISTORIES, namespace, historyName(source)).catch(ignore(403))
       : undefined;
     const id = workflowId(CHANGE, this.cluster, { namespace, ...splitSource(source) });
-    return { id, type: CHANGE, ...statusOfChange({ namespace, source, members, history }) };
+    return { id, type: CHANGE, ...statusOfChange({ namespace, source, members, history, unrecorded }) };
   }
 
   private async find(id: string): Promise<{ source?: string; records: RestartRecord[] }> {

@@ -8,7 +8,6 @@ import { currentOf, type Revision } from '../../model/source/revisions.js';
 import { command } from '../../model/status/status.js';
 import type { Connections } from '../connections.js';
 import { consumersOf } from '../restart/readers.js';
-import { RecordChannel } from '../restart/record-channel.js';
 
 const PATIENCE = 15 * SECOND;
 
@@ -17,7 +16,7 @@ export async function serveRevision(to: Connections, history: History, revision:
   const { namespace, name, source, changes } = history;
   const [carrier] = await consumersOf(await to.readers(), namespace, source);
   if (!carrier) throw new PlainError(`No workload reads ${source}, so there is nothing to undo.`);
-  await new RecordChannel(to.api, to.cluster).undo(history, revision.number, carrier);
+  await to.records.undo(history, revision.number, carrier);
 
   for (const deadline = Date.now() + PATIENCE; Date.now() < deadline; await sleep(200)) {
     const later = await to.api.get(HISTORIES, namespace, name);

@@ -13,7 +13,6 @@ import { isOver } from '../../model/status/status.js';
 import type { Control } from '../../workflows/contract.js';
 import type { Connections } from '../connections.js';
 import type { TargetResolver } from '../resolver.js';
-import { RecordChannel } from '../restart/record-channel.js';
 import type { WaitOptions, WaitResult } from '../restart/waiter.js';
 import type { Undo } from '../rollback/revisions.js';
 import type { Steering } from '../steering.js';
@@ -97,7 +96,7 @@ export class AllNamespaces {
     if (target === undefined && !this.selector)
       throw new UsageError('With -A, name a target, or select namespaces with -l.');
     // Temporal knows nothing of the namespaces that wait for their stage.
-    const listed = await this.narrowed(new RecordChannel(this.to.api, this.to.cluster).list(''), target);
+    const listed = await this.narrowed(this.to.records.list(''), target);
     const current = request.control === 'resume' ? toResume(listed) : withoutParts(listed.filter(isUnderWay));
     if (current.length === 0)
       throw new PlainError(

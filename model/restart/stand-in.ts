@@ -1,4 +1,5 @@
-/** A workload that only waits for its stage needs no workflow yet. The leader keeps its record meanwhile. */
+/** A workload that only waits for others needs no workflow yet. The leader keeps its record meanwhile. */
+import { pinnedCount } from '../source/history.js';
 import { isStageWait, phaseOf, type Reason } from '../status/status.js';
 import { decide } from './decide.js';
 import { howToSkip, isSkipped } from './gates/skips.js';
@@ -6,22 +7,34 @@ import { pendingChanges } from './gates/stages.js';
 import { isOpen, isUnstarted } from './record/record.js';
 import { ownRequests } from './record/requests.js';
 import { wait, type NextStep, type RolloutState } from './step.js';
+import { ownCanaries } from './strategies/canary.js';
 import { minReadyFor } from './strategies/min-ready.js';
 import { podsToPutBack } from './strategies/put-back.js';
 
+/** These waits have no timer, and nobody is told of them. */
+const WAITS_OF_A_CROWD: Reason[] = ['AwaitingCanary', 'CanaryFailed', 'Queued', 'PauseRequested'];
+
 /**
- * The next step, if the leader can take it: a wait for the stage, or the end of a rollout that never began. A stage may
- * have more namespaces than can roll at once, so `hasTurn` is asked before one of them begins.
+ * The next step, if the leader can take it: a wait for the stage, a wait in a crowd, or the end of a rollout that never
+ * began. A stage may have more namespaces than can roll at once, so `hasTurn` is asked before one of them begins.
  */
 export function stepWithoutWorkflow(state: RolloutState, hasTurn: () => boolean): NextStep | undefined {
   const { stored, staging } = state;
-  const isIdle = isOpen(stored) ? isUnstarted(stored) : staging !== undefined;
+  const isIdle = isOpen(stored) ? isUnstarted(stored) : staging !== undefined || isInCrowd(state);
   if (!isIdle || stored.update || ownRequests(stored).length > 0 || podsToPutBack(state).length > 0) return undefined;
   const step = decide(state);
   if (minReadyFor(state, step) !== undefined) return undefined;
   if (step.action.do === 'finish') return isOpen(stored) || step.reason === 'CancelRequested' ? step : undefined;
   if (isStageWait(step.reason)) return step;
-  return needsTurn(state, step) && !hasTurn() ? awaitTurn(state) : undefined;
+  if (needsTurn(state, step) && !hasTurn()) return awaitTurn(state);
+  return WAITS_OF_A_CROWD.includes(step.reason) && isInCrowd(state) ? step : undefined;
+}
+
+/** It is not the canary, and its edit has more pods of others to reach than the cap allows rollouts. */
+function isInCrowd(state: RolloutState): boolean {
+  const { causes, live, policy } = state;
+  const others = causes.map(({ history }) => pinnedCount(history) - live.length);
+  return policy.maxConcurrent > 0 && Math.max(...others) > policy.maxConcurrent && ownCanaries(state).length === 0;
 }
 
 /** It takes up the worker, where one that bakes or stands still does not. */

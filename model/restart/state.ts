@@ -14,7 +14,7 @@ import { missingPods } from './health/replacements.js';
 import { longestRun, type Soak } from './health/soak.js';
 import { currentUpdate } from './others-updates.js';
 import type { Checkpoint } from './record/checkpoint.js';
-import { isOpen, queuedAtOf } from './record/record.js';
+import { isOpen, isUnstarted, queuedAtOf } from './record/record.js';
 import { withRequests } from './record/requests.js';
 import { healthTimeout, type RolloutState, type Timing } from './step.js';
 
@@ -31,7 +31,7 @@ export function rolloutState(observed: Observation, { now, timing, run }: Contex
   const { revision } = classified;
   const asked = isCancelledInAllStages(classified) ? { ...classified.record, cancelled: revision } : classified.record;
   // A workflow that takes over from a terminated one queues again.
-  const isTakingOver = run !== undefined && (asked.status?.run ?? run) !== run;
+  const isTakingOver = run !== undefined && !isUnstarted(asked) && (asked.status?.run ?? run) !== run;
   const admitted = asked.admitted && !isTakingOver;
   const state = { ...classified, record: { ...asked, admitted, update: currentUpdate(classified, now) } };
   const checkpoint = storedCheckpoint(state, run);

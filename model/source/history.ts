@@ -182,6 +182,10 @@ export function pinnedPods(history: History): string[] {
   return history.pins.flatMap(({ pods }) => [...pods]);
 }
 
+export function pinnedCount({ pins }: History): number {
+  return pins.reduce((sum, { pods }) => sum + pods.size, 0);
+}
+
 export function isPinned({ pins }: History, uid: string): boolean {
   return pins.some(({ pods }) => pods.has(uid));
 }

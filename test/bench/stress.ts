@@ -1,6 +1,7 @@
 import { expect } from 'expect';
+import { Rollkeeper } from '../../client/index.js';
 import { policy } from '../../deploy/sandbox/objects.js';
-import { RECORDS } from '../../kube/resources.js';
+import { metadataOf, RECORDS } from '../../kube/resources.js';
 import { eventually, sleep } from '../support/process.js';
 import { Fleet } from './fleet.js';
 import { cpuOf, memoryOf, repeat, report, spread, withWorld } from './measure.js';
@@ -23,27 +24,39 @@ async function longestStall({ worker }, work) {
   return longest;
 }
 
-/** The new pods never get ready, so the first rollouts keep their places and all the others stay queued. */
+/** The new pods never get ready, so the canary keeps its place and all the others wait for it. */
 export const crowd = ({ runs }) =>
   withWorld(
     async (world) => {
       const { sandbox } = world;
-      const fleet = await new Fleet(world, 'crowd', { kind: 'ReplicaSet', count: 2000, replicas: 1 }).deploy();
+      const [count, change] = [2000, 'configmap/shared'];
+      const fleet = await new Fleet(world, 'crowd', { kind: 'ReplicaSet', count, replicas: 1 }).deploy();
       const { space } = fleet;
+      const { kubeconfig } = sandbox.controlPlane;
+      const plain = new Rollkeeper({ kubeconfig, namespace: space.name, temporal: false });
       const { daemon } = await world.startWorker();
       await sleep(5000);
       sandbox.kubelet.readyAfter = 3_600_000;
       const stall = await longestStall(world, async () => {
         const start = performance.now();
+        const since = (time = performance.now()) => `${((time - start) / 1000).toFixed(1)} s`;
         await fleet.edit();
-        while ((await sandbox.api.list(RECORDS, space.name)).length < fleet.names.length) await sleep(10_000);
-        report('first pod gone after', `${((fleet.firstLossAt - start) / 1000).toFixed(1)} s`);
-        report('all have a record within', `${((performance.now() - start) / 1000).toFixed(0)} s`);
+        for (const [way, client] of [
+          ['through Temporal', space.client],
+          ['from the cluster alone', plain],
+        ]) {
+          await eventually(async () => expect((await client.status(change)).progress.total).toBe(count), 300_000);
+          report(`status counts them all, ${way}`, `after ${since()}`);
+        }
+        while ((await sandbox.api.list(metadataOf(RECORDS), space.name)).length < count) await sleep(3000);
+        report('all have a record', `within ${since()}`);
+        await eventually(() => expect(fleet.firstLossAt).toBeDefined());
+        report('first pod gone', `after ${since(fleet.firstLossAt)}`);
+        report('workflows', `${(await world.temporal.workflow.count()).count}`);
         await sleep(20_000);
         const cpu = cpuOf(daemon);
         await sleep(20_000);
         report('CPU in 20 s of waiting', `${(cpuOf(daemon) - cpu).toFixed(2)} s`);
-        const change = 'configmap/shared';
         const time = async (name, times, ask) => report(name, spread(await repeat(times, () => seconds(ask)), 's'));
         await time('list', runs, () => space.client.list());
         await time('status', runs, () => space.client.status(change));
@@ -55,6 +68,7 @@ export const crowd = ({ runs }) =>
         report('pods taken in 20 s of pause, with no cap', `${taken() - before}`);
         await time('cancel', 1, () => space.client.signal(change, 'cancel'));
       });
+      await plain.close();
       report('longest stall of the event loop', `${stall.toFixed(2)} s`);
       report('peak RSS', `${memoryOf(daemon, 'VmHWM').toFixed(0)} MiB`);
     },

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { expect, test } from '@jest/globals';
+import { Rollkeeper } from '../../client/index.js';
 import { budget, policy } from '../../deploy/sandbox/objects.js';
 import { eventually } from '../support/process.js';
 import { object } from '../support/sets.js';
@@ -47,6 +48,84 @@ test('the lowest cap holds across a kill -9 and with two workers, and a blocked 
   expect([seen.most, blocked.removed, apps.flatMap((app) => app.removed).length]).toEqual([2, [], 12]);
   await extra.daemon.stop();
   await blocked.signal('cancel');
+});
+
+/** Six workloads of two pods under a cap of two. With no debounce, none has a wait of its own. */
+async function crowd(spec) {
+  const space = await world.space();
+  await space.apply(policy('crowd', { maxConcurrentRollouts: 2, ...spec }));
+  const annotations = { 'autoapply.io/debounce': '0s' };
+  const apps = await space.deployAll(named(...'abcdef').map((app) => ({ ...app, annotations })));
+  const hasWorkflow = (app) =>
+    app.workflow.describe().then(
+      () => [app.name],
+      () => [],
+    );
+  const withWorkflows = async () => (await Promise.all(apps.map(hasWorkflow))).flat();
+  return { space, apps, withWorkflows };
+}
+
+test('in a crowd, those that wait for the canary, after its failure or in a pause have no workflow', async () => {
+  const { space, apps, withWorkflows } = await crowd({ canary: true });
+  const [canary, ...others] = apps;
+  await canary.edit('crash');
+  await Promise.all([canary.reaches('CrashLoop'), ...others.map((app) => app.reaches('CanaryFailed'))]);
+  await space.change().signal('pause');
+  await Promise.all(apps.map((app) => app.reaches('PauseRequested')));
+  expect([await withWorkflows(), others.flatMap((app) => app.removed)]).toEqual([['a'], []]);
+
+  await canary.edit('2');
+  await space.change().signal('resume');
+  await Promise.all(apps.map((app) => app.runs('2')));
+  expect((await space.change().reaches('Restarted')).progress).toEqual({ done: 6, total: 6 });
+});
+
+test('in a crowd, the queued have no workflow, can be steered one by one, and keep the cap across a kill -9', async () => {
+  const { space, apps, withWorkflows } = await crowd();
+  await apps[0].edit('broken');
+  const queued = await eventually(async () => {
+    const { workloads } = await space.change().status();
+    const waiting = apps.filter((app) =>
+      workloads.some(({ target, reason }) => target === app.target && reason === 'Queued'),
+    );
+    expect([waiting.length, apps.flatMap((app) => app.removed).length]).toEqual([4, 2]);
+    return waiting;
+  });
+  expect(await withWorkflows()).toEqual(apps.filter((app) => !queued.includes(app)).map(({ name }) => name));
+  const [paused, ...rest] = queued;
+  await paused.signal('pause');
+  await paused.reaches('PauseRequested');
+
+  const seen = mostDisrupted(apps);
+  await world.killWorker();
+  await world.startWorker();
+  await paused.edit('2');
+  await Promise.all(rest.map((app) => app.runs('2')));
+  expect([seen.most, paused.removed]).toEqual([2, []]);
+  await paused.signal('resume');
+  await Promise.all(apps.map((app) => app.runs('2')));
+});
+
+test('a change counts the consumers that have no record yet, with and without Temporal, and they say why', async () => {
+  const { space, apps } = await crowd();
+  const [hard, used] = ['1', '0'].map((count) => ({ 'count/restartrecords.autoapply.io': count }));
+  await space.apply(object('v1', 'ResourceQuota', 'records', { spec: { hard } }));
+  // The quota controller takes half a minute to learn of a new kind.
+  const quotas = await space.api.discovery.find('v1', 'ResourceQuota');
+  await space.api.merge(quotas, { namespace: space.name, name: 'records' }, { status: { hard, used } }, 'status');
+  await world.caughtUp();
+  await apps[0].edit('broken');
+  const { kubeconfig } = world.sandbox.controlPlane;
+  const plain = new Rollkeeper({ kubeconfig, namespace: space.name, temporal: false });
+  await eventually(async () => {
+    const changes = await Promise.all([space.client, plain].map((client) => client.status('configmap/shared')));
+    expect(changes.map(({ progress }) => progress.total)).toEqual([6, 6]);
+    const restarts = await Promise.all(apps.map((app) => app.status()));
+    expect(restarts.filter(({ reason }) => reason === 'Refused')).toHaveLength(5);
+  }).finally(() => plain.close());
+  await space.delete('v1', 'ResourceQuota', 'records');
+  await apps[0].edit('2');
+  await Promise.all(apps.map((app) => app.runs('2')));
 });
 
 test('slots go in the order asked, and a terminated workflow leaks none', async () => {

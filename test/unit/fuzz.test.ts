@@ -8,7 +8,7 @@ import { register as history } from '../../client/commands/history.js';
 import { register as refresh } from '../../client/commands/refresh.js';
 import { isWorkflowId, splitId, splitTarget } from '../../client/target.js';
 import { KubeError } from '../../kube/errors.js';
-import { jsonLines, splitList } from '../../kube/json-stream.js';
+import { splitLines, splitList } from '../../kube/json-stream.js';
 import { loadContext } from '../../kube/kubeconfig/load.js';
 import { proxyFor } from '../../kube/kubeconfig/proxy.js';
 import { annotate } from '../../model/annotator/annotate.js';
@@ -278,7 +278,7 @@ test('a list or a watch, in chunks of any size, reads as JSON.parse reads it or 
     const objects = whole?.items?.filter?.((item) => typeof item === 'object' && item !== null) ?? [];
     expect(items.map(goJson)).toEqual(expect.arrayContaining(objects.map(goJson)));
     const watched = await attempt(async () => {
-      for await (const event of jsonLines(inChunks(`${text}\n`, size))) events.push(event);
+      await splitLines(inChunks(`${text}\n`, size), (event) => events.push(event));
       return goJson(events);
     });
     expect(watched).toBe(await attempt(() => goJson(text.split('\n').map(parse))));

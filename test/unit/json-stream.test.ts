@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { jsonLines, splitList } from '../../kube/json-stream.js';
+import { splitLines, splitList } from '../../kube/json-stream.js';
 import { SEEDED } from '../support/model.js';
 
 const text = fc.string({ unit: fc.constantFrom('"', '\\', '{', '}', '[', ']', '\n', 'é', '🚀', 'a') });
@@ -19,8 +19,9 @@ test('a list and a watch read the same wherever the chunks end', async () => {
     const envelope = await splitList(chunked(JSON.stringify({ items: sent, metadata }), length), (item) =>
       listed.push(item),
     );
-    for await (const item of jsonLines(chunked(sent.map((item) => `${JSON.stringify(item)}\n`).join(''), length)))
-      watched.push(item);
+    await splitLines(chunked(sent.map((item) => `${JSON.stringify(item)}\n`).join(''), length), (item) =>
+      watched.push(item),
+    );
     expect([listed, watched, envelope.metadata]).toEqual([sent, sent, metadata]);
   });
   await fc.assert(property, SEEDED);

@@ -87,6 +87,9 @@ export function needsAdmission(state: RolloutState, action: Action): boolean {
   return policy.maxConcurrent > 0 && !record.admitted && action.do !== 'delete' && !isSkipped(state, 'queue');
 }
 
+/** What the record says in place of `Queued` while there is room. */
+export const ABOUT_TO_BEGIN = { reason: 'Starting', message: 'About to begin.' } as const;
+
 export function queued(state: RolloutState): NextStep {
   const limit = `maxConcurrentRollouts is ${state.policy.maxConcurrent}, and that many workloads are being restarted`;
   return wait('Queued', `Waiting for its turn: ${limit}. ${howToSkip(state, 'queue')}`);

@@ -7,7 +7,7 @@ import { describeCausesBriefly } from '../../status/cause.js';
 import { reportedSchema, type StandardStatus } from '../../status/conditions.js';
 import { GATES } from '../../status/control.js';
 import { causeSchema, coverageSchema, pastRequestSchema, progressSchema } from '../../status/schemas.js';
-import { ALL_REASONS, isOver, PHASES } from '../../status/status.js';
+import { ALL_REASONS, isOver, isStageWait, PHASES } from '../../status/status.js';
 import type { WorkloadRef } from '../../workload/workload.js';
 import { checkpointSchema } from './checkpoint.js';
 import { pendingRequestSchema, withDefaults } from './pending-request.js';
@@ -217,7 +217,7 @@ export function isOpen(record: RestartRecord | undefined): boolean {
   return record !== undefined && (record.active || (record.status !== undefined && !isOver(record.status.phase)));
 }
 
-/** Its latest rollout has had no workflow, since it has only waited for its stage. */
+/** Its latest rollout has had no workflow, since it has only waited for others. */
 export function isUnstarted(record: RestartRecord | undefined): boolean {
   return record?.status?.run === NO_RUN;
 }
@@ -230,7 +230,7 @@ export function openSources(record: RestartRecord | undefined): SourceId[] {
   return isOpen(record) ? rolledSources(record) : [];
 }
 
-/** The sources whose changes need a workflow on its account. */
+/** The sources whose changes need a workflow on its account. One that waits for its stage needs none yet. */
 export function startedSources(record: RestartRecord | undefined): SourceId[] {
-  return isUnstarted(record) ? [] : openSources(record);
+  return record?.status && isUnstarted(record) && isStageWait(record.status.reason) ? [] : openSources(record);
 }

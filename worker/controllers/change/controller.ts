@@ -1,8 +1,7 @@
-import { isEqual } from 'es-toolkit';
+import { clamp, isEqual } from 'es-toolkit';
 import type { Rollouts } from '../../../client/temporal/rollouts.js';
 import { BUDGETS, HISTORIES, PODS, RECORDS } from '../../../kube/resources.js';
 import { observe } from '../../../kube/restart/observation.js';
-import { sortedUnique } from '../../../model/collections.js';
 import type { SourceId } from '../../../model/kube/reference.js';
 import {
   isOpen,
@@ -15,14 +14,18 @@ import {
 } from '../../../model/restart/record/record.js';
 import { comebackOf } from '../../../model/rollback/comeback.js';
 import { rollbackNotes } from '../../../model/rollback/undo.js';
-import { historyName, type History } from '../../../model/source/history.js';
-import { canaryStatusOf, needsCanary } from '../../../model/source/trial.js';
+import { historyName, pinnedCount, type History } from '../../../model/source/history.js';
+import { canaryStatusOf, isCanary, needsCanary } from '../../../model/source/trial.js';
+import type { WorkloadRef } from '../../../model/workload/workload.js';
 import { lookAgainSignal } from '../../../workflows/contract.js';
 import { workQueue, type ControllerContext } from '../context.js';
 import type { WorkQueue } from '../queue.js';
 
 /** One signal does for all that happens within this time, and the rollouts themselves get a head start. */
 const GATHER = 500;
+/** A summary takes time for each workload, so a large change hears less often of those that are not its canary. */
+const GATHER_PER_POD = 4;
+const LONGEST_GATHER = 3000;
 
 /** Gives each change a workflow, and wakes it when the record of one of its workloads changes. */
 export class ChangeController {
@@ -42,7 +45,8 @@ export class ChangeController {
       for (const source of now)
         if (!then.includes(source)) this.start(record.namespace, source, record.status?.updatedAt ?? Date.now());
       const ended = before && after && !isUnstarted(after) ? rolledSources(after) : [];
-      for (const source of sortedUnique([...then, ...now, ...ended])) this.wake(record.namespace, source);
+      for (const source of new Set([...then, ...now, ...ended]))
+        this.wake(record.namespace, source, workloadOf(record));
       if (record.request && (isOpen(before) || isOpen(after))) void this.wakeByHand(record).catch(() => undefined);
     });
     context.cache.of(HISTORIES).observe(({ namespace, source, revisionLog }, { before, after }) => {
@@ -76,8 +80,11 @@ export class ChangeController {
     this.queue.add(key, GATHER);
   }
 
-  private wake(namespace: string, source: string): void {
-    this.queue.add(`${namespace}/${source}`, GATHER);
+  private wake(namespace: string, source: SourceId, member?: WorkloadRef): void {
+    const history = this.context.cache.of(HISTORIES).get(namespace, historyName(source));
+    const canary = history && canaryStatusOf(history).canary;
+    const pods = history && member && !(canary && isCanary(canary, member)) ? pinnedCount(history) : 0;
+    this.queue.add(`${namespace}/${source}`, clamp(pods * GATHER_PER_POD, GATHER, LONGEST_GATHER));
   }
 
   /** A restart by hand may be part of `rollkeeper restart configmap/NAME`, for any source that the workload reads. */

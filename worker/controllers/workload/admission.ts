@@ -2,7 +2,7 @@ import { hasCode, KubeError } from '../../../kube/errors.js';
 import { RECORDS } from '../../../kube/resources.js';
 import { saveRecord } from '../../../kube/restart/store.js';
 import { compareText } from '../../../model/collections.js';
-import { queuedAtOf, workloadOf } from '../../../model/restart/record/record.js';
+import { queuedAtOf, workloadOf, type RestartRecord } from '../../../model/restart/record/record.js';
 import type { RolloutState } from '../../../model/restart/step.js';
 import { workloadKey } from '../../../model/workload/workload.js';
 import type { ControllerContext } from '../context.js';
@@ -30,7 +30,8 @@ export class Admission {
   }
 
   /** Admits the rollout if it is its turn. Otherwise it takes a place in the queue, or keeps the one that it has. */
-  async request({ workload, stored, policy, checkpoint, now }: RolloutState): Promise<boolean> {
+  async request(state: RolloutState, recordOf = (): RestartRecord => state.stored): Promise<boolean> {
+    const { workload, stored, policy, checkpoint, now } = state;
     const key = workloadKey(workload);
     this.limit = policy.maxConcurrent;
     if (!this.admitted.has(key)) {
@@ -40,7 +41,7 @@ export class Admission {
     // The place is taken before the write, and kept if that may have gone through.
     this.hold(key, stored.resourceVersion);
     try {
-      await saveRecord(this.context.api, stored, { ...stored, admitted: true });
+      await saveRecord(this.context.api, stored, { ...recordOf(), admitted: true });
     } catch (error) {
       // After a conflict, the version that won settles it when it reaches the cache.
       if (hasCode(error, 409)) return true;

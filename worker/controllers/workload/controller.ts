@@ -62,7 +62,13 @@ export class WorkloadController {
     this.lostRecords = new LostRecords(context, (ref) => tracker.track(ref));
     this.admission = new Admission(context, (key) => tracker.wake(key));
     this.limiter = new WakeLimiter((key) => tracker.wake(key));
-    this.standIn = new StandIn(context, (key) => tracker.wake(key));
+    // A workflow meets the same refusal, and shows it.
+    this.standIn = new StandIn(
+      context,
+      this.admission,
+      (key) => tracker.wake(key),
+      (ref) => this.revive(ref),
+    );
     catchUpdates(context);
   }
 
@@ -82,7 +88,7 @@ export class WorkloadController {
       return this.retire(ref, state).then(() => undefined);
 
     await this.stages.create(state);
-    if (this.standIn.takesOver(state)) {
+    if (await this.standIn.takesOver(state)) {
       this.limiter.leave(ref.namespace, key);
       return undefined;
     }

@@ -3,7 +3,13 @@ import { stagedChangeId } from '../../../client/target.js';
 import type { Rollouts } from '../../../client/temporal/rollouts.js';
 import { RECORDS } from '../../../kube/resources.js';
 import { SECOND } from '../../../model/duration.js';
-import { isOpen, isUnstarted, openSources, workloadOf } from '../../../model/restart/record/record.js';
+import {
+  isOpen,
+  isUnstarted,
+  startedSources,
+  workloadOf,
+  type RestartRecord,
+} from '../../../model/restart/record/record.js';
 import { CHANGE, RESTART, STAGED_CHANGE } from '../../../workflows/contract.js';
 import type { ChangeController } from '../change/controller.js';
 import type { StagesController } from '../change/stages.js';
@@ -24,9 +30,7 @@ export function reviveLostWorkflows(
     // A listing trails the workflows by a moment.
     const settled = records
       .list()
-      .filter(
-        (record) => isOpen(record) && !isUnstarted(record) && (record.status?.updatedAt ?? 0) < Date.now() - 2 * SECOND,
-      );
+      .filter((record) => needsWorkflow(record) && (record.status?.updatedAt ?? 0) < Date.now() - 2 * SECOND);
     const staged = stages.open;
     if (settled.length + staged.length === 0) return;
     const listed = await rollouts.listRunning([RESTART, CHANGE, STAGED_CHANGE]);
@@ -35,12 +39,20 @@ export function reviveLostWorkflows(
     const open = settled.filter((record) => records.get(record.namespace, record.name) === record);
     for (const record of open) {
       const { namespace, status } = record;
-      for (const source of openSources(record))
+      for (const source of startedSources(record))
         if (!running.has(rollouts.changeId(namespace, source)))
           changes.start(namespace, source, status?.updatedAt ?? 0);
     }
-    const lost = open.map(workloadOf).filter((ref) => !running.has(rollouts.idOf(RESTART, ref)));
+    const lost = open
+      .filter((record) => !isUnstarted(record))
+      .map(workloadOf)
+      .filter((ref) => !running.has(rollouts.idOf(RESTART, ref)));
     await pMap(lost, (ref) => restarts.revive(ref), { concurrency: 8, stopOnError: false });
   });
   queue.add('all');
+}
+
+/** One of its own, or that of its change. */
+function needsWorkflow(record: RestartRecord): boolean {
+  return isUnstarted(record) ? startedSources(record).length > 0 : isOpen(record);
 }
