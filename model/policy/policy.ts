@@ -20,7 +20,7 @@ import { parseSourcePattern } from './source-list.js';
 import { mergeStages, stagesSchema, type Stage } from './stages.js';
 import { scheduleSchema, type Schedule } from './windows.js';
 
-const DEFAULT_CONCURRENCY = 50;
+export const DEFAULT_CONCURRENCY = 50;
 const DEFAULT_STAGE_WAIT = MINUTE;
 
 const webhookSchema = z.object({

@@ -1,4 +1,5 @@
 /** A workload that only waits for others needs no workflow yet. The leader keeps its record meanwhile. */
+import { DEFAULT_CONCURRENCY } from '../policy/policy.js';
 import { pinnedCount } from '../source/history.js';
 import { isStageWait, phaseOf, type Reason } from '../status/status.js';
 import { decide } from './decide.js';
@@ -11,8 +12,15 @@ import { ownCanaries } from './strategies/canary.js';
 import { minReadyFor } from './strategies/min-ready.js';
 import { podsToPutBack } from './strategies/put-back.js';
 
-/** These waits have no timer, and nobody is told of them. */
-const WAITS_OF_A_CROWD: Reason[] = ['AwaitingCanary', 'CanaryFailed', 'Queued', 'PauseRequested'];
+/** Those that every consumer of an edit goes through together. No webhook is told of them. */
+const WAITS_OF_A_CROWD: Reason[] = [
+  'Recording',
+  'Debouncing',
+  'AwaitingCanary',
+  'CanaryFailed',
+  'Queued',
+  'PauseRequested',
+];
 
 /**
  * The next step, if the leader can take it: a wait for the stage, a wait in a crowd, or the end of a rollout that never
@@ -34,7 +42,7 @@ export function stepWithoutWorkflow(state: RolloutState, hasTurn: () => boolean)
 function isInCrowd(state: RolloutState): boolean {
   const { causes, live, policy } = state;
   const others = causes.map(({ history }) => pinnedCount(history) - live.length);
-  return policy.maxConcurrent > 0 && Math.max(...others) > policy.maxConcurrent && ownCanaries(state).length === 0;
+  return Math.max(...others) > (policy.maxConcurrent || DEFAULT_CONCURRENCY) && ownCanaries(state).length === 0;
 }
 
 /** It takes up the worker, where one that bakes or stands still does not. */

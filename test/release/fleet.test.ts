@@ -50,12 +50,11 @@ test('the lowest cap holds across a kill -9 and with two workers, and a blocked 
   await blocked.signal('cancel');
 });
 
-/** Six workloads of two pods under a cap of two. With no debounce, none has a wait of its own. */
+/** Six workloads of two pods under a cap of two. */
 async function crowd(spec) {
   const space = await world.space();
   await space.apply(policy('crowd', { maxConcurrentRollouts: 2, ...spec }));
-  const annotations = { 'autoapply.io/debounce': '0s' };
-  const apps = await space.deployAll(named(...'abcdef').map((app) => ({ ...app, annotations })));
+  const apps = await space.deployAll(named(...'abcdef'));
   const hasWorkflow = (app) =>
     app.workflow.describe().then(
       () => [app.name],

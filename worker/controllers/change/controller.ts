@@ -1,4 +1,4 @@
-import { clamp, isEqual } from 'es-toolkit';
+import { isEqual } from 'es-toolkit';
 import type { Rollouts } from '../../../client/temporal/rollouts.js';
 import { BUDGETS, HISTORIES, PODS, RECORDS } from '../../../kube/resources.js';
 import { observe } from '../../../kube/restart/observation.js';
@@ -23,14 +23,15 @@ import type { WorkQueue } from '../queue.js';
 
 /** One signal does for all that happens within this time, and the rollouts themselves get a head start. */
 const GATHER = 500;
-/** A summary takes time for each workload, so a large change hears less often of those that are not its canary. */
-const GATHER_PER_POD = 4;
-const LONGEST_GATHER = 3000;
+/** A summary takes time for each workload, so a large change rests between two. */
+const REST = { perPod: 4, most: 5000 };
 
 /** Gives each change a workflow, and wakes it when the record of one of its workloads changes. */
 export class ChangeController {
   /** The changes that need a workflow, with the time at which each began. */
   private readonly starting = new Map<string, number>();
+  /** With the time at which each rest ends. */
+  private readonly resting = new Map<string, number>();
   private readonly queue: WorkQueue;
 
   constructor(
@@ -41,12 +42,13 @@ export class ChangeController {
     context.cache.of(RECORDS).observe((record, { before, after }) => {
       const shown = (one: RestartRecord): unknown => [one.status, one.pendingRequests];
       if (before && after && isEqual(shown(before), shown(after))) return;
+      const member = workloadOf(record);
       const [then, now] = [startedSources(before), startedSources(after)];
       for (const source of now)
-        if (!then.includes(source)) this.start(record.namespace, source, record.status?.updatedAt ?? Date.now());
+        if (!then.includes(source))
+          this.start(record.namespace, source, record.status?.updatedAt ?? Date.now(), member);
       const ended = before && after && !isUnstarted(after) ? rolledSources(after) : [];
-      for (const source of new Set([...then, ...now, ...ended]))
-        this.wake(record.namespace, source, workloadOf(record));
+      for (const source of new Set([...then, ...now, ...ended])) this.wake(record.namespace, source, member);
       if (record.request && (isOpen(before) || isOpen(after))) void this.wakeByHand(record).catch(() => undefined);
     });
     context.cache.of(HISTORIES).observe(({ namespace, source, revisionLog }, { before, after }) => {
@@ -57,8 +59,7 @@ export class ChangeController {
     });
     context.cache.of(PODS).subscribe((pod, { before, after }) => {
       if (before?.readySince === after?.readySince) return;
-      for (const { source } of pod.reads)
-        this.wakeForCanary(context.cache.of(HISTORIES).get(pod.namespace, historyName(source)));
+      for (const { source } of pod.reads) this.wakeForCanary(this.historyOf(pod.namespace, source));
     });
     context.cache.of(BUDGETS).subscribe(({ namespace }, { before, after }) => {
       if (before?.allowed === after?.allowed) return;
@@ -74,17 +75,29 @@ export class ChangeController {
     if (!isOpen(record) || !record?.active) this.wake(history.namespace, history.source);
   }
 
-  start(namespace: string, source: SourceId, since: number): void {
+  start(namespace: string, source: SourceId, since: number, member?: WorkloadRef): void {
     const key = `${namespace}/${source}`;
     this.starting.set(key, Math.min(since, this.starting.get(key) ?? since));
-    this.queue.add(key, GATHER);
+    this.wake(namespace, source, member);
   }
 
+  /** News of a `member` that is not the canary waits until the change has had its rest. */
   private wake(namespace: string, source: SourceId, member?: WorkloadRef): void {
-    const history = this.context.cache.of(HISTORIES).get(namespace, historyName(source));
-    const canary = history && canaryStatusOf(history).canary;
-    const pods = history && member && !(canary && isCanary(canary, member)) ? pinnedCount(history) : 0;
-    this.queue.add(`${namespace}/${source}`, clamp(pods * GATHER_PER_POD, GATHER, LONGEST_GATHER));
+    const key = `${namespace}/${source}`;
+    const canary = this.historyOf(namespace, source)?.trial?.canary;
+    const restEnds = member && !(canary && isCanary(canary, member)) ? (this.resting.get(key) ?? 0) : 0;
+    this.queue.add(key, Math.max(GATHER, restEnds - Date.now()));
+  }
+
+  private rest(key: string, history: History | undefined): void {
+    const time = Math.min((history ? pinnedCount(history) : 0) * REST.perPod, REST.most);
+    const end = Date.now() + time;
+    this.resting.set(key, end);
+    setTimeout(() => this.resting.get(key) === end && this.resting.delete(key), time).unref();
+  }
+
+  private historyOf(namespace: string, source: SourceId): History | undefined {
+    return this.context.cache.of(HISTORIES).get(namespace, historyName(source));
   }
 
   /** A restart by hand may be part of `rollkeeper restart configmap/NAME`, for any source that the workload reads. */
@@ -105,6 +118,7 @@ export class ChangeController {
     const source = key.slice(namespace.length + 1) as SourceId;
     const since = this.starting.get(key);
     this.starting.delete(key);
+    this.rest(key, this.historyOf(namespace, source));
     if (since === undefined) {
       await this.rollouts.signal(this.rollouts.changeId(namespace, source), lookAgainSignal.name);
       return;

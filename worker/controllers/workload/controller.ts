@@ -90,7 +90,8 @@ export class WorkloadController {
     await this.stages.create(state);
     if (await this.standIn.takesOver(state)) {
       this.limiter.leave(ref.namespace, key);
-      return undefined;
+      const { reason, until } = state.stored.status ?? {};
+      return reason === 'Debouncing' && until && Date.parse(until) > state.now ? Date.parse(until) : undefined;
     }
 
     const due = isUnstarted(state.stored) ? state.now : newsAt(state);

@@ -46,7 +46,7 @@ export class StandIn {
     const admitted = (): RestartRecord => recordAfter(state, { ...step, ...ABOUT_TO_BEGIN, about: [] });
     if (step.action.do !== 'queue') this.admission.leaveQueue(key);
     else if (await this.writing(state, this.admission.request(state, admitted))) return true;
-    if (newsAt(state) === Infinity) return true;
+    if (state.stored.status?.reason === step.reason && newsAt(state) === Infinity) return true;
     this.due.set(key, refOf(workload, workload.namespace));
     this.queue.add(key, DELAY);
     return true;
