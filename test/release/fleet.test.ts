@@ -54,7 +54,8 @@ test('the lowest cap holds across a kill -9 and with two workers, and a blocked 
 async function crowd(spec) {
   const space = await world.space();
   await space.apply(policy('crowd', { maxConcurrentRollouts: 2, ...spec }));
-  const apps = await space.deployAll(named(...'abcdef'));
+  const annotations = { 'autoapply.io/debounce': '2s' };
+  const apps = await space.deployAll(named(...'abcdef').map((app) => ({ ...app, annotations })));
   const hasWorkflow = (app) =>
     app.workflow.describe().then(
       () => [app.name],

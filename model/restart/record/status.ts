@@ -5,7 +5,7 @@ import { changesOf } from '../../source/history.js';
 import { causeOf, type Cause } from '../../status/cause.js';
 import { isHaltForHealth, isOver, isStageWait, phaseOf, type Progress, type Reason } from '../../status/status.js';
 import { formatTime } from '../../text.js';
-import { isGoingBack, unreplacedPods, type SourceChange } from '../classify.js';
+import { isGoingBack, isServing, unreplacedPods, type SourceChange } from '../classify.js';
 import { isAheadOfHistory } from '../observation.js';
 import { withHeldRevision, withRollout } from '../gates/flapping.js';
 import { countEchoes } from '../gates/loop.js';
@@ -59,9 +59,14 @@ function updateAfter(state: RolloutState, { action, reason }: NextStep): Update 
   return update && disrupts(action) && !followsUpdate(state) ? { ...update, isAlone: false } : update;
 }
 
-/** An operator may move a pod that its webhook denied, and a batch that has just failed may have gone through in part. */
+/**
+ * A new edit may be the fix that the last batch waits for, and others must not lose pods before it. An operator may move
+ * a pod that its webhook denied, and a batch that has just failed may have gone through in part.
+ */
 function mayPodsBeMoving(state: RolloutState, reason: Reason): boolean {
-  const { checkpoint, record, now } = state;
+  const { checkpoint, record, live, now } = state;
+  if (reason === 'Debouncing')
+    return record.active && (!isSettled(state) || live.some((pod) => !isServing(state, pod)));
   if (reason === 'EvictionDenied') return podsInOperatorsHands(state, HANDOVER).length > 0;
   if (reason !== 'ApiUnavailable' && reason !== 'Refused') return phaseOf(reason) === 'Rolling';
   return record.active && checkpoint.refusal?.retries === 0 && now < checkpoint.refusal.retryAt;
