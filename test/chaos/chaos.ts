@@ -1,12 +1,14 @@
 import { policy } from '../../deploy/sandbox/objects.js';
 import { withEvictionWebhook } from '../support/admission.js';
+import { defineKarpenterKinds, standInForKarpenter } from '../support/karpenter.js';
 import { eventually, sleep } from '../support/process.js';
 import { Proxy } from '../support/proxy.js';
 import { unreplayable } from '../support/replay.js';
 import { Dice } from './dice.js';
 import { Editor } from './editor.js';
-import { applyOnce, changeImageOnce, refreshOnce } from './errands.js';
+import { applyOnce, refreshOnce, upgradeOnce } from './errands.js';
 import { Faults, FAULTS } from './faults.js';
+import { PROVIDERS } from './images.js';
 import { Observer } from './observer.js';
 import { OnCall } from './on-call.js';
 import { Stubborn } from './stubborn.js';
@@ -16,14 +18,15 @@ import { DEEDS, Users } from './users.js';
 /** Times are cut short, so that much happens in a run. With no cooldown, a second refresh would not be held back. */
 const FLAGS = [
   ...['--leader-elect', '--watch-timeout=4s', '--health-timeout=15s', '--flap-window=1s', '--manifest-apply'],
-  ...['--node-refresh', '--aws-poll-interval=500ms', '--refresh-cooldown=0s', '--min-ready=4s', '--versioned-config'],
+  ...['--node-refresh', '--aws-poll-interval=500ms', '--refresh-cooldown=0s', '--min-ready=4s'],
+  ...['--versioned-config', '--report-health'],
 ];
 export const WORLD = { worker: false, flags: FLAGS, values: { rollback: { enabled: true } } };
 const CALM_WITHIN = 150_000;
 
 /** Users, faults and an observer around the workloads of one namespace, and beside it editors with rollback, versioned config or stages. */
 export class Chaos {
-  done = { rounds: 0, deeds: 0, refreshes: 0, images: 0, applies: 0, stories: 0 };
+  done = { rounds: 0, deeds: 0, refreshes: 0, images: 0, applies: 0, upgrades: 0, stories: 0 };
 
   static async start(world, { seed, workloads, editors }) {
     const [space, proxy] = [await world.space(), await Proxy.start(world.sandbox)];
@@ -39,7 +42,9 @@ export class Chaos {
       onCall: new OnCall(users, new Dice(`on call ${seed}`)),
       observer: new Observer(users, proxy),
     });
-    const { violations } = chaos.observer;
+    const { violations, stopping } = chaos.observer;
+    await defineKarpenterKinds(world.sandbox);
+    await standInForKarpenter(world.sandbox, stopping.signal);
     const startEditor = (_, n) => Editor.start(world, { dice: new Dice(`editor ${n} ${seed}`), proxy, violations });
     [chaos.editors] = await Promise.all([Promise.all(Array.from({ length: editors }, startEditor)), users.deploy()]);
     await chaos.observer.awaitCalm(CALM_WITHIN);
@@ -66,23 +71,36 @@ export class Chaos {
     return refreshOnce(this, ++this.done.refreshes);
   }
 
+  /** The providers take turns, and each gets two bad images and then a good one. */
   changeImage() {
-    return changeImageOnce(this, ++this.done.images);
+    const [providers, turn] = [Object.values(PROVIDERS), this.done.images++];
+    const isBad = Math.floor(turn / providers.length) % 3 !== 2;
+    return providers[turn % providers.length](this, `${this.nodeSpace.name}-${turn + 1}`, isBad);
+  }
+
+  async upgrade() {
+    if (await upgradeOnce(this, this.done.upgrades)) this.done.upgrades++;
   }
 
   apply() {
     return applyOnce(this, ++this.done.applies);
   }
 
-  /** Every second round has a cap of 8 in place of the default, and every third has no canary. */
+  /**
+   * Every second round has a cap of 8 in place of the default, and every fourth a bake. Every third has no canary. In
+   * the others it is enforced, against the wish of the users' namespace.
+   */
   async round(names, story = undefined) {
     const number = ++this.done.rounds;
     const spec = {
       maxConcurrentRollouts: number % 2 === 0 ? 8 : undefined,
-      canary: number % 3 === 0 ? false : undefined,
+      bake: number % 4 === 1 ? '3s' : undefined,
+      ...(number % 3 === 0 ? { canary: false } : { enforce: ['canary'] }),
     };
     for (const observer of this.observers) observer.hasCanary = spec.canary === undefined;
     await eventually(() => this.space.apply(policy('chaos', spec)));
+    const metadata = { annotations: { 'autoapply.io/canary': 'false' } };
+    await eventually(() => this.space.patch('v1', 'Namespace', this.space.name, { metadata }));
     const review = (eviction) => this.faults.spring({ eviction });
     await withEvictionWebhook([this.space], review, () => this.endure(names, story));
   }
@@ -106,6 +124,7 @@ export class Chaos {
       keepAt(() => this.refresh(), 3000),
       keepAt(() => this.changeImage(), 3000),
       keepAt(() => this.apply(), 3000),
+      keepAt(() => this.upgrade(), 10_000),
     ];
     for (const editor of this.editors)
       busy.push(keepAt(() => editor.tell(story).then(() => this.done.stories++), 1000));

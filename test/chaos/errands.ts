@@ -1,16 +1,15 @@
-/** Node refreshes and applies, one after another, for as long as the faults go on. */
+/** Node refreshes, applies and Helm upgrades, one after another, for as long as the faults go on. */
 import { expect } from 'expect';
-import { addNodePool, onPool } from '../../deploy/sandbox/aws/node-pool.js';
-import { configMap, oneToANode, workload } from '../../deploy/sandbox/objects.js';
+import { configMap } from '../../deploy/sandbox/objects.js';
 import { ignore } from '../../kube/errors.js';
-import { App } from '../support/app.js';
+import { HELMS, installRelease } from '../support/post-rendered.js';
 import { eventually, sleep } from '../support/process.js';
 import { ManifestSet } from '../support/sets.js';
 
 const TIMEOUT = 300_000;
 
 /** Faults can hit every try of one errand, so its time runs from when they stop. */
-async function ending(rollout, faults) {
+export async function ending(rollout, faults) {
   const ended = async () => {
     const status = await rollout.status();
     expect(`${status.phase} ${status.message}`).toMatch(/^(Completed|Failed|Cancelled)/);
@@ -24,7 +23,7 @@ async function ending(rollout, faults) {
 }
 
 /** A request whose reply is lost may have been taken, so a user looks before asking again. */
-function askOnce(rollout, ask) {
+export function askOnce(rollout, ask) {
   return eventually(
     () =>
       rollout
@@ -58,35 +57,6 @@ export async function refreshOnce({ space, observer, faults }, number) {
     observer.report('one group at a time', `the refreshes of ${filter} overlapped`);
 }
 
-/** Refreshes a pool of three nodes, each with a pod. Two of three images make those pods crash. */
-export async function changeImageOnce({ world, nodeSpace: space, observer, faults }, number) {
-  const name = `${space.name}-${number}`;
-  const pool = addNodePool(world.sandbox, name, { size: 3 });
-  const options = {
-    replicas: 3,
-    pod: { ...onPool(name), ...oneToANode(name) },
-    container: { envFrom: [] },
-    annotations: { 'autoapply.io/health-timeout': '10m' },
-  };
-  const web = new App(space, 'Deployment', name, options);
-  await eventually(() => space.apply(workload('Deployment', name, options)));
-  await web.settled();
-  web.mark();
-  const isBad = number % 3 !== 0;
-  pool.image = isBad ? `ami-crashing-${name}` : 'ami-new';
-  const rollout = space.rollout(`refresh:default::asg:${name}`);
-  await askOnce(rollout, () => space.client.refreshNodes(`asg/${name}`));
-  const { reason, message } = await ending(rollout, faults);
-
-  const lost = pool.instances.filter(({ image }) => image === pool.image).length;
-  const detail = `${name} has ${lost} nodes on ${pool.image}, and had ${web.lowest} pods at the least: ${message}`;
-  if (web.lowest < 2 || (isBad && lost > 1)) observer.report('a bad image costs one node', detail);
-  else if (reason !== (isBad ? 'NotReady' : 'Refreshed')) observer.report('work resumes', detail);
-  if (pool.hooks.size > 0) observer.report('nothing left behind', `the hook of ${name}`);
-  await eventually(() => space.delete('apps/v1', 'Deployment', name).catch(ignore(404)));
-  for (const instance of pool.instances) pool.terminate(instance);
-}
-
 /** Replaces three immutable ConfigMaps, which the first call creates. */
 export async function applyOnce({ space, observer, faults, proxy }, number) {
   const objects = ['a', 'b', 'c'].map((name) => ({
@@ -112,4 +82,20 @@ export async function applyOnce({ space, observer, faults, proxy }, number) {
     observer.report('work resumes', `apply ${number}: ${message}`);
   if (new Set(deleted).size < deleted.length)
     observer.report('nothing destructive twice', `apply ${number} deleted ${deleted}`);
+}
+
+/** Helm may fail for any fault, so only its successes are judged. Returns whether it got as far as its upgrades. */
+export async function upgradeOnce({ world, observer }, number) {
+  const annotations = { 'autoapply.io/health-timeout': '10m' };
+  const release = await installRelease(world, { ...HELMS[number % 2], annotations }).catch(() => undefined);
+  if (!release) return false;
+  const { app, space } = release;
+  for (const value of ['2', 'crash']) {
+    const { code } = await release.upgrade(value, '--timeout=40s');
+    const isRun = value !== 'crash' && app.values().every((read) => read === value);
+    if (code === 0 && !isRun)
+      observer.report('no early success', `Helm shipped ${value} in ${space.name}, where the pods had ${app.values()}`);
+  }
+  await eventually(() => space.delete('v1', 'Namespace', space.name).catch(ignore(404)));
+  return true;
 }

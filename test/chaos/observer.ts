@@ -1,11 +1,15 @@
 import { expect } from 'expect';
 import { Informer } from '../../kube/informer.js';
 import { CONFIG_MAPS } from '../../kube/resources.js';
+import { fluxHealth } from '../support/health-checks.js';
 import { eventually } from '../support/process.js';
 import { MARKER } from './users.js';
 
 /** No look at the cluster can know of what changes between it and the eviction. This bounds that gap. */
 const IN_FLIGHT = 4000;
+
+const isCalledHealthy = (source) =>
+  source.metadata.annotations?.['autoapply.io/health'] === 'Healthy' && fluxHealth(source) === 'Healthy';
 
 /**
  * Holds the design's promises against what happened. It knows what the users did, what each pod read when it
@@ -13,7 +17,7 @@ const IN_FLIGHT = 4000;
  */
 export class Observer {
   /** `racing` were not held to the floor or the budget, and `inDoubt` already ran on the current value. */
-  tally = { removals: 0, racing: 0, inDoubt: 0 };
+  tally = { removals: 0, racing: 0, inDoubt: 0, verdicts: 0 };
   pods = new Map();
   servingSince = new Map();
   removed = new Set();
@@ -36,12 +40,14 @@ export class Observer {
       const app = users.apps.find(({ name }) => name === pod.labels.app);
       if (pod.serving) this.hasRun.set(app, (this.hasRun.get(app) ?? new Set()).add(this.valueOf(pod, app)));
     });
-    const parse = ({ metadata, data }) => ({ ...metadata, v: data?.v });
+    const parse = ({ metadata, data }) => ({ ...metadata, v: data?.v, isHealthy: isCalledHealthy({ metadata, data }) });
     this.sources = new Informer(users.space.api, { ...CONFIG_MAPS, parse }, [users.space.name], {
       timeout: 4000,
       onError: () => {},
     });
-    this.sources.subscribe(({ name, v }) => {
+    this.sources.subscribe(({ name, v, isHealthy }) => {
+      // The watch of the pods may trail this one.
+      if (isHealthy) setTimeout(() => this.judgeVerdict(name, v), IN_FLIGHT).unref();
       if (this.holds.get(name)?.v !== v) this.holds.set(name, { v, since: Date.now() });
     });
     void this.sources.start(this.stopping.signal);
@@ -112,6 +118,14 @@ export class Observer {
       this.report('no pod for an untried config', `${detail}, and none has run ${this.holds.get(source.name).v}`);
     if (left.filter((one) => this.mayCountForBudget(one)).length < minAvailable)
       this.report('no budget passed', `${detail}, and the budget needs ${minAvailable}`);
+  }
+
+  judgeVerdict(name, v) {
+    const readers = this.users.apps.filter(({ source }) => source.name === name);
+    const without = readers.filter((app) => v === 'crash' || !this.hasRun.get(app)?.has(v));
+    this.tally.verdicts++;
+    if (without.length > 0)
+      this.report('no early success', `${name} was Healthy on ${v}, which ${without[0].name} has not run`);
   }
 
   /** It can start an extra pod, and no pod of its own has served on what its source holds. */

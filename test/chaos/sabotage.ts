@@ -22,6 +22,7 @@ export const SABOTAGE = {
   ],
   'no bad content but in chosen pods': ['worker/admission/pods.js', 'behind.length === 0', 'true'],
   'no stage out of turn': ['model/restart/gates/stages.js', '<= lastReleased(change, policy.stages)', '>= 0'],
+  'no early success': ['model/inspect/source-health.js', "healthOf('Progressing'", "healthOf('Healthy'"],
   'no good edit lost': ['activities/rollback/restore-source.js', 'restoration.keys ??', ''],
   'no bad edit stays': ['model/rollback/restore.js', 'changed = keys.filter((key) =>', "$& key !== 'v' &&"],
 };

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { isEqual } from 'es-toolkit';
 import { expect } from 'expect';
 import { configMap } from '../../deploy/sandbox/objects.js';
 import { valueIn } from '../support/app.js';
@@ -99,13 +100,14 @@ export class Stubborn {
     const bad = { v: dice.pick(['crash', 'crash-later']), commit: `${number}` };
     this.requestsBefore = this.proxy.requests.length;
     for (const app of this.apps) app.mark();
-    const written = await this.sync(bad);
+    await this.sync(bad);
     const isWithdrawn = async () => (await eventually(() => space.history('shared')))?.spec.versions?.withdrawal;
     // A pod that is down at the edit, or that got past the webhook, may keep the edit from being blamed.
     for (let left = 4, turns = 20; left > 0 && turns > 0; turns--, await sleep(2000)) {
       await this.disturb();
-      if ((await this.sync(bad)) !== written)
-        this.observer.report('no fight', `the source was written to in ${space.name}`);
+      const { data } = await eventually(() => space.get('v1', 'ConfigMap', 'shared'));
+      if (!isEqual(data, bad)) this.observer.report('no fight', `the source was written to in ${space.name}`);
+      await this.sync(bad);
       if (await isWithdrawn()) left--;
     }
     this.good = `good-${number}`;
@@ -120,12 +122,8 @@ export class Stubborn {
     await this.apps[0].apply({ replicas: 6 });
   }
 
-  /** Returns the source's version. */
   sync(data) {
-    return eventually(async () => {
-      await this.space.apply(configMap('shared', data));
-      return (await this.space.get('v1', 'ConfigMap', 'shared')).metadata.resourceVersion;
-    });
+    return eventually(() => this.space.apply(configMap('shared', data)));
   }
 
   async disturb() {

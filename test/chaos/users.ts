@@ -37,7 +37,8 @@ export class Users {
     this.apps = Array.from({ length: workloads }, (_, n) => ({
       name: `app-${n}`,
       kind: kindOf(n),
-      source: this.sources[n % this.sources.length],
+      // The first source has a crowd.
+      source: this.sources[n < 15 ? n % this.sources.length : 0],
       replicas: n === 6 ? 4 : n === 7 ? 1 : dice.between(2, 5),
       probe: n % 5 !== 3,
       minAvailable: 0,

@@ -45,7 +45,7 @@ test('the observer reports each promise when the product is broken on purpose', 
     const undo = chaos.editors[0].badEditAmidOthers(1, 'crash');
     await Promise.all([chaos.refresh(), chaos.apply().then(() => chaos.apply()), sleep(4000)]);
     await Promise.all([users.editUnread(deployment.source), users.edit(statefulSet.source), undo, leak, image]);
-    await eventually(() => expect([...broken()]).toHaveLength(11));
+    await eventually(() => expect([...broken()]).toHaveLength(12));
     await eventually(async () => expect((await chaos.space.client.status('sts/app-1')).phase).toBe('Completed'));
     await observer.awaitCalm(0);
   } finally {

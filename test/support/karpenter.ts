@@ -1,11 +1,11 @@
 /** Karpenter's kinds, the kubelets of its nodes, and a stand-in for its controller. */
 import { IMAGE } from '../../deploy/sandbox/kubelet.js';
-import { hasCode } from '../../kube/errors.js';
+import { hasCode, ignore } from '../../kube/errors.js';
 import { Informer } from '../../kube/informer.js';
 import { NODE_CLAIMS, NODE_POOLS } from '../../kube/refresh/karpenter.js';
 import { NODES, PODS } from '../../kube/resources.js';
 import { defineKind } from './operator.js';
-import { sleep } from './process.js';
+import { eventually, sleep } from './process.js';
 
 export const POOL = 'karpenter.sh/nodepool';
 const TERMINATION = 'karpenter.sh/termination';
@@ -59,11 +59,13 @@ export async function standInForKarpenter(sandbox, signal) {
       kind: 'NodeClaim',
       metadata: { name, labels, finalizers: [TERMINATION] },
     };
-    await api.create(NODE_CLAIMS, '', claim);
-    await api.merge(NODE_CLAIMS, { name }, { status: { nodeName: name } }, 'status');
-    await kubelet.addNode(name, {
-      labels,
-      spec: { providerID: `kwok://${name}`, taints: pool.spec.template.spec.taints },
+    await eventually(async () => {
+      await api.create(NODE_CLAIMS, '', claim).catch(ignore(409));
+      await api.merge(NODE_CLAIMS, { name }, { status: { nodeName: name } }, 'status');
+      await kubelet.addNode(name, {
+        labels,
+        spec: { providerID: `kwok://${name}`, taints: pool.spec.template.spec.taints },
+      });
     });
   }
 
@@ -94,7 +96,7 @@ export async function standInForKarpenter(sandbox, signal) {
       return api.merge(NODE_CLAIMS, claim, { metadata: { finalizers: null } });
     }
     const isDrifted =
-      pools.get('', metadata.labels[POOL]).spec.template.metadata.labels[IMAGE] !== metadata.labels[IMAGE];
+      pools.get('', metadata.labels[POOL])?.spec.template.metadata.labels[IMAGE] !== metadata.labels[IMAGE];
     const conditions = isDrifted ? [{ type: 'Drifted', status: 'True' }] : [];
     if (conditions.length !== (status?.conditions?.length ?? 0))
       await api.merge(NODE_CLAIMS, claim, { status: { conditions } }, 'status');
@@ -106,7 +108,7 @@ export async function standInForKarpenter(sandbox, signal) {
   void (async () => {
     for (; !signal.aborted; await sleep(300)) {
       await Promise.all([...pools.list().map(provision), ...claims.list().map(tend)]).catch((error) => {
-        if (!signal.aborted && !hasCode(error, 404, 409)) throw error;
+        if (!signal.aborted && !error.isTransient && !hasCode(error, 404, 409)) throw error;
       });
     }
   })();

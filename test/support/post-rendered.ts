@@ -1,11 +1,11 @@
 import { execFile } from 'node:child_process';
 import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect } from '@jest/globals';
+import { expect } from 'expect';
 import { configMap, workload } from '../../deploy/sandbox/objects.js';
 import { programPath } from '../../deploy/sandbox/programs.js';
 import { App } from './app.js';
-import { folderOf } from './files.js';
+import { folderIn } from './folders.js';
 import { eventually, MAIN, run, SHORT_LIVED, sleep } from './process.js';
 
 export const HELMS = [
@@ -23,10 +23,7 @@ const SOURCES = {
   hook: configMap('web', VALUE, hook('pre-install,pre-upgrade,pre-rollback')),
 };
 
-const tools = folderOf({
-  rollkeeper: `#!/bin/sh\nexec '${process.execPath}' ${SHORT_LIVED.join(' ')} '${MAIN}' "$@"\n`,
-});
-chmodSync(join(tools, 'rollkeeper'), 0o755);
+const CLI = `#!/bin/sh\nexec '${process.execPath}' ${SHORT_LIVED.join(' ')} '${MAIN}' "$@"\n`;
 let pluginInstalled;
 
 /**
@@ -44,6 +41,8 @@ export async function installRelease(world, options) {
     annotations,
     more,
   } = options;
+  const tools = folderIn(world.sandbox.folder, { rollkeeper: CLI });
+  chmodSync(join(tools, 'rollkeeper'), 0o755);
   const env = { ...world.sandbox.env, PATH: `${tools}:${process.env.PATH}` };
   pluginInstalled ??= programPath('helm').then((helm) =>
     run([helm, 'plugin', 'install', 'deploy/helm-plugin'], { env }),
@@ -59,7 +58,7 @@ export async function installRelease(world, options) {
     configMap('shipped', VALUE, hook('post-upgrade')),
     ...(more ?? []),
   ];
-  const chart = folderOf({
+  const chart = folderIn(world.sandbox.folder, {
     'Chart.yaml': { apiVersion: 'v2', name: 'shop', version: '1.0.0' },
     ...Object.fromEntries(objects.map((one, index) => [`templates/${index}.yaml`, one])),
   });

@@ -1,27 +1,14 @@
 import { expect, test } from '@jest/globals';
 import { onPool } from '../../../deploy/sandbox/aws/node-pool.js';
+import { begins, carryOutUpdate } from '../../support/eks.js';
 import { eventually } from '../../support/process.js';
-import { anySpace, aPool, idsOf, isCordoned, nodeOf, refresh, world } from './world.js';
+import { anySpace, aPool, idsOf, isCordoned, refresh, world } from './world.js';
 
 const it = test.concurrent;
 
 const manage = async (cluster, name, more) =>
   world.sandbox.aws.eks.manage(cluster, name, await aPool(`eks-${cluster}-${name}`), more);
-const begins = ({ updates }) => eventually(() => expect(updates[0]?.status).toBe('InProgress'));
-
-/** Does what EKS does in an update: it launches a node, drains the old one and terminates that. */
-async function carryOut(nodegroup, image, app = undefined) {
-  await begins(nodegroup);
-  const { group, updates } = nodegroup;
-  const [old] = group.instances;
-  group.image = image;
-  const fresh = group.launch();
-  await eventually(async () => expect(await nodeOf(fresh)).toBeDefined());
-  await (await anySpace()).patch('v1', 'Node', old.id, { spec: { unschedulable: true } });
-  for (const { name } of app?.pods ?? []) await app.space.delete('v1', 'Pod', name);
-  group.terminate(old);
-  updates[0].status = 'Successful';
-}
+const carryOut = (...args) => carryOutUpdate(world.sandbox, ...args);
 
 it('node groups go one at a time, once each despite lost replies, and none follows one whose pods fail', async () => {
   const [a, b, c] = [await manage('shop', 'a'), await manage('shop', 'b'), await manage('shop', 'c')];
