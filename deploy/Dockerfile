@@ -1,4 +1,4 @@
-# From the root of the repository: docker build -f deploy/Dockerfile -t rollkeeper:0.2.0 .
+# From the root of the repository: docker build -f deploy/Dockerfile -t rollkeeper:0.3.0 .
 # Temporal's core needs glibc, so Alpine will not do.
 FROM node:26-slim AS build
 WORKDIR /app

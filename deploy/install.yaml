@@ -1162,7 +1162,7 @@ spec:
               app.kubernetes.io/component: worker
       containers:
         - name: worker
-          image: "rollkeeper:0.2.0"
+          image: "rollkeeper:0.3.0"
           imagePullPolicy: IfNotPresent
           args:
             - worker

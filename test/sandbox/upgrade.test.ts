@@ -1,9 +1,11 @@
 import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from '@jest/globals';
+import { omit } from 'es-toolkit';
 import { extract } from 'tar';
-import { HISTORIES, RECORDS } from '../../kube/resources.js';
+import { HISTORIES, RECORDS, STAGED_CHANGES } from '../../kube/resources.js';
 import { historyManifest } from '../../model/source/history.js';
+import { stagedChangeManifest } from '../../model/source/staged-change.js';
 import { API_VERSION } from '../../model/kube/object.js';
 import { recordManifest } from '../../model/restart/record/record.js';
 import { useWorld } from '../support/hooks.js';
@@ -15,6 +17,12 @@ const json = (...path) => JSON.parse(readFileSync(join(...path), 'utf8'));
 
 const recordingsOf = (release) =>
   readdirSync(join(RELEASES, release, 'histories')).map((name) => json(RELEASES, release, 'histories', name));
+
+const REWRITE = {
+  [HISTORIES.kind]: (stored) => historyManifest(HISTORIES.parse(stored)),
+  [RECORDS.kind]: (stored) => recordManifest(RECORDS.parse(stored)),
+  [STAGED_CHANGES.kind]: (stored) => stagedChangeManifest(STAGED_CHANGES.parse(stored)),
+};
 
 const typeOf = ({ history }) => history.events[0].workflowExecutionStartedEventAttributes.workflowType.name;
 /** An upgrade replaces these runs, and never replays them. */
@@ -44,15 +52,10 @@ describe.each(readdirSync(RELEASES))('what version %s left behind', (release) =>
     ]);
   });
 
-  test.each([
-    [HISTORIES.kind, HISTORIES, historyManifest],
-    [RECORDS.kind, RECORDS, recordManifest],
-  ])('its %s opens whole', (kind, resource, manifest) => {
-    const stored = objects.find((object) => object.kind === kind);
-    expect(manifest(resource.parse(stored))).toMatchObject({
-      spec: stored.spec,
-      ...(stored.status && { status: stored.status }),
-    });
+  test.each(objects.filter(({ kind }) => kind in REWRITE))('its $kind $metadata.name opens whole', (stored) => {
+    // Conditions are derived at each write.
+    const status = stored.status && omit(stored.status, ['conditions', 'observedGeneration']);
+    expect(REWRITE[stored.kind](stored)).toMatchObject({ spec: stored.spec, ...(status && { status }) });
   });
 
   test('a worker takes up its database and its objects, and finishes its work', async () => {
@@ -61,6 +64,7 @@ describe.each(readdirSync(RELEASES))('what version %s left behind', (release) =>
     for (const suffix of ['', '-wal', '-shm']) rmSync(join(sandbox.folder, `temporal.db${suffix}`), { force: true });
     await extract({ file: join(RELEASES, release, 'temporal.tgz'), cwd: sandbox.folder });
     const space = await world.space({}, 'shop');
+    for (const name of ['first', 'last']) await world.space({ labels: { stage: name } }, name);
     await Promise.all([sandbox.startTemporal(), sandbox.apply('', ...objects)]);
     const app = await space.deploy('web', { data: { v: '1' } });
     // A record counts only for the workload that it was made for. A pause of 0.1.0 is in the workflow instead.

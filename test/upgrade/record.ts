@@ -4,15 +4,17 @@ import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { historyToJSON } from '@temporalio/common/lib/proto-utils';
 import { create } from 'tar';
+import { CERTIFICATE_SECRET } from '../../worker/admission/certificate-secret.js';
 import { claimId } from '../../workflows/contract.js';
+import { defineKarpenterKinds, standInForKarpenter } from '../support/karpenter.js';
 import { World } from '../support/world.js';
-import { leaveWorkUnfinished, SCENES } from './scenes.js';
+import { leaveStagesHalted, leaveWorkUnfinished, SCENES } from './scenes.js';
 
 const folder = join('test/fixtures/releases', JSON.parse(readFileSync('package.json', 'utf8')).version);
 if (existsSync(folder)) throw new Error(`${folder} is recorded already. Raise the version in package.json first.`);
 mkdirSync(join(folder, 'histories'), { recursive: true });
 
-const world = new World();
+const [world, stopping] = [new World(), new AbortController()];
 
 async function keepHistory(name, id) {
   const text = historyToJSON(await world.temporal.workflow.getHandle(id).fetchHistory());
@@ -23,9 +25,9 @@ async function keepHistory(name, id) {
 }
 
 /** Waits until a rollout gives this reason, and keeps its history up to there. */
-async function keep(rollout, reason) {
+async function keep(rollout, reason, name = rollout.id.split(':')[0]) {
   await rollout.reaches(reason);
-  await keepHistory(`${rollout.id.split(':')[0]}-${reason}`, rollout.id);
+  await keepHistory(`${name}-${reason}`, rollout.id);
 }
 
 /** Keeps the latest workflow of a type that has no status. */
@@ -39,7 +41,7 @@ async function keepStoredState() {
   const { items } = JSON.parse((await world.tool('kubectl', 'get', kinds, '-A', '-o', 'json')).stdout);
   const ours = items
     .filter(({ metadata }) => !metadata.name.startsWith('kube-') && !metadata.namespace?.startsWith('kube-'))
-    .filter(({ metadata }) => !metadata.deletionTimestamp)
+    .filter(({ metadata }) => !metadata.deletionTimestamp && metadata.name !== CERTIFICATE_SECRET)
     .map(({ metadata: { name, namespace, labels, annotations }, ...rest }) => ({
       ...rest,
       metadata: { name, namespace, labels, annotations },
@@ -57,13 +59,17 @@ async function keepStoredState() {
 }
 
 try {
-  const flags = ['--manifest-apply', '--node-refresh', '--aws-poll-interval=1s'];
+  const flags = ['--manifest-apply', '--node-refresh', '--aws-poll-interval=1s', '--versioned-config'];
   await world.start({ flags, values: { rollback: { enabled: true } } });
   await leaveWorkUnfinished(await world.space({}, 'shop'));
+  await leaveStagesHalted(world);
   await world.worker.daemon.stop();
   await keepStoredState();
+  await defineKarpenterKinds(world.sandbox);
+  await standInForKarpenter(world.sandbox, stopping.signal);
   await world.startWorker();
   for (const scene of SCENES) await scene(await world.space(), keep, keepLatest);
 } finally {
+  stopping.abort();
   await world.stop();
 }

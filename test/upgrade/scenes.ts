@@ -1,7 +1,9 @@
 /** Each scene takes workflows through some of their waits. */
 import { expect } from 'expect';
 import { addNodePool, onPool } from '../../deploy/sandbox/aws/node-pool.js';
-import { budget, configMap, policy, workload } from '../../deploy/sandbox/objects.js';
+import { budget, configMap, oneToANode, policy, workload } from '../../deploy/sandbox/objects.js';
+import { carryOutUpdate } from '../support/eks.js';
+import { Pool } from '../support/nodepool.js';
 import { eventually, sleep } from '../support/process.js';
 import { ManifestSet } from '../support/sets.js';
 
@@ -31,6 +33,22 @@ export async function leaveWorkUnfinished(space) {
   await set.apply([frozen('1', HELD), configMap('retired', {})]);
   await set.start([frozen('2')], { force: true, prune: true });
   await set.rollout.reaches('Finalizers');
+}
+
+/** Leaves an edit that has failed in its first stage and been withdrawn there, and a tenant that has no workflow. */
+export async function leaveStagesHalted(world) {
+  const names = ['first', 'last'];
+  const stages = names.map((name) => ({ name, namespaceSelector: { matchLabels: { stage: name } } }));
+  await world.sandbox.apply('', policy('stages', { stages }));
+  const deploy = async (stage) => {
+    const space = await world.space({ labels: { stage, 'autoapply.io/versioned-config': 'true' } }, stage);
+    const app = await space.deploy('tenant', { replicas: 2 });
+    await eventually(async () => expect((await space.client.revisions('cm/tenant'))[0].lastGood).toBe(true));
+    return app;
+  };
+  const [first, last] = await Promise.all(names.map(deploy));
+  await Promise.all([first.edit('crash'), last.edit('crash')]);
+  await Promise.all([first.space.change('tenant').reaches('RolledBack'), last.reaches('StageFailed')]);
 }
 
 async function steering(space, keep) {
@@ -146,6 +164,23 @@ async function refreshing(space, keep, keepLatest) {
   expect(slow.refreshes).toHaveLength(1);
 }
 
+async function badImages(space, keep) {
+  const group = addNodePool(space.sandbox, 'tried', { size: 2 });
+  await space.deploy('api', { replicas: 2, pod: { ...onPool('tried'), ...oneToANode('api') } });
+  group.image = 'ami-crashing-api';
+  await keep(space.rollout((await space.client.refreshNodes('asg/tried')).id), 'NotReady');
+
+  const managed = space.sandbox.aws.eks.manage('shop', 'a', addNodePool(space.sandbox, 'managed', { size: 1 }));
+  const update = space.rollout((await space.client.refreshNodes('nodegroup/shop/a')).id);
+  await carryOutUpdate(space.sandbox, managed, 'ami-new');
+  await keep(update, 'Refreshed', 'nodegroup');
+
+  const pool = await Pool.start(space.world, 'drifted', { space });
+  await pool.drift('ami-new');
+  await pool.refresh();
+  await keep(pool.rollout, 'Refreshed', 'nodepool');
+}
+
 async function applying(space, keep, keepLatest) {
   const set = new ManifestSet(space);
   await set.preview([frozen('1')]);
@@ -163,4 +198,4 @@ async function applying(space, keep, keepLatest) {
   await keep(set.rollout, 'Applied');
 }
 
-export const SCENES = [steering, troubles, gates, queue, undoing, refreshing, applying];
+export const SCENES = [steering, troubles, gates, queue, undoing, refreshing, badImages, applying];
