@@ -1,6 +1,7 @@
 /** One look at the pods of new nodes, and what follows when they fail. */
 import pMap from 'p-map';
-import { cachedPodsOn, quarantineNode } from '../../kube/refresh/nodes.js';
+import type { Reader } from '../../kube/api.js';
+import { cachedPodsOn, quarantineNode, readPodsOn } from '../../kube/refresh/nodes.js';
 import { NODES, PODS } from '../../kube/resources.js';
 import { groupByWorkload } from '../../kube/restart/owners.js';
 import { mapInTurns } from '../../kube/turns.js';
@@ -28,7 +29,6 @@ import {
   nodesOnTrial,
   passTrial,
   type Findings,
-  type NewNode,
   type Scene,
   type Subject,
 } from '../../model/refresh/trial.js';
@@ -47,12 +47,22 @@ export interface Judged {
   awaited?: State;
 }
 
-/** The trial passes once the old nodes are drained, and the pods are healthy and have passed their checks. */
-export async function judge(deps: RefreshDependencies, before: NodeTrial, scene: Scene): Promise<Judged> {
-  const { cache } = deps;
-  const moved = await readMoved(deps, before);
+/**
+ * The trial passes once the old nodes are drained, and the pods are healthy and have passed their checks. A cache that
+ * is behind shows no failure, so a pass is confirmed with the API server.
+ */
+export async function judge(
+  deps: RefreshDependencies,
+  before: NodeTrial,
+  scene: Scene,
+  reader: Reader = deps.cache,
+): Promise<Judged> {
+  const { cache, live } = deps;
+  const moved = await readMoved(deps, reader, before);
   const onTrial = nodesOnTrial(scene, moved, before);
-  const subjects = [...(await readWitnesses(deps, before, onTrial)), ...moved];
+  const residents = reader === live ? await readPodsOn(deps.api, onTrial) : cachedPodsOn(cache, onTrial);
+  const witnesses = residents.filter((pod) => isWitness(pod, before));
+  const subjects = [...(await readWitnesses(deps, reader, witnesses)), ...moved];
 
   const { failed, awaited, awaitedSince } = findingsOn(subjects, onTrial, scene, before, Date.now());
   const trial = { ...before, awaitedSince };
@@ -71,8 +81,9 @@ export async function judge(deps: RefreshDependencies, before: NodeTrial, scene:
   if (broken.length > 0) return fail(broken.map((one) => ({ pods: one.subject.pods, text: describeFailedCheck(one) })));
   const open = measured.filter(({ check, tally }) => !isSatisfied(check, tally));
   const problems = subjects.flatMap(({ state }) => checksFor(state).problems);
-  if (open.length + problems.length === 0) return { trial: passTrial(trial, moved, onTrial, scene) };
-  return { trial: { ...trial, tallies: talliesOf(measured) }, awaited: awaitChecks(open, problems) };
+  const tallied = { ...trial, tallies: talliesOf(measured) };
+  if (open.length + problems.length > 0) return { trial: tallied, awaited: awaitChecks(open, problems) };
+  return reader === live ? { trial: passTrial(trial, moved, onTrial, scene) } : judge(deps, tallied, scene, live);
 }
 
 /**
@@ -90,18 +101,17 @@ export async function quarantine(deps: RefreshDependencies, trial: NodeTrial): P
   return arrived;
 }
 
-async function readMoved(deps: RefreshDependencies, trial: NodeTrial): Promise<Subject[]> {
+async function readMoved(deps: RefreshDependencies, reader: Reader, trial: NodeTrial): Promise<Subject[]> {
   const subjects = await mapInTurns(movedWorkloads(trial), async (moved) => {
-    const state = await readWorkloadState(deps, deps.cache, moved.workload, moved.size);
+    const state = await readWorkloadState(deps, reader, moved.workload, moved.size);
     return state ? [movedSubject(state, moved, trial)] : [];
   });
   return subjects.flat();
 }
 
-async function readWitnesses(deps: RefreshDependencies, trial: NodeTrial, nodes: NewNode[]): Promise<Subject[]> {
-  const witnesses = cachedPodsOn(deps.cache, nodes).filter((pod) => isWitness(pod, trial));
+async function readWitnesses(deps: RefreshDependencies, reader: Reader, witnesses: Pod[]): Promise<Subject[]> {
   const subjects = await pMap(await groupByWorkload(deps.cache, witnesses), async ({ workload, pods }) => {
-    const state = await readWorkloadState(deps, deps.cache, workload);
+    const state = await readWorkloadState(deps, reader, workload);
     const uids = new Set(pods.map(({ uid }) => uid));
     return state ? [{ state, pods: state.live.filter(({ uid }) => uids.has(uid)), missing: 0 }] : [];
   });

@@ -1,7 +1,7 @@
 /** EKS replaces and drains a managed group's nodes itself, and cannot be stopped. So they are judged when it is done. */
 import { randomUUID } from 'node:crypto';
 import pMap from 'p-map';
-import { cachedPodsOn, liveNodes, findMoved } from '../../../kube/refresh/nodes.js';
+import { findMoved, liveNodes, readPodsOn } from '../../../kube/refresh/nodes.js';
 import { enter, whyEngaged } from '../../../kube/refresh/register.js';
 import { PODS } from '../../../kube/resources.js';
 import type { Node } from '../../../model/kube/node.js';
@@ -54,7 +54,7 @@ export const nodegroups: Provider = {
     if (state) return { state };
     const { nodes } = await readNodes(deps, task.account, found);
     const all = deps.cache.of(PODS).list();
-    const pods = cachedPodsOn(deps.cache, nodes).filter((pod) => mustLeave(pod) && isReplaceable(pod));
+    const pods = (await readPodsOn(deps.api, nodes)).filter((pod) => mustLeave(pod) && isReplaceable(pod));
     const expected = pods.filter((pod) =>
       isExpectedToWork(
         pod,
