@@ -129,7 +129,7 @@ export class Chaos {
     for (const editor of this.editors)
       busy.push(keepAt(() => editor.tell(story).then(() => this.done.stories++), 1000));
     for (const tool of [this.stubborn, this.tenants]) busy.push(keepAt(() => tool.tell(), 1000));
-    for (const name of names) await sleep(faults.dice.between(300, 1500)).then(() => faults.inflict(name));
+    for (const name of names) await sleep(faults.dice.between(200, 900)).then(() => faults.inflict(name));
     isOver = true;
     const supervisor = setInterval(() => faults.keepReplicas(), 2000);
     try {

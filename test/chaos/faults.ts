@@ -10,14 +10,14 @@ export const FAULTS = {
   freezeTemporal: 1,
   restartTemporal: 1,
   restartApiServer: 1,
-  loseReplies: 10,
+  loseReplies: 20,
   stallWatches: 3,
   expireWatches: 3,
-  throttle: 4,
-  serverErrors: 5,
-  loseAwsReply: 2,
-  throttleAws: 1,
-  denyEvictions: 3,
+  throttle: 8,
+  serverErrors: 10,
+  loseAwsReply: 4,
+  throttleAws: 2,
+  denyEvictions: 6,
 };
 
 const WRITES = [
