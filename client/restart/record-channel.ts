@@ -63,9 +63,13 @@ export class RecordChannel implements Channel {
     );
     const [replicas, summed] = await Promise.all([
       countReadyPods(this.api, namespace, records.map(workloadOf)),
-      pMap(sources, async (one) => ({ ...one, rollout: await this.changeOf(one.source, one.members) }), {
-        concurrency: CONCURRENCY,
-      }),
+      pMap(
+        sources,
+        async (one) => ({ ...one, rollout: await this.changeOf(one.source, one.members, mayBeUndone(one.members)) }),
+        {
+          concurrency: CONCURRENCY,
+        },
+      ),
     ]);
 
     const wholes = new Map(changes.map((change) => [change.name, staged.rolloutOf(change)]));
@@ -110,7 +114,7 @@ export class RecordChannel implements Channel {
   async status(id: string): Promise<Rollout | undefined> {
     const { source, records } = await this.find(id);
     if (!source) return records[0] && this.restartOf(records[0]);
-    return this.changeOf(source, records, await this.unbegunOf(source, records).catch(ignore(403)));
+    return this.changeOf(source, records, true, await this.unbegunOf(source, records).catch(ignore(403)));
   }
 
   async restart(workloads: WorkloadRef[], options: Omit<RestartRequest, 'control'>): Promise<void> {
@@ -180,11 +184,12 @@ export class RecordChannel implements Channel {
   private async changeOf(
     source: string,
     members: RestartRecord[],
+    withHistory: boolean,
     unrecorded?: Map<string, State>,
   ): Promise<Rollout | undefined> {
     const namespace = members[0]?.namespace;
     if (namespace === undefined || !isSourceId(source)) return undefined;
-    const history = mayBeUndone(members)
+    const history = withHistory
       ? await this.api.get(HISTORIES, namespace, historyName(source)).catch(ignore(403))
       : undefined;
     const id = workflowId(CHANGE, this.cluster, { namespace, ...splitSource(source) });

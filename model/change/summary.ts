@@ -3,6 +3,7 @@ import { requestsOf } from '../restart/record/past-rollouts.js';
 import { isOpen, isUnstarted, type RestartRecord } from '../restart/record/record.js';
 import { ownRequests } from '../restart/record/requests.js';
 import { statusOfRecord, type DatedStatus } from '../restart/record/summary.js';
+import { describeUntried } from '../rollback/awaited.js';
 import { rollbackNotes, undoSince } from '../rollback/undo.js';
 import type { History } from '../source/history.js';
 import { mergeCauses } from '../status/cause.js';
@@ -57,8 +58,13 @@ export function statusOfChange({ namespace, source, members, history, unrecorded
 
   const log = history?.revisionLog;
   const summed = stateOfChange(parts);
+  const origin = originOfChange(source, members);
+  const editedAt = (origin.causes ?? []).flatMap(({ at }) => (at === undefined ? [] : Date.parse(at)));
+  const untried = history && describeUntried(history, Math.min(began, ...editedAt));
   const undo =
-    undoSince(log, began) ?? members.map(({ status }) => status?.checkpoint?.undos?.[source]).findLast(Boolean);
+    untried ??
+    undoSince(log, began) ??
+    members.map(({ status }) => status?.checkpoint?.undos?.[source]).findLast(Boolean);
   // A change that was undone has not landed, however healthy its workloads are now.
   const { reason, message }: State =
     undo && phaseOf(summed.reason) === 'Completed' ? { reason: 'RolledBack', message: undo } : summed;
@@ -71,7 +77,7 @@ export function statusOfChange({ namespace, source, members, history, unrecorded
     reason,
     message: truncate(message, 1000),
     progress: { done: parts.filter(({ phase }) => isOver(phase)).length, total: parts.length },
-    ...originOfChange(source, members),
+    ...(!untried && origin),
     warnings: warnings.length > 0 ? warnings : undefined,
     stage: recorded.find(({ stage }) => stage)?.stage,
     workloads: byUrgency(parts)

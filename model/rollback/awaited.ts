@@ -7,9 +7,24 @@ import { enumerate, formatTime } from '../text.js';
 import { undoneBy } from './undo.js';
 
 /** Tells that pods are given other content than the source holds, if they are. */
-export function describeWithdrawn({ source, versions, revisionLog }: History): string | undefined {
+export function describeWithdrawn(history: History): string | undefined {
+  const { source, versions, revisionLog } = history;
   if (!versions?.withdrawal) return undefined;
-  return (revisionLog && undoneBy(revisionLog)?.note) ?? describeWithdrawal(source, versions.withdrawal);
+  return (
+    describeUntried(history) ??
+    (revisionLog && undoneBy(revisionLog)?.note) ??
+    describeWithdrawal(source, versions.withdrawal)
+  );
+}
+
+/** Content that has failed before is withdrawn with no rollout, so no record tells of it. */
+export function describeUntried({ source, versions, revisionLog }: History, since = 0): string | undefined {
+  const [withdrawal, revisions] = [versions?.withdrawal, revisionLog?.revisions ?? []];
+  const held = revisions.find(({ number }) => number === withdrawal?.revision);
+  if (!withdrawal || withdrawal.at < since || held?.verdict !== 'KnownBad' || !held.failure) return undefined;
+  const first = revisions.find(({ digest, number }) => digest === held.digest && number < held.number);
+  const cause = `it repeats ${first ? `revision ${first.number}` : 'content'}, on which ${held.failure.workload} failed`;
+  return `Withdrew revision ${held.number} of ${source}, untried: ${cause}. ${describeWithdrawal(source, withdrawal)}`;
 }
 
 /** Tells of the latest undo of this revision or a later one, by Rollkeeper or by hand. */

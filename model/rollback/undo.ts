@@ -110,7 +110,7 @@ export function releaseBehind({ writer }: Revision, annotations: Strings): strin
 }
 
 export function describeRelease(name: string): string {
-  return `The Helm release ${name && `${name} `}still holds the bad value, and brings it back until you roll it back or upgrade it with a fix.`;
+  return `The Helm release ${name && `${name} `}holds the bad value, and brings it back, until it is rolled back or upgraded with a fix. With --atomic, Helm rolls it back by itself.`;
 }
 
 function describeAttempt({ restoration, outcome }: Attempt): string {
@@ -119,7 +119,7 @@ function describeAttempt({ restoration, outcome }: Attempt): string {
   switch (outcome.result) {
     case 'restored':
       if (restoration.isVersioned)
-        return `Withdrew ${edit} (${nameKeys(all.keys)}). Until its next edit, the cluster runs other content than the source has: revision ${good.number}.${describeTakenBack(all)}`;
+        return `Withdrew ${edit} (${nameKeys(all.keys)}). Until its next edit, the cluster runs other content than the source has: pods get revision ${good.number}.${describeTakenBack(all)}`;
       return keys
         ? `Undid part of ${edit}: restored ${nameKeys(keys)} from revision ${good.number}, and kept the other edits.${describeTakenBack(all)}`
         : `Undid ${edit}: restored revision ${good.number} (${nameKeys(all.keys)}).${describeTakenBack(all)}`;

@@ -72,5 +72,5 @@ export function fingerprintOfContent(content: Content): string {
 }
 
 export function describeWithdrawal(source: string, { revision, served }: Withdrawal): string {
-  return `Until ${source} is next edited, the cluster runs other content than the source has: revision ${served.revision}, in place of revision ${revision}.`;
+  return `Until ${source} is next edited, the cluster runs other content than the source has: pods get revision ${served.revision}, in place of revision ${revision}.`;
 }

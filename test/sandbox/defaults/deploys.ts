@@ -123,5 +123,5 @@ it('the undo of what Helm wrote says that its release still holds it', async () 
   expect(await helm.upgrade('1', '--wait')).toMatchObject({ code: 0 });
   await Promise.all([isGood(space), sleep(1000)]);
   await helm.upgrade('crash');
-  expect((await space.event('web', 'Undone')).message).toContain('The Helm release web still holds the bad value');
+  expect((await space.event('web', 'Undone')).message).toContain('The Helm release web holds the bad value');
 });

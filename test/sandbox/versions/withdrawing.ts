@@ -1,4 +1,5 @@
 import { expect, test } from '@jest/globals';
+import { Rollkeeper } from '../../../client/index.js';
 import { configMap } from '../../../deploy/sandbox/objects.js';
 import { eventually } from '../../support/process.js';
 import { deploy, disturb, isGood, QUICK, readersOf, revisionsOf, serves, VERSIONED, world } from './world.js';
@@ -14,7 +15,7 @@ it('a crashing edit at the default settings is withdrawn, with no write to the s
   const written = (await source(app)).metadata.resourceVersion;
   const { message } = await space.change('web').reaches('RolledBack');
   expect(message).toMatch(
-    /^Withdrew revision 2 of configmap\/web.*the cluster runs other content than the source has: revision 1\./,
+    /^Withdrew revision 2 of configmap\/web.*the cluster runs other content than the source has: pods get revision 1\./,
   );
   await app.runs('1');
   expect([app.uids, app.lowest]).toEqual([uids, 4]);
@@ -63,7 +64,21 @@ it('a revert restarts nothing, and the bad content is withdrawn untried when it 
   });
   await app.edit('crash');
   await eventually(async () => expect(await withdrawalOf(app.space, 'web')).toBe(4));
-  expect(app.uids).toEqual(uids);
+  const repeat =
+    /^Withdrew revision 4 of configmap\/web, untried: it repeats revision 2, on which deployment\/web failed/;
+  const { kubeconfig } = world.sandbox.controlPlane;
+  const plain = new Rollkeeper({ kubeconfig, namespace: app.space.name, temporal: false });
+  await eventually(async () => {
+    for (const client of [app.space.client, plain])
+      expect(await client.status('cm/web')).toMatchObject({
+        reason: 'RolledBack',
+        message: expect.stringMatching(repeat),
+      });
+  }).finally(() => plain.close());
+  expect([app.uids, (await app.space.client.wait('cm/web')).message]).toEqual([
+    uids,
+    expect.stringContaining('untried'),
+  ]);
   await app.apply({ container: { image: 'app:2' } });
   await eventually(() =>
     expect(app.pods.map(({ raw }) => raw.spec.containers[0].image)).toEqual(Array(4).fill('app:2')),
@@ -116,7 +131,7 @@ it('undo --to gives the pods that revision, and going back to what the source ha
   expect((await space.cli('history', 'cm/web', '--revisions')).stdout).toMatch(
     /\n2 .*Good \(.*the source still has it\)/,
   );
-  expect((await space.cli('wait', 'cm/web')).stderr).toContain('revision 1, in place of revision 2');
+  expect((await space.cli('wait', 'cm/web')).stderr).toContain('pods get revision 1, in place of revision 2');
 
   expect((await space.cli('undo', 'cm/web', '--to', '2', '--wait')).code).toBe(0);
   expect([app.values(), await withdrawalOf(space, 'web')]).toEqual([[...'2222'], undefined]);

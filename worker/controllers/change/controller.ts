@@ -12,6 +12,7 @@ import {
   workloadOf,
   type RestartRecord,
 } from '../../../model/restart/record/record.js';
+import { describeUntried } from '../../../model/rollback/awaited.js';
 import { comebackOf } from '../../../model/rollback/comeback.js';
 import { rollbackNotes } from '../../../model/rollback/undo.js';
 import { historyName, pinnedCount, type History } from '../../../model/source/history.js';
@@ -53,6 +54,9 @@ export class ChangeController {
     });
     context.cache.of(HISTORIES).observe(({ namespace, source, revisionLog }, { before, after }) => {
       if (before && (comebackOf(after) ?? 0) > (comebackOf(before) ?? 0)) this.start(namespace, source, Date.now());
+      const untried = after && describeUntried(after);
+      if (before && untried && untried !== describeUntried(before))
+        this.start(namespace, source, after.versions?.withdrawal?.at ?? Date.now());
       if (!after || revisionLog?.seal === before?.revisionLog?.seal) return;
       if (revisionLog?.undoDue) this.start(namespace, source, Date.now());
       else if (rollbackNotes(revisionLog).length > 0) this.wake(namespace, source);
