@@ -15,6 +15,7 @@ import { followsUpdate } from '../restart/others-updates.js';
 import { isOpen } from '../restart/record/record.js';
 import { healthOf, healthTimeout, isDown, type RolloutState } from '../restart/step.js';
 import {
+  aboveFloor,
   brokenPods,
   candidatesOf,
   inEvictionOrder,
@@ -197,7 +198,9 @@ function candidateOf(history: History, keys: string[], state: RolloutState): Can
   const wouldBeReplaced = (one: Pod): boolean =>
     !isReleased(one) && !state.onDeadNode.includes(one) && !isBehindDeadNode(state, one);
   const replaceable = pinned.filter(wouldBeReplaced);
-  const pod = replaceable.find((one) => !isLikelyRefused(state, one)) ?? replaceable[0] ?? pinned[0];
+  const canGo = (one: Pod): boolean =>
+    !isLikelyRefused(state, one) && (canSurge(state) || aboveFloor(state, [one]).length > 0);
+  const pod = replaceable.find(canGo) ?? replaceable[0] ?? pinned[0];
   if (!pod || keys.length === 0) return undefined;
   const { apiVersion, kind, name } = workload;
   const pods = live.filter((one) => isScheduled(one) && !isReleased(one)).length;

@@ -25,6 +25,23 @@ it.each([403, 429, 500])("a webhook's %d blocks on its pod alone, by name, until
   );
 });
 
+it('a broken pod that a webhook has denied stays the canary of the fix, when no other pod can be spared', async () => {
+  const space = await world.space({ annotations: { 'autoapply.io/canary': 'true' } });
+  const app = await space.deploy('db', { kind: 'StatefulSet', replicas: 2, spec: { podManagementPolicy: 'Parallel' } });
+  await app.edit('broken');
+  await eventually(() => expect(app.values()).toEqual(['1', 'broken']));
+  let denials = 1;
+  await withEvictionWebhook(
+    [space],
+    ({ name }) => (name === 'db-1' && denials-- > 0 ? 403 : undefined),
+    async () => {
+      await app.edit('2');
+      await app.runs('2');
+    },
+  );
+  expect([denials < 0, app.lowest]).toEqual([true, 1]);
+});
+
 it('a budget that pins the primary lets the standbys be replaced, and blocks on the primary', async () => {
   const space = await world.space();
   const app = await deployCustom(space, 'Herd', { labelsOf: (name) => ({ primary: String(name === 'web-0') }) });
