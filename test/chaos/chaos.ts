@@ -53,8 +53,8 @@ export class Chaos {
     for (const editor of chaos.editors) await editor.awaitBaseline();
     const dice = new Dice(`stubborn ${seed}`);
     [chaos.stubborn, chaos.tenants] = await Promise.all([
-      Stubborn.start(world, { dice, proxy, observer: chaos.observer }),
-      Tenants.start(world, { dice: new Dice(`tenants ${seed}`), observer: chaos.observer }),
+      Stubborn.start(world, { dice, proxy, faults, observer: chaos.observer }),
+      Tenants.start(world, { dice: new Dice(`tenants ${seed}`), faults, observer: chaos.observer }),
     ]);
     return chaos;
   }

@@ -3,23 +3,18 @@ import { expect } from 'expect';
 import { configMap } from '../../deploy/sandbox/objects.js';
 import { ignore } from '../../kube/errors.js';
 import { HELMS, installRelease } from '../support/post-rendered.js';
-import { eventually, sleep } from '../support/process.js';
+import { eventually } from '../support/process.js';
 import { ManifestSet } from '../support/sets.js';
 
 const TIMEOUT = 300_000;
 
-/** Faults can hit every try of one errand, so its time runs from when they stop. */
-export async function ending(rollout, faults) {
+export function ending(rollout, faults) {
   const ended = async () => {
     const status = await rollout.status();
     expect(`${status.phase} ${status.message}`).toMatch(/^(Completed|Failed|Cancelled)/);
     return status;
   };
-  for (; !faults.isCalm; await sleep(200)) {
-    const status = await ended().catch(() => undefined);
-    if (status) return status;
-  }
-  return eventually(ended, TIMEOUT).catch((error) => ({ reason: 'Unfinished', message: error.message }));
+  return faults.outlast(ended, TIMEOUT).catch((error) => ({ reason: 'Unfinished', message: error.message }));
 }
 
 /** A request whose reply is lost may have been taken, so a user looks before asking again. */

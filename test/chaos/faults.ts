@@ -1,5 +1,5 @@
 import { Fault } from '../../deploy/sandbox/aws/actions.js';
-import { sleep } from '../support/process.js';
+import { eventually, sleep } from '../support/process.js';
 
 /** How often each is drawn. */
 export const FAULTS = {
@@ -66,6 +66,18 @@ export class Faults {
     this.isCalm = true;
     this.traps = [];
     for (const daemon of this.frozen) this.thaw(daemon);
+  }
+
+  /** Faults can hit every try, so the time for a check to pass runs from when they stop. */
+  async outlast(check, limit) {
+    for (; !this.isCalm; await sleep(500)) {
+      const passed = await check().then(
+        (result) => ({ result }),
+        () => undefined,
+      );
+      if (passed) return passed.result;
+    }
+    return eventually(check, limit);
   }
 
   async findReplica(leading) {

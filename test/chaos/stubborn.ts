@@ -23,12 +23,19 @@ export class Stubborn {
   /** The pods that were made while the webhook was away. */
   slipped = new Set();
 
-  static async start(world, { dice, proxy, observer }) {
+  static async start(world, { dice, proxy, observer, faults }) {
     const space = await world.space({
       labels: { 'autoapply.io/versioned-config': 'true' },
       annotations: { 'autoapply.io/canary': 'true' },
     });
-    const stubborn = Object.assign(new Stubborn(), { space, dice, proxy, observer, kubelet: world.sandbox.kubelet });
+    const stubborn = Object.assign(new Stubborn(), {
+      space,
+      dice,
+      proxy,
+      observer,
+      faults,
+      kubelet: world.sandbox.kubelet,
+    });
     const options = { replicas: 3, annotations: PATIENCE, data: { v: stubborn.good }, baseline: false };
     const parallel = { podManagementPolicy: 'Parallel' };
     stubborn.apps = await space.deployAll([
@@ -146,8 +153,8 @@ export class Stubborn {
         ]);
       expect((await this.space.client.revisions('configmap/shared')).at(-1)).toMatchObject({ lastGood: true });
     };
-    await eventually(isGood, TIMEOUT).catch((error) =>
-      this.observer.report('work resumes', `in ${this.space.name}: ${error.message}`),
-    );
+    await this.faults
+      .outlast(isGood, TIMEOUT)
+      .catch((error) => this.observer.report('work resumes', `in ${this.space.name}: ${error.message}`));
   }
 }

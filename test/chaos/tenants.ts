@@ -14,8 +14,8 @@ export class Tenants {
   /** For each tenant, the values on which all its pods have served at once. */
   hasRun = STAGES.map(() => new Set([this.good]));
 
-  static async start(world, { dice, observer }) {
-    const tenants = Object.assign(new Tenants(), { dice, observer, kubelet: world.sandbox.kubelet });
+  static async start(world, { dice, observer, faults }) {
+    const tenants = Object.assign(new Tenants(), { dice, observer, faults, kubelet: world.sandbox.kubelet });
     // An earlier run on the same cluster has left its own.
     const name = `tenant-${world.spaces.length}`;
     const stages = STAGES.map((stage) => ({ name: stage, namespaceSelector: { matchLabels: { stage } } }));
@@ -76,6 +76,8 @@ export class Tenants {
   }
 
   reach(promise, check) {
-    return eventually(check, TIMEOUT).catch((error) => this.observer.report(promise, `in stages: ${error.message}`));
+    return this.faults
+      .outlast(check, TIMEOUT)
+      .catch((error) => this.observer.report(promise, `in stages: ${error.message}`));
   }
 }
