@@ -45,7 +45,8 @@ export class Chaos {
     const { violations, stopping } = chaos.observer;
     await defineKarpenterKinds(world.sandbox);
     await standInForKarpenter(world.sandbox, stopping.signal);
-    const startEditor = (_, n) => Editor.start(world, { dice: new Dice(`editor ${n} ${seed}`), proxy, violations });
+    const startEditor = (_, n) =>
+      Editor.start(world, { dice: new Dice(`editor ${n} ${seed}`), proxy, faults, violations });
     [chaos.editors] = await Promise.all([Promise.all(Array.from({ length: editors }, startEditor)), users.deploy()]);
     await chaos.observer.awaitCalm(CALM_WITHIN);
     await faults.keepReplicas(false);

@@ -18,13 +18,13 @@ export const STORIES = { goodEdit: 2, badEdit: 2, badEditAmidOthers: 3, badEditA
 export class Editor {
   undos = 0;
 
-  static async start(world, { dice, proxy, violations }) {
+  static async start(world, { dice, proxy, faults, violations }) {
     const space = await world.space({ annotations: { 'autoapply.io/rollback': 'Auto' } });
     const users = new Users(space, dice, 2);
     const observer = new Observer(users, proxy, violations);
     await users.deploy(PATIENCE);
     await observer.awaitCalm(TIMEOUT);
-    return Object.assign(new Editor(), { space, dice, proxy, users, observer, source: users.sources[0] });
+    return Object.assign(new Editor(), { space, dice, proxy, faults, users, observer, source: users.sources[0] });
   }
 
   awaitBaseline() {
@@ -37,7 +37,7 @@ export class Editor {
   async tell(story = this.dice.weighted(STORIES)) {
     this.source.editedAt = Infinity;
     await this[story]();
-    await this.observer.awaitCalm(TIMEOUT);
+    await this.observer.awaitCalm(TIMEOUT, this.faults);
     const { outcome, message } = await this.wait();
     if (outcome !== 'current') this.observer.report('work resumes', `after ${story}: ${message}`);
     await this.judge(story);
@@ -56,7 +56,7 @@ export class Editor {
   async badEditAmidOthers(others = this.dice.between(1, 6), value = undefined) {
     const edit = await this.breakConfig(value);
     // Edits that are found together count as one, which is a documented limit.
-    await eventually(async () => {
+    await this.faults.outlast(async () => {
       const isOver = (await this.live()).data.v !== edit.data.v;
       expect(isOver || (await this.users.areRecorded(this.source, [edit.data.v]))[0]).toBe(true);
     }, TIMEOUT);
@@ -83,7 +83,7 @@ export class Editor {
     const { observer, source } = this;
     const edit = await this.breakConfig();
     if (!(await this.awaitUndo(edit))) return;
-    await observer.awaitCalm(TIMEOUT);
+    await observer.awaitCalm(TIMEOUT, this.faults);
     await this.wait();
     const { removals } = observer.tally;
     await this.write(edit.data);
@@ -108,7 +108,7 @@ export class Editor {
   async awaitUndo(edit) {
     const markOf = ({ metadata }) => metadata.annotations?.[UNDONE];
     const isMade = async () => expect(markOf(await this.live())).not.toBe(markOf(edit));
-    await eventually(isMade, TIMEOUT).then(
+    await this.faults.outlast(isMade, TIMEOUT).then(
       () => this.undos++,
       () => undefined,
     );

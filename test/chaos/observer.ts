@@ -150,7 +150,7 @@ export class Observer {
   }
 
   /** Once the faults have stopped, every workload must come to serve in full on its current config. */
-  async awaitCalm(limit) {
+  async awaitCalm(limit, faults = undefined) {
     const lagging = () =>
       this.users.apps.flatMap((app) => {
         const values = this.podsOf(app).map((pod) => (this.isReady(pod) ? this.valueOf(pod, app) : 'unready'));
@@ -159,7 +159,8 @@ export class Observer {
           ? []
           : [`${app.name} should have ${app.replicas} pods on ${app.source.data.v}, and has ${values}`];
       });
-    await eventually(() => expect(lagging()).toEqual([]), limit).catch(() =>
+    const isCalm = async () => expect(lagging()).toEqual([]);
+    await (faults?.outlast(isCalm, limit) ?? eventually(isCalm, limit)).catch(() =>
       this.report('no stale pod', lagging().join('; ')),
     );
   }
