@@ -3,10 +3,11 @@ import { Chaos, WORLD } from '../chaos/chaos.js';
 import { FAULTS } from '../chaos/faults.js';
 import { sabotage, SABOTAGE } from '../chaos/sabotage.js';
 import { folderOf } from '../support/files.js';
-import { useWorld } from '../support/hooks.js';
+import { clearPoliciesAfterEach, useWorld } from '../support/hooks.js';
 import { eventually, sleep } from '../support/process.js';
 
 const world = useWorld(WORLD);
+clearPoliciesAfterEach(world);
 
 test('a short run, with each kind of fault, breaks no promise', async () => {
   const chaos = await Chaos.start(world, { seed: 1, workloads: 4, editors: 1 });
@@ -45,7 +46,7 @@ test('the observer reports each promise when the product is broken on purpose', 
     const undo = chaos.editors[0].badEditAmidOthers(1, 'crash');
     await Promise.all([chaos.refresh(), chaos.apply().then(() => chaos.apply()), sleep(4000)]);
     await Promise.all([users.editUnread(deployment.source), users.edit(statefulSet.source), undo, leak, image]);
-    await eventually(() => expect([...broken()]).toHaveLength(12));
+    await eventually(() => expect(Object.keys(SABOTAGE).filter((one) => !broken().has(one))).toEqual(['no stale pod']));
     await eventually(async () => expect((await chaos.space.client.status('sts/app-1')).phase).toBe('Completed'));
     await observer.awaitCalm(0);
   } finally {
