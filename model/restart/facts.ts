@@ -26,6 +26,8 @@ import { canSurge } from './strategies/surge.js';
 
 /** While pods come up, their progress is written down no more often than this. */
 const PROGRESS_INTERVAL = 15 * SECOND;
+/** How late a workflow's own timer may be. */
+const GRACE = 15 * SECOND;
 /** Kubernetes times a run to the second, so the same run can seem this much longer. */
 const ROUNDING = 2 * SECOND;
 
@@ -61,6 +63,11 @@ export function newsAt(state: RolloutState): number {
   if (wait.details === detailsOf(state, wait.about)) return Infinity;
   const isBusy = phase === 'Rolling' || reason === 'NativeRollout';
   return updatedAt + (isBusy ? Math.min(PROGRESS_INTERVAL, healthTimeout(state) / 2) : SECOND);
+}
+
+/** When the workflow has overslept. It has no timer for a wait that a worker wrote after losing the task, as in a freeze. */
+export function oversleptAt({ stored }: RolloutState): number {
+  return (stored.status?.wait?.until ?? Infinity) + GRACE;
 }
 
 /** A pod that is Ready between two crashes is no news. This is when it becomes so, if it stays up. */

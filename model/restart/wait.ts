@@ -42,7 +42,8 @@ export function afterStep(state: RolloutState, step: NextStep): { record: Restar
   if (!record.status || action.do === 'finish') return { record, wait };
   // The details of what an action brings about cannot be foreseen.
   const details = disrupts(action) ? undefined : detailsOf(after, about);
-  const status = { ...record.status, fingerprint: factsOf(after, about), wait: { about, details } };
+  const stored = { about, details, until: until === Infinity ? undefined : until };
+  const status = { ...record.status, fingerprint: factsOf(after, about), wait: stored };
   return { record: { ...record, status }, wait };
 }
 

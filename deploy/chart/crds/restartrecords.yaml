@@ -242,11 +242,12 @@ spec:
                   additionalProperties: { type: integer }
                 fingerprint: { type: string, description: Stands for the facts that this step rests on. }
                 wait:
-                  description: What those facts are about. The workflow is woken when they change.
+                  description: What those facts are about. The workflow is woken when they change, or it oversleeps.
                   type: object
                   properties:
                     about: { type: array, items: { type: string } }
                     details: { type: string }
+                    until: { type: number, description: 'When it ends by itself, in milliseconds since 1970.' }
                 checkpoint:
                   description: What the rollout must remember that the pods do not show. It is no interface.
                   type: object

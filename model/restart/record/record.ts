@@ -120,9 +120,9 @@ const statusSchema = z.object({
   updatedAt: z.number().optional(),
   /** Stands for the facts that this step rests on. The leader wakes the workflow when they are others. */
   fingerprint: z.string().optional(),
-  /** What those facts are about, and what stands for the details that only the message and the progress show. */
+  /** What those facts are about, what stands for the details that only the message and the progress show, and its end. */
   wait: z
-    .object({ about: z.array(z.enum(TOPICS)), details: z.string().optional() })
+    .object({ about: z.array(z.enum(TOPICS)), details: z.string().optional(), until: z.number().optional() })
     .optional()
     .catch(undefined),
   checkpoint: checkpointSchema.optional().catch(undefined),

@@ -42,6 +42,18 @@ test('kill -9 mid-batch on a StatefulSet restarts each pod exactly once', async 
   expect(new Set(timeouts.map((seconds) => seconds > 0 && seconds <= 10))).toEqual(new Set([true]));
 });
 
+test('a wait that a thawed worker wrote behind the back of its workflow still ends', async () => {
+  const space = await world.space();
+  const app = await space.deploy('web', { annotations: { 'autoapply.io/debounce': '10m' } });
+  await app.edit('2');
+  await eventually(async () => expect((await app.workflow.query('status')).reason).toBe('Debouncing'));
+  await world.caughtUp();
+  // The record now has a wait that is long over, and the workflow a timer of ten minutes.
+  const status = { checkpoint: { gatheringSince: 1 }, wait: { until: 1 } };
+  await space.patch('autoapply.io/v1alpha1', 'RestartRecord', 'deployment-web', { status });
+  await app.runs('2');
+});
+
 test('a worker that stands still for seconds in the midst of workflow code goes on afterwards', async () => {
   const app = await (await world.space()).deploy('web', { replicas: 2 });
   await world.killWorker();

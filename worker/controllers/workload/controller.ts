@@ -6,7 +6,7 @@ import { saveRecord } from '../../../kube/restart/store.js';
 import { backoff, type Backoff } from '../../../model/backoff.js';
 import { MINUTE, SECOND } from '../../../model/duration.js';
 import { classifyPods, type Classification } from '../../../model/restart/classify.js';
-import { factsOf, needsRollout, newsAt, recoveryAt } from '../../../model/restart/facts.js';
+import { factsOf, needsRollout, newsAt, oversleptAt, recoveryAt } from '../../../model/restart/facts.js';
 import { isResumedInAllStages } from '../../../model/restart/gates/stages.js';
 import { followsUpdate } from '../../../model/restart/others-updates.js';
 import { isOpen, isUnstarted, queuedAtOf, recordName } from '../../../model/restart/record/record.js';
@@ -94,7 +94,7 @@ export class WorkloadController {
       return reason === 'Debouncing' && until && Date.parse(until) > state.now ? Date.parse(until) : undefined;
     }
 
-    const due = isUnstarted(state.stored) ? state.now : newsAt(state);
+    const due = isUnstarted(state.stored) ? state.now : Math.min(newsAt(state), oversleptAt(state));
     if (due > state.now || isUrgent(state)) this.limiter.leave(ref.namespace, key);
 
     if (queuedAtOf(state.stored) === undefined || state.stored.admitted) this.admission.leaveQueue(key);
