@@ -1,13 +1,11 @@
 import { splitSource } from '../../model/kube/reference.js';
 import { snapshotName } from '../../model/kube/snapshots.js';
 import type { Archive } from '../../model/rollback/blame.js';
-import { digestOfContent, sealedLog } from '../../model/rollback/seal.js';
+import { digestOfContent, sealedLog, type Place } from '../../model/rollback/seal.js';
 import type { History } from '../../model/source/history.js';
 import type { Revision } from '../../model/source/revisions.js';
 import type { Source } from '../../model/source/source.js';
 import type { ClusterContext } from '../restart/context.js';
-
-type Place = Pick<History, 'namespace' | 'source'>;
 
 const digests = new WeakMap<Source, { source: string; digest: string }>();
 

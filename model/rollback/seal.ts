@@ -9,7 +9,7 @@ import { revisionLogSchema, type RevisionLog } from '../source/revisions.js';
 import type { Content, Digester } from '../source/source.js';
 import type { Values } from './snapshot.js';
 
-type Place = Pick<History, 'namespace' | 'source'>;
+export type Place = Pick<History, 'namespace' | 'source'>;
 
 /** Anyone can learn the digest of a value, by putting it in a source of their own. This one they cannot. */
 export function digestOfContent(digester: Digester, { namespace, source }: Place, content: Content): string {

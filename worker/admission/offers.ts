@@ -5,6 +5,7 @@ import { cachedSnapshot, digestOfSource, namedSnapshot, servedDigest } from '../
 import { ensureSnapshot } from '../../kube/rollback/snapshots.js';
 import type { Pod } from '../../model/kube/pod.js';
 import { splitSource, type SourceId } from '../../model/kube/reference.js';
+import type { Place } from '../../model/rollback/seal.js';
 import { historyName, type History } from '../../model/source/history.js';
 import { currentOf } from '../../model/source/revisions.js';
 import { lacking, type Source } from '../../model/source/source.js';
@@ -13,8 +14,6 @@ import { bindingOf, TRUSTED_FOR } from '../../model/source/versions.js';
 import type { Reference } from '../../model/versions/references.js';
 import { revisionOf } from '../../model/versions/versions.js';
 import { inTime } from './in-time.js';
-
-type Place = Pick<History, 'namespace' | 'source'>;
 
 export interface Offer extends Place {
   history?: History;
