@@ -16,6 +16,7 @@ import { minReadyFor } from '../../model/restart/strategies/min-ready.js';
 import { podsToPutBack } from '../../model/restart/strategies/put-back.js';
 import { describeRefusal, withDenials, withRefusal, type Refusal } from '../../model/restart/strategies/refusal.js';
 import { whyNoReplacement } from '../../model/restart/strategies/replacement.js';
+import { withChosen } from '../../model/restart/versioned.js';
 import { afterStep } from '../../model/restart/wait.js';
 import { canaryStatusOf } from '../../model/source/trial.js';
 import type { State } from '../../model/status/status.js';
@@ -68,17 +69,19 @@ interface Evictions {
 async function take(deps: Dependencies, { state, step }: Due): Promise<RestartPlan> {
   const { action } = step;
   const rolling = afterStep(state, step).record;
-  const intent = await updateStatus(
-    deps,
-    state.stored,
-    isInDoubt(state, step) ? withStatusKept(state, rolling) : rolling,
-  );
+  const announced = isInDoubt(state, step) ? withStatusKept(state, rolling) : rolling;
+  let intent = await updateStatus(deps, state.stored, withChosen(announced, state.checkpoint.chosen));
+  // The count lets any new pod have the edit, so it rises only when nothing is left to do but take the pods.
+  const choose = async (): Promise<void> => {
+    const chosen = withChosen(intent, rolling.status?.checkpoint?.chosen);
+    if (chosen !== intent) intent = await updateStatus(deps, intent, chosen);
+  };
   // Pods may have gone in spite of an error, and an operator may yet move those that its webhook denied.
   const disrupted = { ...state, record: { ...rolling, status: intent.status } };
 
   let outcome: Evictions;
   try {
-    outcome = await act(deps, state, step);
+    outcome = await act(deps, state, step, choose);
   } catch (error) {
     if (hasCode(error, 409)) throw error;
     return recordRefusal(deps, intent, disrupted, action, statusOfError(error));
@@ -128,7 +131,12 @@ function withStatusKept({ stored }: RolloutState, taken: RestartRecord): Restart
   return { ...taken, status: { ...stored.status, checkpoint: taken.status?.checkpoint } };
 }
 
-async function act(deps: Dependencies, state: RolloutState, step: NextStep): Promise<Evictions> {
+async function act(
+  deps: Dependencies,
+  state: RolloutState,
+  step: NextStep,
+  choose: () => Promise<void>,
+): Promise<Evictions> {
   const { api, meter } = deps;
   const { action } = step;
   const pods = podsOf(action);
@@ -136,12 +144,13 @@ async function act(deps: Dependencies, state: RolloutState, step: NextStep): Pro
   if (action.do !== 'evict' && stranded.length > 0) return { taken: [], refusals: stranded };
   const change = minReadyFor(state, step);
   if (change) await setMinReady(api, state.workload, change);
+  if (action.do !== 'delete') await claimCanary(api, state);
+  await choose();
   if (action.do === 'delete') {
     await deletePods(api, pods);
     meter.evicted('deleted', pods.length);
     return { taken: pods, refusals: [] };
   }
-  await claimCanary(api, state);
   if (action.do === 'annotate')
     return annotateTemplate(api, state.workload, action.value).then(() => ({ taken: [], refusals: [] }));
 

@@ -6,12 +6,20 @@ import { isPinned, type History } from '../source/history.js';
 import { readsWithdrawn } from '../source/snapshot-pins.js';
 import { bindingOf, describeWithdrawal } from '../source/versions.js';
 import { followedSources, type Classification } from './classify.js';
+import type { RestartRecord } from './record/record.js';
 import type { NextStep, Obstacle, RolloutState } from './step.js';
 
 const TRY_AGAIN: Backoff = { first: 15 * SECOND, longest: HOUR };
 
 export function readsSnapshots({ sources }: Classification): boolean {
   return sources.some(({ history }) => history?.versions?.isOn);
+}
+
+/** The same record comes back if it has this count of pods that may be on its revision. */
+export function withChosen(record: RestartRecord, chosen: number | undefined): RestartRecord {
+  const { status } = record;
+  if (!status?.checkpoint || status.checkpoint.chosen === chosen) return record;
+  return { ...record, status: { ...status, checkpoint: { ...status.checkpoint, chosen } } };
 }
 
 /** It is stale, and has just what any new pod of its template is given: the last content that passed. */

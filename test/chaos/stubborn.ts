@@ -22,6 +22,8 @@ export class Stubborn {
   counted = new Set();
   /** The pods that were made while the webhook was away. */
   slipped = new Set();
+  /** The workloads for which a batch has chosen a pod since the bad commit. */
+  begun = new Set();
 
   static async start(world, { dice, proxy, observer, faults }) {
     const space = await world.space({
@@ -31,7 +33,6 @@ export class Stubborn {
     const stubborn = Object.assign(new Stubborn(), {
       space,
       dice,
-      proxy,
       observer,
       faults,
       kubelet: world.sandbox.kubelet,
@@ -43,6 +44,7 @@ export class Stubborn {
       { ...options, name: 'db', kind: 'StatefulSet', spec: parallel },
     ]);
     await stubborn.awaitGood();
+    proxy.listeners.add((request) => stubborn.noteBatch(request));
     stubborn.kubelet.pods.subscribe((pod) => pod.namespace === space.name && stubborn.judgePod(pod));
     return stubborn;
   }
@@ -51,7 +53,15 @@ export class Stubborn {
     return valueIn(this.kubelet.configs.get(uid), 'shared', 'v');
   }
 
-  /** No bad value passes a first pod, so a workload may have one pod on it, and only when a worker has made room. */
+  /** A worker can die or freeze between this write and its eviction. */
+  noteBatch({ method, path, body, status }) {
+    if (method !== 'PUT' || status !== 200 || !path.includes(`/${this.space.name}/restartrecords/`)) return;
+    const record = JSON.parse(body);
+    const { chosen, batch } = record.status?.checkpoint ?? {};
+    if (chosen > 0 && batch?.pods.length > 0) this.begun.add(record.spec.workload.name);
+  }
+
+  /** No bad value passes a first pod, so a workload may have one pod on it, and only when a worker makes room. */
   judgePod(pod) {
     const value = this.valueOf(pod);
     if (value === undefined || this.counted.has(pod.uid)) return;
@@ -69,15 +79,12 @@ export class Stubborn {
     const others = app.pods.filter(
       (one) => one.uid !== pod.uid && !this.slipped.has(one.uid) && BAD.test(this.valueOf(one)),
     );
-    const writes = this.proxy.requests
-      .slice(this.requestsBefore)
-      .filter((request) => !request.startsWith('GET') && request.includes(`/${this.space.name}/pods/${app.name}-`));
     // Each pod that got past the webhook may be replaced by a chosen one.
-    const room = writes.length === 0 ? 0 : 1 + app.removed.filter((name) => this.hasSlipped(app, name)).length;
+    const room = this.begun.has(app.name) ? 1 + app.removed.filter((name) => this.hasSlipped(app, name)).length : 0;
     if (others.length >= room)
       this.observer.report(
         'no bad content but in chosen pods',
-        `${pod.name} read ${value} (${annotations?.[REVISIONS] ?? 'unversioned'}), beside ${others.length} others and after ${writes.length} writes`,
+        `${pod.name} read ${value} (${annotations?.[REVISIONS] ?? 'unversioned'}), beside ${others.length} others and with room for ${room}`,
       );
   }
 
@@ -105,7 +112,7 @@ export class Stubborn {
     const { dice, space } = this;
     const number = ++this.tally.commits;
     const bad = { v: dice.pick(['crash', 'crash-later']), commit: `${number}` };
-    this.requestsBefore = this.proxy.requests.length;
+    this.begun.clear();
     for (const app of this.apps) app.mark();
     await this.sync(bad);
     const isWithdrawn = async () => (await eventually(() => space.history('shared')))?.spec.versions?.withdrawal;

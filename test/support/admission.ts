@@ -5,8 +5,10 @@ import { expect } from 'expect';
 import { issue } from './certificates.js';
 import { eventually } from './process.js';
 
-/** Runs `body` under a real admission webhook for creates in these spaces, once `probe` shows it to be in force. */
-async function withWebhook(spaces, { kind, resource, failurePolicy, answer, probe }, body) {
+const createsOf = (resource) => ({ apiGroups: [''], operations: ['CREATE'], resources: [resource] });
+
+/** Runs `body` under a real admission webhook in these spaces, once `probe` shows it to be in force. */
+async function withWebhook(spaces, { kind, rule, failurePolicy, answer, probe }, body) {
   const { ca, cert, key } = await issue('IP:127.0.0.1');
   const server = createServer({ cert, key }, async (incoming, reply) => {
     const { request } = await json(incoming);
@@ -30,7 +32,7 @@ async function withWebhook(spaces, { kind, resource, failurePolicy, answer, prob
   const webhook = {
     name: 'drain.example.com',
     clientConfig: { url: `https://127.0.0.1:${server.address().port}`, caBundle: Buffer.from(ca).toString('base64') },
-    rules: [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: [resource] }],
+    rules: [{ ...rule, apiVersions: ['*'] }],
     namespaceSelector: { matchExpressions: [names] },
     admissionReviewVersions: ['v1'],
     sideEffects: 'NoneOnDryRun',
@@ -61,9 +63,26 @@ export function withEvictionWebhook(spaces, review, body) {
     });
   return withWebhook(
     spaces,
-    { kind: 'ValidatingWebhookConfiguration', resource: 'pods/eviction', answer, probe },
+    { kind: 'ValidatingWebhookConfiguration', rule: createsOf('pods/eviction'), answer, probe },
     body,
   );
+}
+
+/** While `body` runs, each attempt to claim the canary of this ConfigMap meets a conflict. `body` gets their count. */
+export function withContestedCanary(space, name, body) {
+  const claims = { count: 0 };
+  const answer = ({ dryRun, object }) => {
+    const isClaim = object.spec.trial?.canary?.triedAt !== undefined;
+    if (isClaim) claims.count++;
+    return dryRun || isClaim ? { allowed: false, status: { code: 409, message: 'contested' } } : { allowed: true };
+  };
+  const probe = async () => {
+    const request = { body: await space.history(name), query: { dryRun: 'All' } };
+    const write = space.request('PUT', 'autoapply.io/v1alpha1', 'ConfigHistory', `configmap-${name}`, request);
+    await expect(write).rejects.toThrow('contested');
+  };
+  const rule = { apiGroups: ['autoapply.io'], operations: ['UPDATE'], resources: ['confighistories'] };
+  return withWebhook([space], { kind: 'ValidatingWebhookConfiguration', rule, answer, probe }, () => body(claims));
 }
 
 /** An injector that adds this container to every pod, and by default fails open. `body` can take it down and bring it back. */
@@ -76,6 +95,6 @@ export function withInjector(space, container, body, failurePolicy = 'Ignore') {
     const { spec } = await space.request('POST', 'v1', 'Pod', undefined, { body: pod, query: { dryRun: 'All' } });
     expect(spec.containers).toHaveLength(2);
   };
-  const webhook = { kind: 'MutatingWebhookConfiguration', resource: 'pods', failurePolicy, answer, probe };
+  const webhook = { kind: 'MutatingWebhookConfiguration', rule: createsOf('pods'), failurePolicy, answer, probe };
   return withWebhook([space], webhook, () => body(injector));
 }

@@ -187,12 +187,16 @@ function checkpointAfter(state: RolloutState, { action, reason }: NextStep): Che
   };
 }
 
-/** Each pod that goes, by this action or at its operator's hands, makes room for one on the revision. */
+/**
+ * Each pod that goes, by this action or at its operator's hands, makes room for one on the revision. Room that is left
+ * when no replacement is owed would go to the next scale-up, whatever the rollout waits for by then.
+ */
 function chosenAfter(state: RolloutState, action: Action): number | undefined {
   const { checkpoint, upToDate } = state;
   const going = new Set([...podsOf(action), ...podsInOperatorsHands(state)].filter((pod) => !isReleased(pod)));
-  if (going.size === 0 || !readsSnapshots(state)) return checkpoint.chosen;
-  return Math.max(checkpoint.chosen ?? 0, upToDate.length + going.size);
+  if (going.size > 0 && readsSnapshots(state)) return Math.max(checkpoint.chosen ?? 0, upToDate.length + going.size);
+  const isOwed = !isSettled(state) || podsInOperatorsHands(state, Infinity).length > 0;
+  return isOwed || checkpoint.chosen === undefined ? checkpoint.chosen : Math.min(checkpoint.chosen, upToDate.length);
 }
 
 /** Whether replacements have shown that this config stays up. */

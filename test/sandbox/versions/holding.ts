@@ -1,4 +1,5 @@
 import { expect, test } from '@jest/globals';
+import { withContestedCanary } from '../../support/admission.js';
 import { eventually } from '../../support/process.js';
 import { deploy, disturb, readersOf, serves, VERSIONED, world } from './world.js';
 
@@ -11,6 +12,35 @@ it('a closed window holds through a deleted pod, a killed container and a scale-
   await app.reaches('OutsideWindow');
   await disturb(app, [...'111111']);
   expect([readersOf(app, 'crash'), (await app.status()).reason]).toEqual([0, 'OutsideWindow']);
+});
+
+it('a batch that was never taken keeps no place for the edit', async () => {
+  const app = await deploy({ annotations: { 'autoapply.io/windows': NEVER } });
+  await app.edit('crash');
+  await app.reaches('OutsideWindow');
+  // So a worker leaves the record when it dies just before an eviction.
+  const status = { checkpoint: { chosen: 1, batch: { number: 1, at: Date.now(), pods: [app.uids[0]] } } };
+  await app.space.patch('autoapply.io/v1alpha1', 'RestartRecord', 'deployment-web', { status });
+  await app.signal('pause');
+  await app.reaches('PauseRequested');
+  await app.signal('resume');
+  await app.reaches('OutsideWindow');
+  await app.apply({ replicas: 6 });
+  await serves(app, [...'111111']);
+  expect(readersOf(app, 'crash')).toBe(0);
+});
+
+it('no pod gets the edit until its rollout has claimed the canary', async () => {
+  const app = await deploy({}, { ...VERSIONED, annotations: { 'autoapply.io/canary': 'true' } });
+  await withContestedCanary(app.space, 'web', async (claims) => {
+    await app.edit('crash');
+    await eventually(() => expect(claims.count).toBeGreaterThan(0));
+    await app.apply({ replicas: 6 });
+    await serves(app, [...'111111']);
+    expect(readersOf(app, 'crash')).toBe(0);
+  });
+  await app.space.change('web').reaches('RolledBack');
+  expect(readersOf(app, 'crash')).toBe(1);
 });
 
 it.each([
