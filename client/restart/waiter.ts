@@ -5,7 +5,7 @@ import { observe, readSource } from '../../kube/restart/observation.js';
 import { formatDuration, MINUTE } from '../../model/duration.js';
 import { isSettlingOn, isUntouchedBy, judgeWorkload, type Assessment } from '../../model/inspect/assessment.js';
 import { whyUnrecorded } from '../../model/inspect/backlog.js';
-import { excuseBystanders, withCause } from '../../model/inspect/consumers.js';
+import { excuseBystanders, isDownRegardless, withCause } from '../../model/inspect/consumers.js';
 import {
   describeSuccess,
   failIfNowhereRunning,
@@ -16,7 +16,6 @@ import {
 import type { SourceId } from '../../model/kube/reference.js';
 import { followedSources } from '../../model/restart/classify.js';
 import type { ObservedSource } from '../../model/restart/observation.js';
-import { wasDownBefore } from '../../model/restart/health/evidence.js';
 import { rolloutState } from '../../model/restart/state.js';
 import type { RolloutState } from '../../model/restart/step.js';
 import { describeCauses } from '../../model/status/cause.js';
@@ -169,7 +168,7 @@ export class Waiter {
   private isBystander(state: RolloutState, source: ObservedSource): boolean {
     if (this.deploy?.release?.has(state.workload)) return false;
     return (
-      wasDownBefore(state, source.id) ||
+      isDownRegardless(state, source.id) ||
       (this.deploy !== undefined && isUntouchedBy(state, source) && !isSettlingOn(state, source))
     );
   }

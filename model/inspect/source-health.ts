@@ -4,7 +4,6 @@ import { nameOf } from '../kube/object.js';
 import type { ObservedSource } from '../restart/observation.js';
 import { deployUnderWay } from '../restart/gates/deploys.js';
 import { missingConfig } from '../restart/gates/holds.js';
-import { wasDownBefore } from '../restart/health/evidence.js';
 import type { RolloutState } from '../restart/step.js';
 import { describeUndoSince, describeWithdrawn } from '../rollback/awaited.js';
 import { healthOf, type Health } from '../source/health-report.js';
@@ -14,7 +13,7 @@ import type { Source } from '../source/source.js';
 import { enumerate } from '../text.js';
 import { hasPendingTemplate } from '../workload/workload.js';
 import { isUntouchedBy, judgeWorkload } from './assessment.js';
-import { excuseBystanders, withCause } from './consumers.js';
+import { excuseBystanders, isDownRegardless, withCause } from './consumers.js';
 import { describeSuccess, summarize, type Finding } from './findings.js';
 
 /** A tool writes nothing when git is put back to what an undo has restored, so only time can end that verdict. */
@@ -53,7 +52,7 @@ export function healthOfConsumers(observed: RecordedSource, consumers: RolloutSt
     .filter(
       ({ state, assessment }) => assessment.outcome === 'current' || !isLater(state) || isTakingUp(state, observed),
     );
-  const findings = excuseBystanders(observed, judged, (state) => wasDownBefore(state, observed.id)).map(
+  const findings = excuseBystanders(observed, judged, (state) => isDownRegardless(state, observed.id)).map(
     ({ state: { workload }, assessment }): Finding => ({
       ...assessment,
       target: nameOf(workload),

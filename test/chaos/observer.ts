@@ -46,8 +46,11 @@ export class Observer {
       onError: () => {},
     });
     this.sources.subscribe(({ name, v, isHealthy }) => {
+      const down = users.apps.filter((app) =>
+        this.podsOf(app).every((pod) => !this.isSound(pod, app) && this.valueOf(pod, app) !== v),
+      );
       // The watch of the pods may trail this one.
-      if (isHealthy) setTimeout(() => this.judgeVerdict(name, v), IN_FLIGHT).unref();
+      if (isHealthy) setTimeout(() => this.judgeVerdict(name, v, down), IN_FLIGHT).unref();
       if (this.holds.get(name)?.v !== v) this.holds.set(name, { v, since: Date.now() });
     });
     void this.sources.start(this.stopping.signal);
@@ -77,7 +80,7 @@ export class Observer {
   /** A pod that is Ready between two crashes holds nothing up. */
   isSound(pod, app) {
     const isReady = this.isReady(pod) || this.servedUntilRemoved.has(pod.uid);
-    return isReady && !this.valueOf(pod, app).startsWith('crash');
+    return isReady && !this.valueOf(pod, app)?.startsWith('crash');
   }
 
   /** A budget counts a pod that is Ready between two crashes, and its status trails the next. */
@@ -120,11 +123,12 @@ export class Observer {
       this.report('no budget passed', `${detail}, and the budget needs ${minAvailable}`);
   }
 
-  judgeVerdict(name, v) {
+  /** A reader that is wholly down on older values may be let off, once another has run this one. */
+  judgeVerdict(name, v, down) {
     const readers = this.users.apps.filter(({ source }) => source.name === name);
     const without = readers.filter((app) => v === 'crash' || !this.hasRun.get(app)?.has(v));
     this.tally.verdicts++;
-    if (without.length > 0)
+    if (without.length > 0 && (without.length === readers.length || without.some((app) => !down.includes(app))))
       this.report('no early success', `${name} was Healthy on ${v}, which ${without[0].name} has not run`);
   }
 

@@ -1,9 +1,9 @@
 import { expect, test } from '@jest/globals';
 import { configMap, workload } from '../../../deploy/sandbox/objects.js';
 import { folderOf } from '../../support/files.js';
-import { eventually } from '../../support/process.js';
+import { eventually, sleep } from '../../support/process.js';
 import { object, yamlOf } from '../../support/sets.js';
-import { deploy, reading, world } from './world.js';
+import { deploy, IMPATIENT, reading, world } from './world.js';
 
 const it = test.concurrent;
 const secret = (v) => object('v1', 'Secret', 'db', { stringData: { v } });
@@ -179,6 +179,32 @@ it('a consumer that was down before fails no release, unless it alone reads what
   expect(await release({ v: '2', own: '2' })).toMatchObject({
     code: 1,
     stderr: expect.stringContaining('error: deployment/sick'),
+  });
+});
+
+it('a fix is waited for in a consumer that was down before, until it is seen not to help', async () => {
+  const space = await world.space({ annotations: { 'autoapply.io/canary': 'false' } });
+  const reader = (name, options) => workload('Deployment', name, { replicas: 2, config: 'web', ...options });
+  const outcomeOf = async (target) => (await space.client.wait(target, { timeout: 0 })).outcome;
+  const envFrom = ['web', 'own'].map((name) => ({ configMapRef: { name } }));
+  const sick = (debounce) =>
+    reader('sick', { container: { envFrom }, annotations: { ...IMPATIENT, 'autoapply.io/debounce': debounce } });
+  await space.apply(configMap('web', { v: 'broken' }), configMap('own', { p: 'broken' }), reader('web'), sick('1h'));
+  await eventually(() => expect(world.sandbox.kubelet.pods.list(space.name)).toHaveLength(4));
+  // Pods that have not been Ready for their health timeout are broken.
+  await sleep(4000);
+
+  await space.apply(configMap('web', { v: '1' }));
+  await eventually(async () => {
+    expect(await outcomeOf('deployment/web')).toBe('current');
+    expect(await space.client.status('deployment/sick')).toMatchObject({ reason: 'Debouncing' });
+  });
+  expect(await outcomeOf('configmap/web')).toBe('timeout');
+
+  await space.apply(sick('0s'));
+  expect(await space.client.wait('configmap/web')).toMatchObject({
+    outcome: 'current',
+    message: expect.stringContaining('deployment/sick'),
   });
 });
 
