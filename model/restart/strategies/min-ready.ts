@@ -1,6 +1,6 @@
 /**
  * A native rolling update removes an old pod as soon as a new one is Ready, and only `minReadySeconds` slows it.
- * So that field is raised while an update brings new config, and put back as soon as it keeps no old pod alive.
+ * So that field is raised while an update brings new config, and put back as soon as it can keep no old pod alive.
  */
 import { HOUR, SECOND } from '../../duration.js';
 import { unprobedContainers, type Pod } from '../../kube/pod.js';
@@ -38,12 +38,17 @@ export function minReadyFor(state: RolloutState, { action }: Pick<NextStep, 'act
 
 /** No serving pod is left for the update to replace, or the update goes back to a template that is older than they are. */
 export function isHoldSpent(state: Classification): boolean {
-  const { workload, live, outdated, replicaSets = [] } = state;
+  const { workload, record, live, outdated, replicaSets = [] } = state;
+  const { updatesByReplicaSet } = adapterFor(workload);
   // Only a Deployment's pods show at once that its template has changed.
-  if (!workload.observed && !adapterFor(workload).updatesByReplicaSet) return false;
+  if (!workload.observed && !updatesByReplicaSet) return false;
   if (workload.paused && hasPendingTemplate(workload, live)) return false;
   const old = new Set(outdated);
-  const [first] = live.filter((pod) => !old.has(pod)).sort((a, b) => a.createdAt - b.createdAt);
+  const made = live.filter((pod) => !old.has(pod));
+  // Nothing shows that an old ReplicaSet is about to make its pod again, and a crashing one would be taken in its place.
+  if (updatesByReplicaSet && workload.raised && record.active && made.some((pod) => hasCrashed(state, pod)))
+    return false;
+  const [first] = made.toSorted((a, b) => a.createdAt - b.createdAt);
   // An old pod that has been made again, as after a drain, is young and of an older ReplicaSet.
   const makerOf = (pod: Pod): number => (replicaSetOf(pod, replicaSets) ?? pod).createdAt;
   const isOlder = (pod: Pod): boolean => !first || pod.createdAt <= first.createdAt || makerOf(pod) < makerOf(first);

@@ -177,6 +177,20 @@ it('the hold outlasts a pause of the Deployment, and the move of its only old po
   expect([await holdOf(), good(app, 'web')]).toEqual([599, 1]);
 });
 
+it('the hold stays while the only old pod is made again', async () => {
+  const app = await deploy({ ...SLOW, replicas: 1 });
+  const [old] = app.pods;
+  await rename(app, 'web-2', 'crash-later');
+  await app.reaches('CrashLoop');
+  await eventually(async () => expect((await app.live()).spec.minReadySeconds).toBe(599));
+  const { generation } = (await app.live()).metadata;
+  await app.space.delete('v1', 'Pod', old.name);
+  await eventually(() => expect(app.uids).not.toContain(old.uid));
+  await world.caughtUp();
+  expect((await app.live()).metadata.generation).toBe(generation);
+  await eventually(() => expect(good(app, 'web')).toBe(1));
+});
+
 it('a field that a killed worker has left in its own name is given up', async () => {
   const app = await deploy({ replicas: 1 });
   await app.space.api.merge(DEPLOYMENTS, { namespace: app.space.name, name: 'web' }, { spec: { minReadySeconds: 5 } });
