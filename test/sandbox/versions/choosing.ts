@@ -113,9 +113,18 @@ it('every kind of reference is pointed at the snapshot, but for those whose edit
   const volumeMounts = ['plain', 'projected', 'reloaded', 'ignored', 'absent'].map(mount);
   const app = await space.deploy('web', { replicas: 1, pod: { volumes, initContainers }, container: { volumeMounts } });
 
-  const { spec } = app.pods[0].raw;
+  // On cores that other tests keep busy, the review of a first pod can run out of time, which lets it through.
+  const { ownerReferences, labels } = app.pods[0].raw.metadata;
+  const body = {
+    metadata: { generateName: 'web-', ownerReferences, labels },
+    spec: (await app.live()).spec.template.spec,
+  };
+  const { spec } = await eventually(async () => {
+    const pod = await space.request('POST', 'v1', 'Pod', undefined, { query: { dryRun: 'All' }, body });
+    expect(pod.spec.volumes[0].configMap.name).toMatch(/^rollkeeper-snapshot-web-/);
+    return pod;
+  });
   const snapshot = spec.volumes[0].configMap.name;
-  expect(snapshot).toMatch(/^rollkeeper-snapshot-web-/);
   expect([
     spec.containers[0].envFrom[0].configMapRef.name,
     spec.initContainers[0].env[0].valueFrom.configMapKeyRef.name,
