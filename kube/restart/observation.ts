@@ -28,12 +28,15 @@ export async function observe(readers: Readers, ref: WorkloadRef): Promise<Obser
 async function readAlone(readers: Readers, ref: WorkloadRef): Promise<Observation | undefined> {
   const { reader } = readers;
   // The workload is read before its pods: a finished update must never be seen beside the pods it replaced.
-  const [workload, policy, namespace, stored] = await Promise.all([
-    readWorkload(reader, ref),
+  const reads = [
     readPolicy(readers),
+    readWorkload(reader, ref),
     reader.get(NAMESPACES, '', ref.namespace),
     reader.get(RECORDS, ref.namespace, recordName(ref)),
-  ]);
+  ] as const;
+  // Someone with no rights is refused by several. They hear of the first in this order, and not of the quickest.
+  await Promise.allSettled(reads);
+  const [policy, workload, namespace, stored] = await Promise.all(reads);
   if (!workload || workload.deleting) return undefined;
   const { pods, replicaSets } = await podsOf(reader, workload, readers.cache);
   const [sources, deadNodes, surroundings] = await Promise.all([

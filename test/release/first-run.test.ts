@@ -90,7 +90,7 @@ describe('one clear message', () => {
     const { stdout: token } = await world.tool('kubectl', 'create', 'token', 'default');
     const KUBECONFIG = await world.sandbox.controlPlane.writeKubeconfig('nobody', token.trim());
     await failsWith(1, /forbidden to get\/list\/watch autoapplyconfigs/, WORKER, { KUBECONFIG });
-    await failsWith(1, /is forbidden/, ['restart', 'deploy/web'], { KUBECONFIG });
+    await failsWith(1, /you need the role edit in default/, ['restart', 'deploy/web'], { KUBECONFIG });
   });
 
   test.concurrent('for no worker', async () => {
