@@ -1,12 +1,12 @@
 import { STAGED_CHANGES } from '../../kube/resources.js';
 import type { ClusterContext } from '../../kube/restart/context.js';
 import { readPolicy } from '../../kube/restart/observation.js';
-import { amendStagedChange, tenantsOf } from '../../kube/restart/staged.js';
+import { amendStagedChange, isStoredAlike, tenantsOf } from '../../kube/restart/staged.js';
 import { newsOf, statusOfStagedChange, type News } from '../../model/change/staged-status.js';
 import { surveyStages, type Survey } from '../../model/change/stages.js';
 import type { Policy } from '../../model/policy/policy.js';
 import { withStagedRequest, type StagedChange, type StagedRequest } from '../../model/source/staged-change.js';
-import type { Status } from '../../model/status/status.js';
+import { isOver, type Status } from '../../model/status/status.js';
 import { blockedAfterOf } from '../restart/plan.js';
 
 export interface StagesSummary {
@@ -29,19 +29,11 @@ export interface StagesActivities {
 
 export function stagesActivities(context: ClusterContext): StagesActivities {
   const { api, cache } = context;
-  const survey = (stored: StagedChange, policy: Policy): Survey =>
-    surveyStages(stored, {
-      tenants: tenantsOf(cache, policy, stored.source),
-      changes: cache.of(STAGED_CHANGES).list(),
-      policy,
-      now: Date.now(),
-    });
-
   return {
     async surveyStages(name) {
       const policy = await readPolicy({ ...context, reader: cache });
       const surveyed = await amendStagedChange(api, name, (stored) => {
-        const { change, next } = survey(stored, policy);
+        const { change, next } = survey(context, stored, policy);
         const told = newsOf(change, true)?.key === change.told ? change.told : undefined;
         return { change: { ...change, told }, next };
       });
@@ -51,7 +43,7 @@ export function stagesActivities(context: ClusterContext): StagesActivities {
     async releaseStage(name, stage) {
       const policy = await readPolicy({ ...context, reader: cache });
       await amendStagedChange(api, name, (stored) => {
-        const { change, next } = survey(stored, policy);
+        const { change, next } = survey(context, stored, policy);
         return { change: next?.name === stage ? { ...change, released: stage } : change };
       });
     },
@@ -66,6 +58,19 @@ export function stagesActivities(context: ClusterContext): StagesActivities {
       }));
     },
   };
+}
+
+/** Whether a run of its workflow would find anything to wait for, to store or to tell of. */
+export async function hasWork(context: ClusterContext, stored: StagedChange): Promise<boolean> {
+  const policy = await readPolicy({ ...context, reader: context.cache });
+  const surveyed = survey(context, stored, policy);
+  const { status, news } = summaryOf(surveyed, blockedAfterOf(policy, ''));
+  return !isOver(status.phase) || !isStoredAlike(surveyed.change, stored) || news !== undefined;
+}
+
+function survey({ cache }: ClusterContext, stored: StagedChange, policy: Policy): Survey {
+  const tenants = tenantsOf(cache, policy, stored.source);
+  return surveyStages(stored, { tenants, changes: cache.of(STAGED_CHANGES).list(), policy, now: Date.now() });
 }
 
 /** With no `blockedAfter`, there is no webhook. */

@@ -49,15 +49,19 @@ export function amendStagedChange<T extends { change: StagedChange }>(
   name: string,
   edit: (stored: StagedChange) => T,
 ): Promise<T | undefined> {
-  const contentOf = (change: StagedChange): string =>
-    JSON.stringify(STAGED_CHANGES.parse(stagedChangeManifest(change)));
   return retryConflicts(async () => {
     const stored = await api.get(STAGED_CHANGES, '', name);
     if (!stored) return undefined;
     const result = edit(stored);
-    if (contentOf(result.change) !== contentOf(stored)) await saveStagedChange(api, result.change);
+    if (!isStoredAlike(result.change, stored)) await saveStagedChange(api, result.change);
     return result;
   });
+}
+
+export function isStoredAlike(a: StagedChange, b: StagedChange): boolean {
+  const contentOf = (change: StagedChange): string =>
+    JSON.stringify(STAGED_CHANGES.parse(stagedChangeManifest(change)));
+  return contentOf(a) === contentOf(b);
 }
 
 export async function saveStagedChange(api: Api, change: StagedChange): Promise<void> {

@@ -99,10 +99,16 @@ it("a namespace's own fault is named, and the command that is offered goes on wi
     expect(await world.cli(/rollkeeper (skip namespace .*)$/.exec(message)[1].split(' '))).toMatchObject({ code: 0 });
   }
   await last.runs('2');
-  expect((await changeReaches(last, 'Restarted')).message).toMatch(
-    /passed in 2 namespaces. Skipped: test-\d+, test-\d+\./,
-  );
+  const { id, message } = await changeReaches(last, 'Restarted');
+  expect(message).toMatch(/passed in 2 namespaces. Skipped: test-\d+, test-\d+\./);
   const { stdout } = await world.cli(['status', '-A']);
   expect(stdout).toMatch(new RegExp(`^${paused.space.name} +configmap/fault +Paused`, 'm'));
   expect(stdout.split('\n').length).toBeLessThanOrEqual(24);
+
+  // The look for lost workflows revives the paused rollout's. The change has ended, and a new run would hide its timeline.
+  const runId = await paused.runId();
+  await paused.workflow.terminate();
+  await paused.succeeds(runId);
+  await world.caughtUp();
+  expect(await last.space.rollout(id).timeline()).toContain('Release the stage last');
 });

@@ -1,4 +1,6 @@
 import { isEqual } from 'es-toolkit';
+import { hasWork } from '../../../activities/stages/index.js';
+import { stagedChangeId } from '../../../client/target.js';
 import type { Rollouts } from '../../../client/temporal/rollouts.js';
 import { ignore } from '../../../kube/errors.js';
 import { CONFIGS, HISTORIES, NAMESPACES, RECORDS, STAGED_CHANGES } from '../../../kube/resources.js';
@@ -9,6 +11,7 @@ import { isOpen, type RestartRecord } from '../../../model/restart/record/record
 import type { RolloutState } from '../../../model/restart/step.js';
 import { hasEdit, isStopped, type StagedChange } from '../../../model/source/staged-change.js';
 import { isHaltForHealth, isOver } from '../../../model/status/status.js';
+import { lookAgainSignal } from '../../../workflows/contract.js';
 import { workQueue, type ControllerContext } from '../context.js';
 import type { WorkQueue } from '../queue.js';
 
@@ -78,7 +81,7 @@ export class StagesController {
     }
   }
 
-  /** Those that should have a running workflow. */
+  /** Those that may need a workflow. */
   get open(): StagedChange[] {
     const { cache } = this.context;
     const named = new Set(cache.of(RECORDS).list().flatMap(openChanges));
@@ -92,9 +95,13 @@ export class StagesController {
     this.queue.add(name, GATHER);
   }
 
+  /** A run with nothing to do would hide the timeline of the last one, whose end the cache may not have heard of. */
   private async reconcile(name: string): Promise<void> {
-    const change = this.context.cache.of(STAGED_CHANGES).get('', name);
-    if (change) await this.rollouts.wakeStagedChange(change);
+    const { context, rollouts } = this;
+    const cached = context.cache.of(STAGED_CHANGES).get('', name);
+    if (!cached || (await rollouts.signal(stagedChangeId(rollouts.cluster, cached), lookAgainSignal.name))) return;
+    const stored = await context.api.get(STAGED_CHANGES, '', name);
+    if (stored && (await hasWork(context, stored))) await rollouts.wakeStagedChange(stored);
   }
 
   /** One that a record names stays, since listings show that rollout as a part of it. */
