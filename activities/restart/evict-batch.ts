@@ -71,17 +71,21 @@ async function take(deps: Dependencies, { state, step }: Due): Promise<RestartPl
   const rolling = afterStep(state, step).record;
   const announced = isInDoubt(state, step) ? withStatusKept(state, rolling) : rolling;
   let intent = await updateStatus(deps, state.stored, withChosen(announced, state.checkpoint.chosen));
-  // The count lets any new pod have the edit, so it rises only when nothing is left to do but take the pods.
-  const choose = async (): Promise<void> => {
-    const chosen = withChosen(intent, rolling.status?.checkpoint?.chosen);
-    if (chosen !== intent) intent = await updateStatus(deps, intent, chosen);
-  };
   // Pods may have gone in spite of an error, and an operator may yet move those that its webhook denied.
   const disrupted = { ...state, record: { ...rolling, status: intent.status } };
 
   let outcome: Evictions;
   try {
-    outcome = await act(deps, state, step, choose);
+    const stranded = await findStranded(deps, state, podsAtRisk(state, action));
+    outcome = { taken: [], refusals: stranded };
+    // Only an eviction can leave out some of its pods.
+    if (action.do === 'evict' || stranded.length === 0) {
+      await prepare(deps.api, state, step);
+      // The count lets any new pod have the edit, so it rises only when nothing is left to do but take the pods.
+      const chosen = withChosen(intent, rolling.status?.checkpoint?.chosen);
+      if (chosen !== intent) intent = await updateStatus(deps, intent, chosen);
+      outcome = await act(deps, state, action, stranded);
+    }
   } catch (error) {
     if (hasCode(error, 409)) throw error;
     return recordRefusal(deps, intent, disrupted, action, statusOfError(error));
@@ -131,21 +135,20 @@ function withStatusKept({ stored }: RolloutState, taken: RestartRecord): Restart
   return { ...taken, status: { ...stored.status, checkpoint: taken.status?.checkpoint } };
 }
 
-async function act(
-  deps: Dependencies,
-  state: RolloutState,
-  step: NextStep,
-  choose: () => Promise<void>,
-): Promise<Evictions> {
-  const { api, meter } = deps;
-  const { action } = step;
-  const pods = podsOf(action);
-  const stranded = await findStranded(deps, state, podsAtRisk(state, action));
-  if (action.do !== 'evict' && stranded.length > 0) return { taken: [], refusals: stranded };
+/** The writes that must stand before a pod goes. */
+async function prepare(api: Api, state: RolloutState, step: NextStep): Promise<void> {
   const change = minReadyFor(state, step);
   if (change) await setMinReady(api, state.workload, change);
-  if (action.do !== 'delete') await claimCanary(api, state);
-  await choose();
+  if (step.action.do !== 'delete') await claimCanary(api, state);
+}
+
+async function act(
+  { api, meter }: Dependencies,
+  state: RolloutState,
+  action: Action,
+  stranded: Refusal[],
+): Promise<Evictions> {
+  const pods = podsOf(action);
   if (action.do === 'delete') {
     await deletePods(api, pods);
     meter.evicted('deleted', pods.length);
