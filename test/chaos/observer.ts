@@ -46,11 +46,13 @@ export class Observer {
       onError: () => {},
     });
     this.sources.subscribe(({ name, v, isHealthy }) => {
-      const down = users.apps.filter((app) =>
-        this.podsOf(app).every((pod) => !this.isSound(pod, app) && this.valueOf(pod, app) !== v),
-      );
-      // The watch of the pods may trail this one.
-      if (isHealthy) setTimeout(() => this.judgeVerdict(name, v, down), IN_FLIGHT).unref();
+      if (isHealthy) {
+        const down = users.apps.filter((app) =>
+          this.podsOf(app).every((pod) => !this.isSound(pod, app) && this.valueOf(pod, app) !== v),
+        );
+        // The watch of the pods may trail this one.
+        setTimeout(() => this.judgeVerdict(name, v, down), IN_FLIGHT).unref();
+      }
       if (this.holds.get(name)?.v !== v) this.holds.set(name, { v, since: Date.now() });
     });
     void this.sources.start(this.stopping.signal);
