@@ -19,6 +19,7 @@ export class Observer {
   /** `racing` were not held to the floor or the budget, and `inDoubt` already ran on the current value. */
   tally = { removals: 0, racing: 0, inDoubt: 0, verdicts: 0 };
   pods = new Map();
+  /** When each pod last turned Ready. */
   servingSince = new Map();
   removed = new Set();
   /** The watch can tell of a removal before the reply to it does, and the pod is then no longer ready. */
@@ -36,7 +37,7 @@ export class Observer {
       if (pod.namespace !== users.space.name) return;
       if (before?.serving && !before.terminating && (!after || after.terminating)) this.servedUntilRemoved.add(pod.uid);
       this.pods.set(pod.uid, pod);
-      if (pod.serving && !this.servingSince.has(pod.uid)) this.servingSince.set(pod.uid, Date.now());
+      if (pod.serving && !before?.serving) this.servingSince.set(pod.uid, Date.now());
       const app = users.apps.find(({ name }) => name === pod.labels.app);
       if (pod.serving) this.hasRun.set(app, (this.hasRun.get(app) ?? new Set()).add(this.valueOf(pod, app)));
     });
@@ -114,9 +115,12 @@ export class Observer {
 
     if (now - app.pausedAt > IN_FLIGHT) this.report('no batch after a pause', `${pod.name} was taken while paused`);
     if (!this.isSound(pod, app)) return;
-    if (now - Math.max(app.changedAt, this.servingSince.get(uid) ?? now) < IN_FLIGHT) return void this.tally.racing++;
+    // The kubelet knows that a pod is Ready before the watch tells of it.
+    const readyAt = pod.serving || this.servedUntilRemoved.has(uid) ? this.servingSince.get(uid) : now;
+    if (now - Math.max(app.changedAt, readyAt) < IN_FLIGHT) return void this.tally.racing++;
     const left = this.podsOf(app);
-    const detail = `taking ${pod.name} of ${replicas} left ${left.map((one) => this.describe(one, app)).join(', ')}`;
+    const taken = `${this.describe(pod, app)}, Ready for ${now - readyAt} ms,`;
+    const detail = `taking ${taken} of ${replicas} left ${left.map((one) => this.describe(one, app)).join(', ')}`;
     if (left.filter((one) => this.isSound(one, app)).length < replicas / 2)
       this.report('nothing below its floor', detail);
     if (this.isUntried(app) && left.filter((one) => this.isSound(one, app)).length < replicas)
