@@ -3,6 +3,7 @@ import { expect, test } from '@jest/globals';
 import { budget, configMap } from '../../../deploy/sandbox/objects.js';
 import { SECRETS } from '../../../kube/resources.js';
 import { eventually, sleep } from '../../support/process.js';
+import { Proxy } from '../../support/proxy.js';
 import { world } from './world.js';
 
 test('the first start restarts nothing, and a dry run only reports', async () => {
@@ -130,4 +131,25 @@ test('a lost key or an unknown format makes a new baseline with a warning, and r
   expect([app.removed, odd.removed]).toEqual([[], []]);
   await app.edit('2');
   await app.runs('2');
+});
+
+test('an update is held back though the first writes of the hold fail, and no workflow can run', async () => {
+  const proxy = await Proxy.start(world.sandbox);
+  const { pid } = world.sandbox.temporalDaemon;
+  try {
+    await world.worker?.daemon.stop();
+    await world.startWorker([], { env: { KUBECONFIG: proxy.kubeconfig } });
+    const app = await (await world.space()).deploy('web', { annotations: { 'autoapply.io/min-ready': '5s' } });
+    const answers = [500, 503];
+    proxy.meddle = ({ method, path }) =>
+      method !== 'GET' && path.includes(`/${app.space.name}/deployments/`) ? answers.shift() : undefined;
+    process.kill(pid, 'SIGSTOP');
+    await app.edit('2');
+    await app.apply({ readyAfter: '1h', podAnnotations: { 'checksum/config': '2' } });
+    await eventually(async () => expect([answers, (await app.live()).spec.minReadySeconds]).toEqual([[], 5]));
+  } finally {
+    process.kill(pid, 'SIGCONT');
+    await world.worker.daemon.stop();
+    proxy.stop();
+  }
 });

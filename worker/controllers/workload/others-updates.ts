@@ -1,8 +1,11 @@
+import pRetry, { type Options } from 'p-retry';
 import { retryConflicts, type Reader } from '../../../kube/api.js';
+import { KubeError } from '../../../kube/errors.js';
 import { WORKLOADS } from '../../../kube/resources.js';
 import { observe } from '../../../kube/restart/observation.js';
 import { saveRecord } from '../../../kube/restart/store.js';
 import { setMinReady } from '../../../kube/restart/workload-writes.js';
+import { SECOND } from '../../../model/duration.js';
 import { messageOf } from '../../../model/errors.js';
 import { classifyPods } from '../../../model/restart/classify.js';
 import { TOGETHER, updateSince } from '../../../model/restart/others-updates.js';
@@ -12,12 +15,21 @@ import { sameContent } from '../../../model/source/source.js';
 import { hasPendingTemplate, workloadKey, type Workload } from '../../../model/workload/workload.js';
 import type { ControllerContext } from '../context.js';
 
+/** Until the hold stands, each moment may cost an old pod. */
+const PERSISTENT: Options = {
+  retries: Infinity,
+  minTimeout: 50,
+  maxTimeout: SECOND,
+  maxRetryTime: TOGETHER,
+  shouldRetry: ({ error }) => error instanceof KubeError && error.isTransient,
+};
+
 /**
  * Takes note of each update that brings new config, and holds it back. This is the one thing that the leader does to a
  * workload: an update trades its pods as fast as they turn Ready, and would be over before a workflow had started.
  */
 export function catchUpdates(context: ControllerContext): void {
-  const { api, cache, sources, timing, log } = context;
+  const { api, cache, sources, timing, log, signal } = context;
   /** The workloads whose templates have just changed, as they were before. */
   const recent = new Set<Workload>();
 
@@ -36,12 +48,12 @@ export function catchUpdates(context: ControllerContext): void {
 
   function look(before: Workload, isLate = false): void {
     let reader: Reader = cache;
-    retryConflicts(() => guard(reader, before, isLate).finally(() => (reader = context.live))).catch(
-      (error: unknown) => {
-        // Its rollout finds the update by the old pods, for as long as there are any.
-        log.warn({ workload: workloadKey(before) }, `Cannot hold an update back: ${messageOf(error)}`);
-      },
-    );
+    const attempt = (number: number): Promise<void> =>
+      retryConflicts(() => guard(reader, before, isLate || number > 1).finally(() => (reader = context.live)));
+    pRetry(attempt, { ...PERSISTENT, signal }).catch((error: unknown) => {
+      // Its rollout finds the update by the old pods, for as long as there are any.
+      log.warn({ workload: workloadKey(before) }, `Cannot hold an update back: ${messageOf(error)}`);
+    });
   }
 
   for (const kind of WORKLOADS) {
